@@ -1,0 +1,58 @@
+"""Virtual sensors, vehicle classification and fatigue life from raw recordings."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from strainwise.classifier import Classifier as Classifier
+    from strainwise.dsp.fsst import fsst as fsst
+    from strainwise.errors import StrainwiseError as StrainwiseError
+    from strainwise.errors import StrainwiseWarning as StrainwiseWarning
+    from strainwise.events import Event as Event
+    from strainwise.events import Events as Events
+    from strainwise.fatigue import SNCurve as SNCurve
+    from strainwise.fatigue import multi_rain as multi_rain
+    from strainwise.fatigue import rainflow as rainflow
+    from strainwise.io import read as read
+    from strainwise.io import read_events as read_events
+    from strainwise.io import write as write
+    from strainwise.io import write_events as write_events
+    from strainwise.models import load as load
+    from strainwise.recording import Channel as Channel
+    from strainwise.recording import Recording as Recording
+    from strainwise.sensor import VirtualSensor as VirtualSensor
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `--help` and `info` do not wait for Numba or PyTorch.
+_HOMES = {
+    "Channel": "recording",
+    "Classifier": "classifier",
+    "Event": "events",
+    "Events": "events",
+    "Recording": "recording",
+    "SNCurve": "fatigue",
+    "StrainwiseError": "errors",
+    "StrainwiseWarning": "errors",
+    "VirtualSensor": "sensor",
+    "fsst": "dsp.fsst",
+    "load": "models",
+    "multi_rain": "fatigue",
+    "rainflow": "fatigue",
+    "read": "io",
+    "read_events": "io",
+    "write": "io",
+    "write_events": "io",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'strainwise' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"strainwise.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,58 @@
+"""The command tree, and the arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+import strainwise
+
+
+def _group(help: str) -> typer.Typer:
+    return typer.Typer(
+        help=help,
+        no_args_is_help=True,
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+    )
+
+
+app = _group("Virtual sensors, vehicle classification and fatigue life from raw recordings.")
+sensor = _group("Predict channels where no sensor sits.")
+classifier = _group("Find and classify vehicle passages.")
+app.add_typer(sensor, name="sensor")
+app.add_typer(classifier, name="classifier")
+
+
+@app.callback(invoke_without_command=True)
+def _root(version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+    if version:
+        print(strainwise.__version__)
+        raise typer.Exit
+
+
+Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, folders or glob patterns.")]
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
+Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
+Rate = Annotated[float | None, typer.Option(metavar="HZ", help="Sampling rate of files without a clock.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Report = Annotated[Path | None, typer.Option(metavar="HTML", help="Also write an offline HTML report.")]
+Recipe = Annotated[Literal["tuned", "paper"], typer.Option(help="Our recipe, or the published one.")]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed repeats a fit, unless --minutes is given.")]
+Minutes = Annotated[float | None, typer.Option(help="Train for this long, not for a number of steps.")]
+Validate = Annotated[
+    list[str] | None, typer.Option(metavar="FILE...", help="Validate on these files, not on held-out parts.")
+]
+Device = Annotated[str, typer.Option(help="Where to train: cpu, cuda, cuda:1, mps.")]
+Layers = Annotated[int | None, typer.Option(help="LSTM layers.")]
+Cells = Annotated[int | None, typer.Option(help="Cells in each LSTM layer.")]
+Workers = Annotated[int | None, typer.Option(min=1, help="Run on this many local Dask processes.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")]
+
+
+def names(text: str) -> list[str]:
+    """Split a comma-separated list of channels. Double quotes keep a comma inside a name."""
+    import csv
+
+    return [name.strip() for row in csv.reader([text], skipinitialspace=True) for name in row if name.strip()]

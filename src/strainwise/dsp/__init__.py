@@ -1,0 +1,1 @@
+"""Signal processing. Import from the modules: they differ widely in what they load."""

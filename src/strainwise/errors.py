@@ -1,0 +1,53 @@
+"""What users are told when something is wrong."""
+
+import difflib
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class StrainwiseError(ValueError):
+    """Bad input. The message names the file, channel or line, and the remedy."""
+
+
+class StrainwiseWarning(UserWarning):
+    """The result stands, but its reader must know this."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, StrainwiseWarning, stacklevel=3)
+
+
+def nearest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known names closest to a mistyped one."""
+    names = list(known)
+    close = difflib.get_close_matches(name.casefold(), {n.casefold() for n in names}, n=3)
+    if close:
+        return f"Did you mean {' or '.join(repr(n) for c in close for n in names if n.casefold() == c)}?"
+    return f"Choose from: {', '.join(map(repr, names[:12]))}{', ...' if len(names) > 12 else ''}."
+
+
+@contextmanager
+def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Turn the failed import of an optional dependency into advice."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise StrainwiseError(
+            f"{purpose} needs the '{extra}' extra. In the Strainwise folder, run: pip install '.[{extra}]'"
+        ) from error
+
+
+@contextmanager
+def checked(subject: str) -> Iterator[None]:
+    """Turn Pydantic's complaints about settings into one message."""
+    from pydantic import ValidationError
+
+    try:
+        yield
+    except ValidationError as error:
+        faults = (
+            ": ".join(filter(None, (".".join(map(str, e["loc"])), e["msg"].removeprefix("Value error, "))))
+            for e in error.errors()
+        )
+        raise StrainwiseError(f"{subject}: {'; '.join(faults)}") from error

@@ -1,0 +1,58 @@
+"""One table of intervals for labels, detections and bad spans."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from strainwise.recording import Recording
+
+BACKGROUND = "n/a"
+"""The class of time without a passage."""
+
+LABELLED = "(labelled)"
+"""Not a class: a row with this label says that every passage within its span has been labelled."""
+
+
+@dataclass(frozen=True)
+class Event:
+    """An interval in seconds from the first sample of `file`, or from `epoch` if it came as timestamps."""
+
+    file: str
+    start: float
+    end: float
+    label: str
+    confidence: float | None = None
+    epoch: datetime | None = None
+
+
+@dataclass(frozen=True, init=False)
+class Events:
+    """Passages or other intervals. Rows labelled `LABELLED` are kept apart, in `labelled`."""
+
+    rows: tuple[Event, ...]
+    labelled: tuple[Event, ...]
+
+    def __init__(self, rows: Iterable[Event] = ()) -> None:
+        given = tuple(rows)
+        object.__setattr__(self, "rows", tuple(e for e in given if e.label != LABELLED))
+        object.__setattr__(self, "labelled", tuple(e for e in given if e.label == LABELLED))
+
+    def __iter__(self) -> Iterator[Event]:
+        return iter(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: int) -> Event:
+        return self.rows[index]
+
+    def counts(self) -> dict[str, int]:
+        return dict(sorted(Counter(event.label for event in self.rows).items()))
+
+    def of(self, recording: Recording) -> Events:
+        """The rows of one recording in time order, in seconds from its first sample."""
+        rows = (e for e in self.rows + self.labelled if e.file == recording.name)
+        return Events(sorted(rows, key=lambda e: e.start))

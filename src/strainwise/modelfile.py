@@ -1,0 +1,70 @@
+"""One safetensors file holds a model: its arrays, and a JSON description with a format version."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from strainwise.errors import StrainwiseError
+from strainwise.files import PathLike, atomic
+
+FORMAT_VERSION = 1
+Arrays = Mapping[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Stored:
+    kind: str
+    description: dict[str, Any]
+    arrays: Arrays
+
+
+def write(path: PathLike, kind: str, description: Mapping[str, Any], arrays: Arrays) -> None:
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+    content = {"format_version": FORMAT_VERSION, "kind": kind, "description": description}
+    # A single metadata entry: safetensors orders several at random, and equal models should be equal files.
+    header = json.dumps({**content, "sha256": _digest(kind, description, arrays)})
+    with atomic(path) as scratch:
+        scratch.write_bytes(save(arrays, metadata={"strainwise": header}))
+
+
+def read(path: PathLike, kind: str | None = None) -> Stored:
+    """Open a model file, which must be of `kind` if that is given."""
+    if not Path(path).is_file():
+        raise StrainwiseError(f"There is no model file {path}. Check the name, or fit a model first.")
+    damaged = f"{path} is damaged or is not a Strainwise model. Restore it from a copy, or fit it again."
+    try:
+        with safe_open(path, framework="numpy") as file:
+            header = json.loads(file.metadata()["strainwise"])
+            newer = header["format_version"] > FORMAT_VERSION
+            if not newer:
+                arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
+                stored = Stored(header["kind"], header["description"], arrays)
+                intact = header["sha256"] == _digest(stored.kind, stored.description, arrays)
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise StrainwiseError(damaged) from error
+    if newer:
+        raise StrainwiseError(
+            f"{path} has model format {header['format_version']}, which is newer than this Strainwise reads "
+            f"({FORMAT_VERSION}). Upgrade Strainwise."
+        )
+    if not intact:
+        raise StrainwiseError(damaged)
+    if kind and stored.kind != kind:
+        raise StrainwiseError(f"{path} holds a {stored.kind}. Give a {kind} model here.")
+    return stored
+
+
+def _digest(kind: str, description: Mapping[str, Any], arrays: Arrays) -> str:
+    """Safetensors has no checksum, so a flipped bit in a weight would load without complaint."""
+    digest = hashlib.sha256(json.dumps([kind, description]).encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name}{array.dtype}{array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,131 @@
+"""Named channels with units and a clock: what every other package passes around."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from strainwise.errors import StrainwiseError, nearest
+
+Floats = NDArray[np.floating[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Channel:
+    """Evenly spaced samples. NaN is a missing value.
+
+    `starts` has one (index, seconds) pair for each stretch of unbroken clock: a gap, or a clock that runs
+    backwards, begins a new one. Seconds count from the first sample of the recording's file.
+    """
+
+    name: str
+    values: Floats
+    rate: float
+    unit: str | None = None
+    starts: tuple[tuple[int, float], ...] = ((0, 0.0),)
+
+    def __post_init__(self) -> None:
+        if not (math.isfinite(self.rate) and self.rate > 0):
+            raise StrainwiseError(f"Channel {self.name!r}: the rate must be above 0 Hz, not {self.rate}.")
+        if self.values.ndim != 1:
+            raise StrainwiseError(f"Channel {self.name!r} has shape {self.values.shape}. Give one column.")
+        frozen = self.values.view()
+        frozen.flags.writeable = False
+        object.__setattr__(self, "values", frozen)
+
+    def stretches(self) -> list[tuple[int, int, float]]:
+        """First index, index past the end and starting time of each stretch of unbroken clock."""
+        ends = [index for index, _ in self.starts[1:]] + [len(self.values)]
+        return [(first, end, time) for (first, time), end in zip(self.starts, ends, strict=True)]
+
+    def times(self) -> NDArray[np.float64]:
+        return np.concatenate([time + np.arange(b - a) / self.rate for a, b, time in self.stretches()])
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """The channels of one file or run.
+
+    `start` is the wall-clock time of the file's first sample, and `origin` the reading there of a clock that
+    counts plain seconds.
+    """
+
+    channels: tuple[Channel, ...]
+    name: str = "recording"
+    start: datetime | None = None
+    origin: float = 0.0
+    path: Path | None = None
+
+    @classmethod
+    def from_arrays(
+        cls,
+        arrays: Mapping[str, ArrayLike],
+        rate: float,
+        *,
+        units: Mapping[str, str | None] | None = None,
+        name: str = "recording",
+        start: datetime | None = None,
+    ) -> Recording:
+        units = units or {}
+        channels = tuple(Channel(n, np.array(a, np.float64), rate, units.get(n)) for n, a in arrays.items())
+        return cls(channels, name, start)
+
+    @property
+    def names(self) -> list[str]:
+        return [channel.name for channel in self.channels]
+
+    @property
+    def rate(self) -> float:
+        """The rate of the fastest channel."""
+        return max(channel.rate for channel in self.channels)
+
+    @property
+    def duration(self) -> float:
+        """Seconds from the file's first sample to one step past the last."""
+        return max(time + (b - a) / c.rate for c in self.channels for a, b, time in c.stretches())
+
+    def channel(self, name: str) -> Channel:
+        for channel in self.channels:
+            if channel.name == name:
+                return channel
+        raise StrainwiseError(f"{self.name} has no channel {name!r}. {nearest(name, self.names)}")
+
+    def __getitem__(self, name: str) -> Floats:
+        return self.channel(name).values
+
+    def select(self, names: Sequence[str]) -> Recording:
+        return replace(self, channels=tuple(self.channel(name) for name in names))
+
+
+@dataclass(frozen=True)
+class ChannelSpec:
+    """What a model remembers of a channel that it was fitted on."""
+
+    name: str
+    unit: str | None
+    rate: float
+
+    @classmethod
+    def of(cls, channel: Channel) -> ChannelSpec:
+        return cls(channel.name, channel.unit, channel.rate)
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """Usable samples of several channels on one unbroken clock: no window, filter or state may leave it.
+
+    `values` has a column for each channel. The first sample is `row` of the aligned recording, at `time`
+    seconds from the file's first sample.
+    """
+
+    values: Floats
+    rate: float
+    time: float = 0.0
+    row: int = 0
