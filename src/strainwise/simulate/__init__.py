@@ -1,0 +1,1 @@
+"""Simulated structures for the demo and the tests: a fatigue rig and a road bridge."""
