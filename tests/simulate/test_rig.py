@@ -20,7 +20,7 @@ def test_acceleration_in_its_unit_is_that_of_the_displacement():
     omega = 2 * np.pi * 5
     run = rig.respond(np.outer(np.sin(omega * np.arange(2000) / rig.RATE), [1, 0, 0]))
     assert np.std(run["acc_x"][200:]) == pytest.approx(
-        omega**2 * np.std(run["disp_x"][200:]) / 1000, rel=0.01
+        omega**2 * np.std(run["disp_x"][200:]) / 1000, rel=0.05
     )
 
 

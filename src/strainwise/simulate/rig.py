@@ -35,7 +35,7 @@ def noise(seconds: float = 120.0, seed: int = 0, name: str = "noise") -> Recordi
     """A run to train on: coloured noise whose level sweeps from gentle to beyond the service loads."""
     random = np.random.default_rng([seed, 0])
     time = np.arange(round(seconds * RATE)) / RATE
-    level = 2.0 + 1.4 * np.sin(2 * np.pi * time[:, None] / (7.0, 9.0, 11.0) + random.uniform(0, 7, 3))
+    level = 1.5 + 1.0 * np.sin(2 * np.pi * time[:, None] / (7.0, 9.0, 11.0) + random.uniform(0, 7, 3))
     return respond(level * _coloured(random, len(time), corner=5.0), seed, name)
 
 
@@ -43,10 +43,10 @@ def service(seconds: float = 60.0, seed: int = 0, name: str = "service") -> Reco
     """A run to test on: a rough road, with slow manoeuvres and the ringing of potholes."""
     random = np.random.default_rng([seed, 1])
     time = np.arange(round(seconds * RATE)) / RATE
-    drives = 0.6 * _coloured(random, len(time), corner=3.0)
+    drives = 0.9 * _coloured(random, len(time), corner=3.0)
     for middle in random.uniform(0, seconds, max(1, round(seconds / 6))):
         bell = np.exp(-(((time - middle) / random.uniform(0.3, 0.8)) ** 2))
-        drives += np.outer(bell, random.uniform(-1, 1, 3) * (3.5, 3.5, 1.5))
+        drives += np.outer(bell, random.uniform(-1, 1, 3) * (4.0, 4.0, 1.5))
     for hit in random.uniform(0, seconds, max(1, round(seconds / 3))):
         since = np.maximum(time - hit, 0)
         ringing = np.exp(-since / 0.2) * np.sin(2 * np.pi * random.uniform(5, 11) * since)
