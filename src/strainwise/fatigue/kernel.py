@@ -125,3 +125,21 @@ def power_sum(x: Values, start: Indices, end: Indices, slope: float) -> float:
         r = abs(x[_u(start[i])] - x[_u(end[i])])
         total += r * r * r * r * r if slope == 5 else r * r * r if slope == 3 else r**slope
     return total
+
+
+@jit()
+def projected_damage(rows: Values, directions: Values, slope: float) -> Values:
+    """The pseudo-damage of `direction @ rows` for each direction."""
+    length = rows.shape[1]
+    x, damage = np.empty(length), np.empty(len(directions))
+    start, end = np.empty(length // 2 + 1, np.int64), np.empty(length // 2 + 1, np.int64)
+    left = np.empty(length + 1, np.int64)
+    for d in range(len(directions)):
+        x[:] = 0.0
+        for channel in range(len(rows)):
+            weight, row = directions[d, channel], rows[channel]
+            for i in range(length):
+                x[i] += weight * row[i]
+        found, depth = close_cycles(x, start, end, left)
+        damage[d] = power_sum(x, start[:found], end, slope) + power_sum(x, left[1:depth], left, slope) / 2
+    return damage

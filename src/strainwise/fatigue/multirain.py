@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from statistics import NormalDist
 
+import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
 from strainwise.errors import StrainwiseError
 from strainwise.fatigue.cycles import as_signal, pairs
-from strainwise.fatigue.kernel import Values, power_sum
+from strainwise.fatigue.kernel import Values, power_sum, projected_damage
 
 Segments = ArrayLike | Sequence[ArrayLike]
 
@@ -51,11 +53,15 @@ def multi_rain(segments: Segments, slope: float = 5.0, directions: int = 500) ->
 
     `segments` is an array with a column for each channel, or a list of such arrays, each counted alone.
     """
-    parts = [np.ascontiguousarray(part.T) for part in _columns(segments)]
-    return max(
-        sum(pseudo_damage(direction @ part, slope) for part in parts)
-        for direction in unit_directions(len(parts[0]), directions)
-    )
+    parts = [np.array(part.T, order="C") for part in _columns(segments)]
+
+    def largest(some: Values) -> float:
+        return float(np.sum([projected_damage(part, some, float(slope)) for part in parts], axis=0).max())
+
+    vectors = unit_directions(len(parts[0]), directions)
+    threads = min(numba.config.NUMBA_NUM_THREADS, len(vectors), 8)
+    with ThreadPoolExecutor(threads) as pool:
+        return max(pool.map(largest, np.array_split(vectors, threads)))
 
 
 def multi_rain_ratio(
