@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 
+from strainwise.errors import StrainwiseError, warn
 from strainwise.recording import Recording
 
 BACKGROUND = "n/a"
@@ -54,5 +55,22 @@ class Events:
 
     def of(self, recording: Recording) -> Events:
         """The rows of one recording in time order, in seconds from its first sample."""
-        rows = (e for e in self.rows + self.labelled if e.file == recording.name)
+        rows = (_in_seconds(e, recording) for e in self.rows + self.labelled if e.file == recording.name)
         return Events(sorted(rows, key=lambda e: e.start))
+
+
+def _in_seconds(event: Event, recording: Recording) -> Event:
+    if event.epoch is None:
+        return event
+    epoch, start = event.epoch, recording.start
+    if start is None:
+        raise StrainwiseError(
+            f"The labels of {recording.name} are timestamps, but the file does not say when it starts. "
+            "Give them in seconds from its first sample."
+        )
+    if (epoch.tzinfo is None) != (start.tzinfo is None):
+        zone = epoch.tzinfo or start.tzinfo
+        warn(f"Only one of {recording.name} and its labels has a time zone. Both are taken to be in {zone}.")
+        epoch, start = epoch.replace(tzinfo=zone), start.replace(tzinfo=zone)
+    shift = ((epoch.astimezone(UTC) if epoch.tzinfo else epoch) - start).total_seconds()
+    return replace(event, start=round(event.start + shift, 6), end=round(event.end + shift, 6), epoch=None)

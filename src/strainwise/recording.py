@@ -17,6 +17,11 @@ from strainwise.errors import StrainwiseError, nearest
 Floats = NDArray[np.floating[Any]]
 
 
+def same_rate(one: float, other: float) -> bool:
+    """Rates within 0.1 % are the same rate: headers round their steps, and clocks drift."""
+    return math.isclose(one, other, rel_tol=1e-3)
+
+
 @dataclass(frozen=True, eq=False)
 class Channel:
     """Evenly spaced samples. NaN is a missing value.

@@ -1,0 +1,182 @@
+"""Channels on one clock, and the runs of it in which all of them can be used."""
+
+import math
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from strainwise.dsp.dead import runs
+from strainwise.dsp.feed import SNAP, Feed, Stretch
+from strainwise.errors import StrainwiseError
+from strainwise.events import Event, Events
+from strainwise.recording import Channel, ChannelSpec, Floats, Recording, Segment, same_rate
+
+Wanted = Sequence[str | ChannelSpec]
+
+
+def align(
+    recording: Recording,
+    channels: Wanted,
+    rate: float | None = None,
+    *,
+    keep_flat: bool | Collection[str] = False,
+) -> Recording:
+    """The channels on one clock, by default the fastest's, with NaN where one is missing or dead.
+
+    A `ChannelSpec` also fixes a channel's unit and its lowest rate. A faster channel is filtered before it is
+    thinned. A rate within 0.1 % of the recording's own leaves samples and times as they are. `keep_flat` turns
+    the search for dead spans off, for all channels or for those named.
+    """
+    for aligned in align_pieces([recording], channels, rate, keep_flat=keep_flat):
+        return aligned
+    raise StrainwiseError(f"{recording.name} holds no samples.")
+
+
+def align_pieces(
+    pieces: Iterable[Recording],
+    channels: Wanted,
+    rate: float | None = None,
+    *,
+    keep_flat: bool | Collection[str] = False,
+) -> Iterator[Recording]:
+    """`align` for the consecutive pieces of a recording. The samples do not depend on where the cuts fall."""
+    pieces = iter(pieces)
+    piece = next(pieces, None)
+    if piece is None:
+        return
+    grid = _Grid(_feeds(piece, channels, rate, keep_flat))
+    while piece is not None:
+        following = next(pieces, None)
+        for feed in grid.feeds:
+            feed.push(piece.channel(feed.name))
+        if aligned := grid.advance(final=following is None):
+            yield replace(piece, channels=aligned)
+        piece = following
+
+
+def split(aligned: Recording) -> list[Segment]:
+    """The runs of unbroken clock in which every channel has a value."""
+    lead, usable = aligned.channels[0], _usable(aligned)
+    columns = [channel.values for channel in aligned.channels]
+    values = columns[0][:, None] if len(columns) == 1 else np.stack(columns, axis=1)
+    return [
+        Segment(values[first + a : first + b], lead.rate, time + a / lead.rate, first + a)
+        for first, end, time in lead.stretches()
+        for a, b in runs(usable[first:end]).tolist()
+    ]
+
+
+def left_out(aligned: Recording) -> Events:
+    """What `split` drops ("missing or dead"), and where it cuts the clock ("gap", "clock runs backwards")."""
+    lead, usable = aligned.channels[0], _usable(aligned)
+    dropped = [
+        Event(aligned.name, time + a / lead.rate, time + b / lead.rate, "missing or dead")
+        for first, end, time in lead.stretches()
+        for a, b in runs(~usable[first:end]).tolist()
+    ]
+    return Events(sorted([*dropped, *clock_breaks(lead, aligned.name)], key=lambda event: event.start))
+
+
+def clock_breaks(channel: Channel, file: str) -> Iterator[Event]:
+    """A gap lasts while samples are due. A step backwards loses nothing, so it has no length."""
+    stretches = channel.stretches()
+    for (first, end, time), (_, _, resumed) in zip(stretches, stretches[1:], strict=False):
+        due = time + (end - first) / channel.rate
+        yield Event(file, due, max(due, resumed), "gap" if resumed > due else "clock runs backwards")
+
+
+def _usable(aligned: Recording) -> NDArray[np.bool_]:
+    lead = aligned.channels[0]
+    if any(
+        (len(c.values), c.rate, c.starts) != (len(lead.values), lead.rate, lead.starts)
+        for c in aligned.channels
+    ):
+        raise StrainwiseError(f"The channels of {aligned.name} are on different clocks. Align them first.")
+    usable = np.isfinite(lead.values)
+    for channel in aligned.channels[1:]:
+        usable &= np.isfinite(channel.values)
+    return usable
+
+
+def _feeds(
+    piece: Recording, wanted: Wanted, rate: float | None, keep_flat: bool | Collection[str]
+) -> list[Feed]:
+    if not wanted:
+        raise StrainwiseError(f"Name at least one channel of {piece.name}.")
+    if rate is not None and not (math.isfinite(rate) and rate > 0):
+        raise StrainwiseError(f"The rate must be above 0 Hz, not {rate}.")
+    specs = [ChannelSpec.of(piece.channel(w)) if isinstance(w, str) else w for w in wanted]
+    found = [piece.channel(spec.name) for spec in specs]
+    target = rate or max(spec.rate for spec in specs)
+    target = next((c.rate for c in found if same_rate(c.rate, target)), target)
+    flat = {c.name for c in found} if keep_flat is True else keep_flat or ()
+    return [Feed(c, spec, target, c.name in flat, piece.name) for c, spec in zip(found, specs, strict=True)]
+
+
+class _Grid:
+    """The common clock. A stretch of it lasts while any channel has an unbroken clock."""
+
+    def __init__(self, feeds: list[Feed]) -> None:
+        self.feeds, self.rate = feeds, feeds[0].rate
+        self.open: tuple[int, float, float, int] | None = (
+            None  # lap, first time, last time so far, rows given
+        )
+
+    def advance(self, final: bool) -> tuple[Channel, ...]:
+        """All samples that later pieces cannot change."""
+        settled = (math.inf, math.inf) if final else min(feed.settled() for feed in self.feeds)
+        parts: list[list[Floats]] = []
+        starts: list[tuple[int, float]] = []
+        rows = 0
+        while state := self.open or self._begin(settled):
+            lap, anchor, last, given = state
+            members, last = self._members(lap, last)
+            whole = (lap, last) < settled
+            end = math.floor(((last if whole else settled[1]) - anchor) * self.rate + SNAP) + 1
+            if end > given:
+                parts.append(
+                    [f.take(m, anchor, given, end) for f, m in zip(self.feeds, members, strict=True)]
+                )
+                starts.append((rows, anchor + given / self.rate))
+                rows, given = rows + end - given, end
+            self.open = None if whole else (lap, anchor, last, given)
+            for feed in self.feeds:
+                feed.forget(
+                    lap, math.nextafter(last, math.inf) if whole else anchor + (given - 1) / self.rate
+                )
+            if not whole:
+                break
+        return tuple(
+            Channel(f.name, p[0] if len(p) == 1 else np.concatenate(p), self.rate, f.unit, tuple(starts))
+            for f, p in zip(self.feeds, zip(*parts, strict=True), strict=False)
+        )
+
+    def _begin(self, settled: tuple[float, float]) -> tuple[int, float, float, int] | None:
+        heads = [(feed, feed.stretches[0]) for feed in self.feeds if feed.stretches]
+        if not heads:
+            return None
+        lap, time = min((head.lap, head.time) for _, head in heads)
+        soon = time + 1 / min(feed.own_rate for feed in self.feeds)
+        if (lap, soon) >= settled:
+            return None
+        # Keep in step with the fastest channel that begins now, so that it needs no interpolation.
+        _, lead = max(
+            ((f, h) for f, h in heads if h.lap == lap and h.time <= soon), key=lambda p: p[0].own_rate
+        )
+        return lap, lead.time - math.floor((lead.time - time) * self.rate + SNAP) / self.rate, time, 0
+
+    def _members(self, lap: int, last: float) -> tuple[list[list[Stretch]], float]:
+        """Each channel's stretches that overlap, one with another, from `last` on, and where they end."""
+        members: list[list[Stretch]] = [[] for _ in self.feeds]
+        growing = True
+        while growing:
+            growing = False
+            for feed, taken in zip(self.feeds, members, strict=True):
+                if len(taken) < len(feed.stretches):
+                    stretch = feed.stretches[len(taken)]
+                    if stretch.lap == lap and stretch.time <= last:
+                        taken.append(stretch)
+                        last, growing = max(last, stretch.last), True
+        return members, last

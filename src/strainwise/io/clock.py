@@ -1,0 +1,127 @@
+"""From a column of times to a rate and the stretches of unbroken clock."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from strainwise.errors import StrainwiseError
+
+Times = NDArray[np.float64]
+
+_HEAD = 8192  # The usual step is learnt from this many rows, so that a long file needs one pass only.
+_PROBE = 256  # Every so many rows, the clock is compared with the even spacing that stands for it.
+
+
+class UnevenClockError(StrainwiseError):
+    """No one rate describes these times."""
+
+
+@dataclass(frozen=True)
+class Clock:
+    """`starts` holds (row, seconds) for each stretch. `stray` is how far the times lie from that model."""
+
+    rate: float
+    starts: tuple[tuple[int, float], ...] = ((0, 0.0),)
+    stray: float = 0.0
+
+
+def round_rate(rate: float, tolerance: float) -> float:
+    """The rate with the fewest digits, or with a still shorter step, within a relative tolerance."""
+
+    def shortest(value: float) -> tuple[int, float]:
+        rounded = ((digits, float(f"{value:.{digits}g}")) for digits in range(1, 18))
+        return next((digits, near) for digits, near in rounded if abs(near - value) <= tolerance * value)
+
+    (rate_digits, near_rate), (step_digits, near_step) = shortest(rate), shortest(1 / rate)
+    by_step = step_digits < rate_digits - (1 if rate > 1 else 0)
+    return 1 / near_step if by_step else near_rate
+
+
+def fit_clock(blocks: Iterable[Times]) -> Clock:
+    """Find the rate and the breaks. The result does not depend on how the times are cut into blocks."""
+    rest = iter(blocks)
+    head = _head(rest)
+    if len(head) < 2:
+        raise UnevenClockError("one row does not show a rate")
+    step, shortest, longest = _usual_steps(np.diff(head[:_HEAD]))
+    firsts, begins, ends, probes = [0], [float(head[0])], [], []
+    rows, wobble, tail = 0, 0.0, head[:0]
+    for block in itertools.chain([head], rest, [None]):
+        # A step is judged with its neighbours, so the last one of a block waits for the next block.
+        times = tail if block is None else np.concatenate([tail, block]) if len(tail) else block
+        steps = np.diff(times)
+        low, high = (1 if rows > 2 else 0), len(steps) - (block is not None)
+        low = min(max(len(tail) - 2, 0), low)
+        breaks = _breaks(steps, step, shortest, longest)
+        breaks = breaks[(breaks >= low) & (breaks < high)]
+        firsts += (breaks + 1 + rows - len(tail)).tolist()
+        begins += times[breaks + 1].tolist()
+        ends += times[breaks].tolist()
+        steps[breaks] = step
+        if high > low:
+            wobble = max(wobble, steps[low:high].max() - step, step - steps[low:high].min())
+        if block is not None:
+            probes.append(block[-rows % _PROBE :: _PROBE].copy())
+            rows, tail = rows + len(block), times[-3:]
+    ends.append(float(tail[-1]))
+
+    span = math.fsum(ends) - math.fsum(begins)
+    if span <= 0 or len(firsts) > max(3, rows / 4):
+        raise UnevenClockError(f"its steps are uneven in {len(firsts) - 1} of {rows} rows")
+    blur = wobble + 4 * math.ulp(max(map(abs, begins + ends)))
+    rate = round_rate((rows - len(firsts)) / span, blur * math.sqrt(len(firsts)) / span)
+    probed = np.arange(0, rows, _PROBE)
+    stretch = np.searchsorted(firsts, probed, side="right") - 1
+    even = np.array(begins)[stretch] + (probed - np.array(firsts)[stretch]) / rate
+    lasts = np.array(begins) + (np.diff([*firsts, rows]) - 1) / rate
+    stray = float(max(np.abs(np.concatenate(probes) - even).max(), np.abs(lasts - ends).max()))
+    if stray > max(4 * longest, 0.005 * span):
+        raise UnevenClockError(f"its rate changes: the times stray {stray:.3g} s from an even {rate:g} Hz")
+    return Clock(rate, tuple(zip(firsts, begins, strict=True)), stray if stray > 4 * longest else 0.0)
+
+
+def _head(blocks: Iterator[Times]) -> Times:
+    parts: list[Times] = []
+    for block in blocks:
+        parts.append(block)
+        if sum(map(len, parts)) >= _HEAD:
+            break
+    return parts[0] if len(parts) == 1 else np.concatenate([np.empty(0), *parts])
+
+
+def _usual_steps(steps: Times) -> tuple[float, float, float]:
+    """The mean step, and the bounds outside which a step is a break."""
+    forward = np.sort(steps[steps > 0])
+    if len(forward) <= np.count_nonzero(steps < 0):
+        raise UnevenClockError("it does not run forward")
+    tick = float(forward[(len(forward) - 1) // 2])
+    # Times with too few decimals repeat, or skip a tick, at regular intervals. Lost rows are not regular.
+    for odd, longest in ((steps == 0, 1.6 * tick), (np.abs(steps - 2 * tick) < 0.01 * tick, 2.5 * tick)):
+        decimal = abs(math.log10(tick) - round(math.log10(tick))) < 0.01
+        if (odd.mean() > 0.3 and longest < 2 * tick) or (decimal and _regular(odd)):
+            return float(steps[(steps >= 0) & (steps < longest)].mean()), -0.5 * tick, longest
+    step = float(forward[forward < 1.75 * tick].mean())
+    # Jitter shortens steps as much as it lengthens them, and gaps only lengthen them.
+    jitter = step - float(forward[len(forward) // 50])
+    return step, 0.0, step + max(0.5 * step, min(1.5 * jitter, 0.95 * step))
+
+
+def _regular(odd: NDArray[np.bool_]) -> bool:
+    apart = np.diff(np.flatnonzero(odd))
+    if len(apart) < 4:
+        return False
+    usual = np.median(apart)
+    return bool(usual <= 100 and np.mean(np.abs(apart - usual) <= 1) > 0.9 and odd.mean() * usual > 0.5)
+
+
+def _breaks(steps: Times, step: float, shortest: float, longest: float) -> NDArray[np.intp]:
+    """The steps that break the clock. One late or early row does not: the next step makes up for it."""
+    odd = np.flatnonzero((steps <= shortest) | (steps > longest))
+    before, after = steps[np.maximum(odd - 1, 0)], steps[np.minimum(odd + 1, len(steps) - 1)]
+    partner = np.minimum(before, after)
+    made_up = (steps[odd] > 0) & (partner > 0) & (steps[odd] + partner < 2.4 * step)
+    return odd[~made_up]

@@ -1,0 +1,176 @@
+"""Read a recording of any format, whole or in pieces."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from itertools import zip_longest
+from pathlib import Path
+
+import numpy as np
+
+from strainwise.errors import StrainwiseError, StrainwiseWarning, nearest
+from strainwise.files import PathLike
+from strainwise.io.clock import Clock
+from strainwise.io.formats import format_of
+from strainwise.io.headings import split_unit
+from strainwise.io.table import TIME, Array, Block, Table
+from strainwise.io.timeline import Timing, first_sample, shifted, timing
+from strainwise.recording import Channel, Floats, Recording, same_rate
+
+PIECE_ROWS = 1 << 19
+_PIECE_VALUES = 1 << 22
+
+
+def read(path: PathLike, channels: Sequence[str] | None = None, *, rate: float | None = None) -> Recording:
+    """Read all channels, or only those named. `rate`, in Hz, serves files without a clock."""
+    file = Path(path)
+    with _opened(file) as tables:
+        return next(assemble(tables, channels, rate, None, file.name, file))
+
+
+def read_pieces(
+    path: PathLike,
+    channels: Sequence[str] | None = None,
+    *,
+    rate: float | None = None,
+    rows: int = PIECE_ROWS,
+) -> Iterator[Recording]:
+    """Read consecutive pieces of at most `rows` samples a channel. Times count from the file's first sample."""
+    file = Path(path)
+    with _opened(file) as tables:
+        yield from assemble(tables, channels, rate, rows, file.name, file)
+
+
+def channel_units(path: PathLike) -> dict[str, str | None]:
+    """The names and units of a file's channels, without their samples."""
+    with _opened(Path(path)) as tables:
+        return {name: unit for table in tables for name, unit in table.units.items()}
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[list[Table]]:
+    kind = format_of(path)
+    reader = import_module(f"strainwise.io.{kind.module}")
+    try:
+        with contextmanager(reader.tables)(path) as tables:
+            yield tables
+    except (StrainwiseError, StrainwiseWarning, MemoryError, PermissionError):
+        raise
+    except Exception as error:  # The formats' libraries meet a damaged file with any kind of exception.
+        reason = str(error).strip().partition("\n")[0][:200] or type(error).__name__
+        raise StrainwiseError(
+            f"{path} is cut short or damaged: it cannot be read as {kind.title} ({reason}). "
+            "Copy or export it again."
+        ) from error
+
+
+def assemble(
+    tables: list[Table],
+    channels: Sequence[str] | None,
+    rate: float | None,
+    rows: int | None,
+    name: str,
+    path: Path | None = None,
+) -> Iterator[Recording]:
+    """The recording that a reader's tables hold, in pieces of `rows` or as one."""
+    if rate is not None and not (math.isfinite(rate) and rate > 0):
+        raise StrainwiseError(f"--rate must be above 0 Hz, not {rate}.")
+    order = _chosen(tables, channels, name)
+    used = [(table, names) for table in tables if (names := [n for n in table.units if n in order])]
+    rows = rows and max(1, min(rows, _PIECE_VALUES // len(order)))
+    loads: list[Iterable[Block]] = []
+    timings = []
+    for table, names in used:
+        if rows is None:
+            blocks = list(table.load([*names, TIME] if table.timed else names, None))
+            times: Iterable[Block] = blocks
+        else:
+            blocks, times = table.load(names, rows), table.load([TIME], rows) if table.timed else ()  # type: ignore[assignment]
+        loads.append(blocks)
+        timings.append(timing(table, (block[TIME] for block in times), rate, name))
+    if rate and not any(same_rate(rate, t.clock.rate) for t in timings):
+        raise StrainwiseError(
+            f"{name} has a clock of its own, at {timings[0].clock.rate:g} Hz, but --rate says {rate:g} Hz. "
+            "Leave --rate out. To change the rate, use: strainwise convert --resample HZ"
+        )
+    # The file's first sample is the same whichever channels are asked for.
+    unused = [_beginning(table) for table in tables if table.units and order.keys().isdisjoint(table.units)]
+    clocks, origin, start = shifted(timings + [t for t in unused if t])
+
+    fastest = max(t.clock.rate for t in timings)
+    sizes = [rows and math.ceil(rows * t.clock.rate / fastest) for t in timings]
+    cuts = [_cut(load, names, size) for load, (_, names), size in zip(loads, used, sizes, strict=True)]
+    done = [0] * len(used)
+    for blocks_now in zip_longest(*cuts):
+        found = {}
+        for i, ((table, names), block) in enumerate(zip(used, blocks_now, strict=True)):
+            count = len(block[names[0]]) if block else 0
+            starts = _starts(clocks[i], done[i], done[i] + count)
+            for n in names:
+                values = _floats(block[n]) if block else np.empty(0, np.float32)
+                found[n] = Channel(order[n], values, clocks[i].rate, table.units[n], starts)
+            done[i] += count
+        yield Recording(tuple(found[n] for n in order), name, start, origin, path)
+    if not any(done):
+        raise StrainwiseError(f"{name} holds no samples. Copy or export it again.")
+
+
+def _chosen(tables: list[Table], channels: Sequence[str] | None, name: str) -> dict[str, str]:
+    """The file's name for each channel that is asked for, and the name that it was asked by."""
+    known = {n: n for table in tables for n in table.units}
+    if not known:
+        raise StrainwiseError(f"{name} holds no numeric channels. Check that it is a recording.")
+    if channels is None:
+        return known
+    chosen = {}
+    for asked in [channels] if isinstance(channels, str) else channels:
+        if asked not in known:
+            raise StrainwiseError(f"{name} has no channel {asked!r}. {nearest(split_unit(asked)[0], known)}")
+        chosen[asked] = asked
+    if not chosen:
+        raise StrainwiseError(f"Name at least one channel of {name}. {nearest('', known)}")
+    return chosen
+
+
+def _beginning(table: Table) -> Timing | None:
+    first = next((block[TIME] for block in table.load([TIME], 16)), None) if table.timed else None
+    if (table.timed and (first is None or not len(first))) or not (table.timed or table.rate):
+        return None
+    return Timing(Clock(1.0), *first_sample(table, first)[:2])
+
+
+def _cut(blocks: Iterable[Block], names: list[str], size: int | None) -> Iterator[Block]:
+    """The same rows in blocks of `size`, or in one."""
+    held: list[Block] = []
+    count = 0
+
+    def joined() -> Block:
+        return held[0] if len(held) == 1 else {n: np.concatenate([b[n] for b in held]) for n in names}
+
+    for block in blocks:
+        held.append(block)
+        count += len(block[names[0]])
+        while size and count >= size:
+            whole = joined()
+            yield {n: whole[n][:size] for n in names}
+            count -= size
+            held = [{n: whole[n][size:] for n in names}] if count else []
+    if count:
+        yield joined()
+
+
+def _starts(clock: Clock, first: int, end: int) -> tuple[tuple[int, float], ...]:
+    low = bisect_right(clock.starts, first, key=lambda start: start[0])
+    high = bisect_left(clock.starts, end, key=lambda start: start[0])
+    row, time = clock.starts[low - 1]
+    return ((0, time + (first - row) / clock.rate), *((r - first, t) for r, t in clock.starts[low:high]))
+
+
+def _floats(values: Array) -> Floats:
+    """Single precision stays as it is. An infinite value is a missing one."""
+    if values.dtype not in (np.float32, np.float64):
+        values = values.astype(np.float32 if values.dtype.str[1:] in ("f2", "f4") else np.float64)
+    infinite = np.isinf(values)
+    return np.where(infinite, np.nan, values) if infinite.any() else values

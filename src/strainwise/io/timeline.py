@@ -1,0 +1,113 @@
+"""Put the tables of a file on one timeline: seconds from its first sample."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+
+from strainwise.errors import StrainwiseError, warn
+from strainwise.io.clock import Clock, Times, UnevenClockError, fit_clock
+from strainwise.io.table import Array, Table
+from strainwise.recording import same_rate
+
+_UNIX_YEARS = (946_684_800, 4_102_444_800)  # 2000 to 2100
+
+
+@dataclass(frozen=True)
+class Timing:
+    """A table's clock, counted from its first sample, and what that sample's time was."""
+
+    clock: Clock
+    origin: float = 0.0
+    start: datetime | None = None
+
+
+def first_sample(table: Table, first: Array | None) -> tuple[float, datetime | None, float]:
+    """The origin, the wall-clock start and the seconds per tick, given the first block of times if any."""
+    if first is not None and first.dtype.kind == "M":
+        start = first[:1].astype("datetime64[us]").item()
+        zone = table.start.tzinfo if table.start else None
+        return 0.0, start.replace(tzinfo=UTC).astimezone(zone) if zone and start else start, 1.0
+    origin = table.offset if first is None else float(first[0])
+    if table.start:
+        return origin, table.start + timedelta(seconds=origin), 1.0
+    for ticks in (1, 1e3, 1e6, 1e9) if table.bare else (1,):
+        if _UNIX_YEARS[0] < origin / ticks < _UNIX_YEARS[1]:
+            return origin / ticks, datetime.fromtimestamp(origin / ticks, UTC), 1 / ticks
+    return origin, None, 1.0
+
+
+def timing(table: Table, times: Iterable[Array], rate: float | None, name: str) -> Timing:
+    """Read a table's clock. `rate` is the user's: it serves where the file gives none that can be used."""
+    if not table.timed:
+        if table.rate is None and rate is None:
+            raise StrainwiseError(
+                f"{name} has no time column and states no rate for {next(iter(table.units))!r}. "
+                "Give the sampling rate with --rate."
+            )
+        return Timing(Clock(table.rate or rate or 0.0), *first_sample(table, None)[:2])
+    blocks = (block for block in times if len(block))
+    first = next(blocks, None)
+    if first is None:
+        raise StrainwiseError(f"{name} holds no samples. Copy or export it again.")
+    seconds = _seconds(itertools.chain([first], blocks), name)
+    head = next(seconds)
+    origin, start, tick = first_sample(table, first)
+    try:
+        clock = fit_clock(block if tick == 1 else block * tick for block in itertools.chain([head], seconds))
+    except UnevenClockError as error:
+        if rate is None and table.rate is None:
+            raise StrainwiseError(
+                f"{name}: the time column cannot be used, because {error}. If the rows are evenly spaced all "
+                "the same, give their rate with --rate."
+            ) from error
+        if len(first) > 1:
+            warn(
+                f"{name}: the time column is not used, because {error}. The rows are taken as evenly spaced."
+            )
+        return Timing(Clock(table.rate or rate or 0.0), origin, start)
+    if rate and table.bare and start is None and not same_rate(rate, clock.rate):
+        # The column states no unit, and the user's rate shows that it counts rows or thousandths.
+        for scale in (1e-3, 1e-6, 1e-9, *([1 / rate] if clock.rate == 1 else [])):
+            if same_rate(clock.rate / scale, rate):
+                starts = tuple((row, time * scale) for row, time in clock.starts)
+                return Timing(Clock(rate, starts), origin * scale)
+    if clock.stray:
+        warn(f"{name}: the clock wanders. Times are up to {clock.stray:.3g} s from those in the file.")
+    return Timing(clock, origin, start)
+
+
+def _seconds(blocks: Iterator[Array], name: str) -> Iterator[Times]:
+    zero, rows = None, 0
+    for block in blocks:
+        zero = block[0] if zero is None else zero
+        if block.dtype.kind == "M":
+            seconds = (block - zero) / np.timedelta64(1, "s")
+        elif block.dtype.kind in "iu":
+            seconds = (block.astype(np.int64) - int(zero)).astype(np.float64)
+        else:
+            seconds = block.astype(np.float64, copy=False)
+        if not math.isfinite(seconds.min() + seconds.max()):
+            row = rows + int(np.argmin(np.isfinite(seconds))) + 1
+            raise StrainwiseError(f"{name}: data row {row} has no time. Fill it in, or delete the row.")
+        rows += len(block)
+        yield seconds
+
+
+def shifted(timings: Sequence[Timing]) -> tuple[list[Clock], float, datetime | None]:
+    """The clocks in seconds from the earliest first sample, with the origin and start there."""
+    starts = [t.start.replace(tzinfo=t.start.tzinfo or UTC) for t in timings if t.start]
+    if len(starts) == len(timings):
+        offsets = [(start - starts[0]).total_seconds() for start in starts]
+    else:
+        offsets = [t.origin for t in timings]
+    earliest = timings[offsets.index(min(offsets))]
+    clocks = []
+    for each, offset in zip(timings, offsets, strict=True):
+        zero = each.clock.starts[0][1]
+        moved = tuple((row, time - zero + (offset - min(offsets))) for row, time in each.clock.starts)
+        clocks.append(replace(each.clock, starts=moved))
+    return clocks, earliest.origin, earliest.start

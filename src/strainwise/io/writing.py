@@ -1,0 +1,85 @@
+"""Write a recording: a `time` column, then a column for each channel."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from datetime import UTC
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+
+from strainwise.dsp.segments import align_pieces
+from strainwise.errors import StrainwiseError, warn
+from strainwise.files import PathLike, atomic, check_output
+from strainwise.io.table import Array
+from strainwise.recording import Recording, same_rate
+
+_WRITERS = {
+    ".csv": "text",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+    ".rsp": "rpc",
+    ".drv": "rpc",
+    ".tim": "rpc",
+}
+
+
+def check_writable(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Path:
+    """Refuse a name that `write` would refuse. Call it before long work."""
+    if Path(path).suffix.lower() not in _WRITERS:
+        raise StrainwiseError(f"Cannot tell a format from the name {path}. End it in {', '.join(_WRITERS)}.")
+    return check_output(path, inputs)
+
+
+def write(
+    recording: Recording | Iterable[Recording],
+    path: PathLike,
+    inputs: Iterable[PathLike | None] = (),
+    *,
+    int16: bool = False,
+) -> None:
+    """Write a recording, or its consecutive pieces, in the format that the suffix names.
+
+    The file appears whole or not at all, and never in place of one of `inputs` or of the recording's own file.
+    `int16` is for RPC III, which is otherwise written as floating point.
+    """
+    inputs = list(inputs)
+    module = _WRITERS[check_writable(path, inputs).suffix.lower()]
+    if int16 and module != "rpc":
+        raise StrainwiseError(f"Only RPC III files hold 16-bit integers. Leave --int16 out for {path}.")
+    pieces = iter([recording] if isinstance(recording, Recording) else recording)
+    first = next(pieces, None)
+    if first is None or not any(len(channel.values) for channel in first.channels):
+        raise StrainwiseError(f"There are no samples to write to {path}.")
+    if module != "rpc" and "time" in first.names:
+        raise StrainwiseError(
+            f"Cannot write {path}: a channel is named 'time', like the clock. Leave it out."
+        )
+    if slower := [c.name for c in first.channels if not same_rate(c.rate, first.rate)]:
+        warn(
+            f"{Path(path).name} has one clock: {', '.join(slower[:5])} are interpolated to {first.rate:g} Hz."
+        )
+    aligned = align_pieces(itertools.chain([first], pieces), first.names, keep_flat=True)
+    writer = import_module(f"strainwise.io.{module}")
+    with atomic(path, [*inputs, first.path]) as scratch:
+        if module == "rpc":
+            writer.write(aligned, scratch, int16)
+        else:
+            writer.write(_timed(aligned), scratch)
+
+
+def _timed(pieces: Iterator[Recording]) -> Iterator[tuple[Array, Recording]]:
+    for piece in pieces:
+        yield time_column(piece), piece
+
+
+def time_column(aligned: Recording) -> Array:
+    """Timestamps (in UTC, if they have a zone) where the start is known, or else the file's own seconds."""
+    seconds, start = aligned.channels[0].times(), aligned.start
+    if start is None or (start.tzinfo and abs(start.timestamp() - aligned.origin) < 1):
+        # Without this rounding, 0.1 + 0.2 would be written with 17 digits.
+        exact = aligned.origin + seconds
+        short = np.round(exact, 9 if aligned.origin < 1e6 else 6)
+        return np.where(np.abs(short - exact) <= 4 * np.spacing(np.abs(exact)), short, exact)
+    zero = np.datetime64(start.astimezone(UTC).replace(tzinfo=None) if start.tzinfo else start, "ns")
+    return zero + np.round(seconds * 1e9).astype("timedelta64[ns]")
