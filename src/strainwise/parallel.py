@@ -53,7 +53,7 @@ class Pool:
                     running.append(self.client.submit(_Call(function, item), pure=False))
                 if not running:
                     return
-                done = running[0] if ordered else wait(running, return_when="FIRST_COMPLETED").done.pop()
+                done = running[0] if ordered else wait([*running], return_when="FIRST_COMPLETED").done.pop()
                 running.remove(done)
                 yield done.result()
         except KilledWorker as error:
