@@ -1,0 +1,7 @@
+"""Book a folder of recordings to a ledger, and ask the ledger what uses up the structure's life."""
+
+from strainwise.monitor.run import Outcome, monitor, watch
+from strainwise.monitor.site import Site
+from strainwise.monitor.summary import Summary, summarise
+
+__all__ = ["Outcome", "Site", "Summary", "monitor", "summarise", "watch"]

@@ -1,0 +1,61 @@
+"""The ledger as plain tables, with the cycles that span files already merged in."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from strainwise.errors import StrainwiseError
+from strainwise.fatigue.kernel import Values
+from strainwise.files import PathLike, atomic
+from strainwise.io.headings import as_text
+from strainwise.monitor.plan import HOUR
+from strainwise.monitor.summary import Summary
+
+
+def tables(summary: Summary) -> dict[str, pl.DataFrame]:
+    """A row for each vehicle; for each hot spot, hour and class; and for each hot spot and range."""
+    traffic, rows = summary.traffic, summary.traffic.counted
+
+    def clock(seconds: Values) -> pl.Series:
+        return pl.Series(np.round(seconds * 1e6).astype("datetime64[us]") if summary.dated else seconds)
+
+    found = traffic.passages[rows]
+    passages: dict[str, Any] = {
+        "start": clock(found["start"]),
+        "seconds": np.round(found["end"] - found["start"], 5),
+        "label": pl.Series(traffic.classes).gather(found["class"]),
+        "confidence": found["confidence"],
+        "file": pl.Series(traffic.files).gather(traffic.part_of(rows)),
+    }
+    hours, hour = np.unique(traffic.hours, return_inverse=True)
+    hourly, spectra = [], []
+    for spot in summary.hot_spots:
+        passages[f"damage: {spot.name}"] = spot.detail.by_passage[rows]
+        passages[f"range: {spot.name}"] = spot.detail.largest_by_passage[rows]
+        seconds = np.bincount(hour, spot.detail.seconds)
+        for label, damage in zip(traffic.classes, spot.detail.by_part_and_class.T, strict=True):
+            columns = {"hot_spot": spot.name, "hour": clock(hours * HOUR), "seconds": seconds, "label": label}
+            hourly.append(pl.DataFrame({**columns, "damage": np.bincount(hour, damage)}))
+        spectrum = pl.DataFrame({"range": spot.detail.ranges, "count": spot.detail.counts})
+        spectra.append(spectrum.insert_column(0, pl.lit(spot.name).alias("hot_spot")))
+    return {"passages": pl.DataFrame(passages), "damage": pl.concat(hourly), "spectrum": pl.concat(spectra)}
+
+
+def export(summary: Summary, path: PathLike) -> list[Path]:
+    """Write `ledger.csv` as `ledger-passages.csv`, `ledger-damage.csv` and `ledger-spectrum.csv`; or Parquet."""
+    given = Path(path)
+    if given.suffix.lower() not in (".csv", ".parquet"):
+        raise StrainwiseError(f"Cannot tell a format from the name {path}. End it in .csv or .parquet.")
+    inputs, written = summary.inputs(), []
+    for name, table in tables(summary).items():
+        written.append(given.with_stem(f"{given.stem}-{name}"))
+        with atomic(written[-1], inputs) as scratch:
+            if given.suffix.lower() == ".parquet":
+                table.write_parquet(scratch)
+            else:  # A spreadsheet would run a name that begins like a formula.
+                texts = (column for column in table if column.dtype == pl.String)
+                safe = (column.replace({text: as_text(text) for text in column.unique()}) for column in texts)
+                table.with_columns(safe).write_csv(scratch)
+    return written

@@ -1,0 +1,195 @@
+"""The monitor's loop: look at the folder, plan, work, and book."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import islice
+from pathlib import Path
+from threading import Event
+from time import monotonic
+
+from strainwise import parallel, progress
+from strainwise.errors import StrainwiseError, warn
+from strainwise.fatigue.stress import Scale
+from strainwise.files import PathLike
+from strainwise.monitor.database import for_writing
+from strainwise.monitor.ledger import Ledger
+from strainwise.monitor.period import Models, Period
+from strainwise.monitor.plan import Job, Rules, Source, plan
+from strainwise.monitor.scan import Reading, lacking, look, stamp
+from strainwise.monitor.site import Site
+from strainwise.monitor.work import Bookkeeper
+
+_ROUNDS = 5  # Plans are made again when a file fails or changes under them, but not for ever.
+_WARNINGS = 5
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Of the `files` in the folder, `booked` were worked on in this run. `set_aside` gives reasons."""
+
+    files: int
+    booked: int
+    set_aside: dict[str, str]
+    period: str
+
+
+def monitor(
+    site: PathLike | Site, *, workers: int | None = None, scheduler: str | None = None, rebook: bool = False
+) -> Outcome:
+    """Book what is new in a site's folder. With `rebook`, files of earlier periods get the present models."""
+    site = Site.load(site)
+    found = site.recordings()
+    if not found and not site.locate(site.ledger).exists():
+        raise StrainwiseError(
+            f"No file matches {site.locate(site.files)}. Correct `files` in {site.path.name}."
+        )
+    with _started(site, workers, scheduler, rebook, Event()) as run:
+        return run.update({path: stamp(path) for path in found})
+
+
+def watch(
+    site: PathLike | Site,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    rebook: bool = False,
+    every: float = 1.0,
+    stop: Event | None = None,
+) -> Iterator[Outcome]:
+    """Follow the folder until `stop` is set, and yield after each change.
+
+    A file is left alone until it has stayed the same for `every` seconds.
+    """
+    site, stop = Site.load(site), stop or Event()
+    with _started(site, workers, scheduler, rebook, stop) as run:
+        earlier, done, pause = None, None, 0.0
+        while not stop.wait(pause):
+            began = monotonic()
+            now = {path: stamp(path) for path in site.recordings()}
+            pause = max(every, 10 * (monotonic() - began))  # A large archive is slow to list.
+            if earlier is not None:
+                settled = {path: mark if earlier.get(path) == mark else None for path, mark in now.items()}
+                if settled != done:
+                    yield run.update(settled)
+                done = settled
+            earlier = now
+
+
+@contextmanager
+def _started(
+    site: Site, workers: int | None, scheduler: str | None, rebook: bool, stop: Event
+) -> Iterator[_Run]:
+    models = Models.of(site)
+    with for_writing(site.locate(site.ledger)) as database, ExitStack() as stack:
+        ledger = Ledger(database, site)
+        latest = [*ledger.periods().values()][-1:]
+        if not latest or (latest[0].models, latest[0].label) != (models, site.period):
+            ledger.open_period(Period.open(site, models))
+        # What was wrong may have been put right, so every run gives the files set aside another try.
+        ledger.forget([row[0] for row in database.execute("SELECT path FROM files WHERE fault IS NOT NULL")])
+        # Local workers take seconds to start, so they wait until there is work.
+        pool = cache(lambda: stack.enter_context(parallel.pool(workers, scheduler)))
+        if scheduler:
+            pool()
+        yield _Run(ledger, pool, rebook, stop)
+
+
+class _Run:
+    def __init__(self, ledger: Ledger, pool: Callable[[], parallel.Pool], rebook: bool, stop: Event) -> None:
+        self.ledger, self.site, self.pool, self.rebook, self.stop = ledger, ledger.site, pool, rebook, stop
+        self.periods = ledger.periods()
+        self.number, self.period = max(self.periods.items())
+        self.reading = Reading(self.period.channels, self.site.rate, self.site.time_pattern)
+        self.warned: set[str] = set()
+
+    def update(self, found: dict[Path, str] | dict[Path, str | None]) -> Outcome:
+        """`found` has each file's stamp, or None while it is being written."""
+        booked: set[int] = set()
+        unsettled = True
+        for _ in range(_ROUNDS):
+            self._scan(found)
+            if self.stop.is_set() or not (unsettled := self._book(booked)):
+                break
+            found = {path: mark and now for path, mark in found.items() if (now := stamp(path))}
+        problems = self.ledger.problems()
+        if unsettled and not self.stop.is_set():
+            problems[self.site.files] = "Files kept changing, and some are not booked. Run the monitor again."
+        return Outcome(len(found), len(booked), problems, self.period.label or f"period {self.number}")
+
+    def _scan(self, found: dict[Path, str] | dict[Path, str | None]) -> None:
+        known, reading = self.ledger.files(), hashlib.sha256(repr(self.reading).encode()).hexdigest()[:16]
+        keys = {path: self.ledger.key(path) for path in found}
+        due = [path for path, mark in found.items() if mark and known.get(keys[path]) != (mark, reading)]
+        current = {keys[path] for path, mark in found.items() if known.get(keys[path]) == (mark, reading)}
+        self.ledger.forget(known.keys() - current)
+        if due:
+            results = self.pool().map(partial(look, self.reading), progress.track(due, "Scanning"))
+            while not self.stop.is_set() and (batch := list(islice(results, 32))):
+                self.ledger.record(batch, reading)
+        self.ledger.tidy()
+
+    def _book(self, booked: set[int]) -> bool:
+        """Work through a plan, and say whether another is needed."""
+        jobs, sources = self._plan()
+        if not jobs:
+            return False
+        work, again = Bookkeeper(self.site, self.period, self._units(sources)), False
+        for booking in self.pool().map(work, progress.track(jobs, "Booking")):
+            if booking.entries is not None:
+                self.ledger.book(booking, self.number, self.period.classes)
+                booked.add(booking.job.source.id)
+            elif booking.fault:
+                self.ledger.set_aside({booking.job.source.id: booking.fault})
+            again |= booking.entries is None
+            for message in booking.warnings:
+                if message not in self.warned and len(self.warned) < _WARNINGS:
+                    self.warned.add(message)
+                    warn(message)
+            if self.stop.is_set():
+                break
+        return again
+
+    def _plan(self) -> tuple[list[Job], list[Source]]:
+        sources = self.ledger.sources()
+        dated = any(source.scan.dated for source in sources if source.stamp or source.booked)
+        opened, stale, faults = [], set(), {}
+        for source in sources:
+            models = self.periods[source.period].models if source.period else self.period.models
+            if not source.stamp or not (self.rebook or models.agree(self.period.models)):
+                continue
+            if absent := [name for name in self.period.channels if name not in source.scan.units]:
+                if not source.period:  # Otherwise it is older than a gauge, and keeps what it has.
+                    faults[source.id] = lacking(source.path.name, absent[0], [*source.scan.units])
+            elif dated and not source.scan.dated:
+                faults[source.id] = f"{source.path.name} has no date, unlike other files. Give it timestamps."
+            else:
+                opened.append(source)
+                if (
+                    not models.agree(self.period.models)
+                    or self.period.models.signals.keys() - models.signals.keys()
+                ):
+                    stale.add(source.id)
+        self.ledger.set_aside(faults)
+        rezeroed = sorted({span for spot in self.site.hot_spot for span in spot.rezeroed})
+        rules = Rules(rezeroed, self.period.reach, bool(self.site.time_pattern))
+        return plan(sources, {source.id for source in opened}, stale, rules), opened
+
+    def _units(self, sources: list[Source]) -> dict[str, str | None]:
+        """A hot spot keeps the unit that it was first booked in: its sensor's, or that of most files."""
+        units = self.ledger.units()
+        for spot in self.site.hot_spot:
+            if spot.sensor:
+                units.setdefault(spot.name, self.period.predictions[spot.name].unit)
+            else:
+                in_order = sorted(sources, key=lambda source: source.scan.start)
+                units.setdefault(
+                    spot.name, Counter(s.scan.units[spot.channel] for s in in_order).most_common()[0][0]
+                )
+            Scale.of(spot.channel, units[spot.name], spot.sn_curve, spot.scale)
+        return units
