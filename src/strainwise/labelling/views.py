@@ -1,0 +1,118 @@
+"""What a screen can show of a channel: any span, thinned to its pixels without losing a peak."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from strainwise.dsp.envelope import peak_indices
+from strainwise.dsp.fsst import fsst_blocks
+from strainwise.errors import StrainwiseError
+from strainwise.recording import Channel, Floats
+
+Shades = NDArray[np.uint8]
+_BUCKET = 64  # Samples behind each pair of stored peaks.
+_ROWS = 128  # About as many as the spectrogram is pixels high.
+
+
+def check_clock(channel: Channel, file: str) -> None:
+    """A label's seconds must name one moment of the file."""
+    for (first, end, time), (_, _, following) in pairwise(channel.stretches()):
+        if following <= time + (end - first - 1) / channel.rate:
+            raise StrainwiseError(
+                f"{file}: the clock runs backwards to {following:g} s, so a label's time would be ambiguous. "
+                "Split the file there."
+            )
+
+
+class Trace:
+    """A channel's line. Wide spans are drawn from peaks that were picked once."""
+
+    def __init__(self, channel: Channel) -> None:
+        breaks = [index for index, _ in channel.starts[1:]]
+        times = channel.times()
+        # A missing sample after each stretch breaks the line at a gap.
+        self._times = np.insert(times, breaks, times[[b - 1 for b in breaks]] + 0.5 / channel.rate)
+        self._values = np.insert(channel.values, breaks, np.nan)
+        self._peaks = peak_indices(self._values, max(2, 2 * len(self._values) // _BUCKET))
+        edges = np.flatnonzero(np.diff(np.isnan(self._values), prepend=False, append=False))
+        self._holes = edges[::2]
+        self._hole_seconds = (
+            self._times[np.minimum(edges[1::2], len(self._times) - 1)] - self._times[edges[::2]]
+        )
+
+    def line(self, start: float, end: float, pixels: int) -> tuple[Floats, Floats]:
+        """Times and values of the lowest and highest sample under each pixel, and of one beyond each side."""
+        first = max(int(np.searchsorted(self._times, start)) - 1, 0)
+        last = min(int(np.searchsorted(self._times, end, "right")), len(self._times) - 1)
+        if last - first <= 2 * _BUCKET * pixels:
+            inner = first + 1 + peak_indices(self._values[first + 1 : last], 2 * pixels)
+        else:
+            # A bucket that the view cuts may have its stored peak outside, so take those samples whole.
+            low, high = first + 2 * _BUCKET, last - 2 * _BUCKET
+            stored = self._peaks[slice(*np.searchsorted(self._peaks, [low, high]))]
+            candidates = np.concatenate([np.arange(first + 1, low), stored, np.arange(high, last)])
+            inner = candidates[peak_indices(self._values[candidates], 2 * pixels)]
+        visible = (self._hole_seconds > (end - start) / pixels) & (self._holes > first) & (self._holes < last)
+        shown = np.unique(np.concatenate([[first, last], inner, self._holes[visible]]))
+        return self._times[shown], self._values[shown]
+
+
+@dataclass(frozen=True)
+class _Columns:
+    times: Floats
+    shades: Shades
+
+
+class Picture:
+    """A channel's FSST magnitude in shades of 0 to 255, on one logarithmic scale for the whole file."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._window = int(np.clip(2 ** round(np.log2(channel.rate / 2)), 32, 512))
+        self._merged = max(1, self._window // 2 // _ROWS)  # Frequency bins in one row.
+        self._hop = self._window // 4
+        finite = channel.values[np.isfinite(channel.values)]
+        self._level = float(np.median(finite[:: len(finite) // 10_000 + 1])) if len(finite) else 0.0
+        # From about the noise in one bin, to the tallest peak.
+        self._top = float(np.abs(finite - self._level).max(initial=0)) or 1.0
+        noise = np.median(np.abs(np.diff(finite[:100_000]))) if len(finite) > 1 else 0.0
+        self._floor = float(np.clip(noise / np.sqrt(self._window), self._top * 1e-4, self._top / 30))
+        self._whole = self._columns(-np.inf, np.inf, self._hop)
+
+    @property
+    def frequencies(self) -> tuple[float, float]:
+        """The middle of the lowest row and the step to the next, in Hz."""
+        step = self._channel.rate / self._window
+        return step * (self._merged - 1) / 2, step * self._merged
+
+    def image(self, start: float, end: float, pixels: int) -> Shades:
+        """A column for each pixel, with the strongest value under it. Gaps are 0."""
+        rate = self._channel.rate
+        hop = min(max(int((end - start) * rate / pixels), 1), self._hop)
+        columns = self._whole if hop == self._hop else self._columns(start, end, hop)
+        edges = np.linspace(start, end, pixels + 1)
+        reach = hop / rate / 2 * 1.001
+        firsts = np.searchsorted(columns.times, edges[:-1] - reach)
+        ends = np.searchsorted(columns.times, edges[1:] + reach)
+        image = np.zeros((pixels, columns.shades.shape[1]), np.uint8)
+        for pixel in np.flatnonzero(ends > firsts):
+            image[pixel] = columns.shades[firsts[pixel] : ends[pixel]].max(axis=0)
+        return np.ascontiguousarray(image.T)
+
+    def _columns(self, start: float, end: float, hop: int) -> _Columns:
+        rate, rows = self._channel.rate, np.arange(0, self._window // 2 + 1, self._merged)
+        times, shades = [np.empty(0)], [np.empty((0, len(rows)), np.uint8)]
+        for first, past, time in self._channel.stretches():
+            low = int(np.clip((start - time) * rate - self._window, 0, past - first))
+            high = int(np.clip((end - time) * rate + self._window, 0, past - first))
+            if high - low < 2:
+                continue
+            signal = self._channel.values[first + low : first + high] - self._level
+            for block in fsst_blocks(signal, rate, self._window, hop):
+                size = np.maximum.reduceat(np.abs(block.values.T), rows, axis=1)
+                shade = np.log(np.fmax(size / self._floor, 1)) * (255 / np.log(self._top / self._floor))
+                shades.append(np.minimum(shade, 255).astype(np.uint8))
+                times.append(time + low / rate + block.times)
+        return _Columns(np.concatenate(times), np.concatenate(shades))
