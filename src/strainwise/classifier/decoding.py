@@ -1,0 +1,105 @@
+"""From the probabilities of each step to passages.
+
+A passage runs through an early and a late half of one class, and starting one has a price. The likeliest
+such path (Viterbi) gives a vehicle one class, ignores flickers, and parts two vehicles that touch, because
+"late" turns to "early" between them.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from strainwise.classifier.stretches import Integers
+from strainwise.jit import jit
+from strainwise.recording import Floats
+
+K = dict(price=0.3, phase=1.0, floor=1e-3)
+
+
+@dataclass(frozen=True)
+class Decoder:
+    """`prices` are in nats, one for each class. Confidence is `sigmoid(slope * logit(p) + intercept)`."""
+
+    prices: Sequence[float]
+    slope: float = 1.0
+    intercept: float = 0.0
+
+    @classmethod
+    def design(cls, passages: Integers, classes: int, frame: int) -> Decoder:
+        """The price follows a class's shorter durations: neighbouring steps are not independent evidence."""
+        durations = [np.diff(passages[passages[:, 2] == state + 1, :2]) for state in range(classes)]
+        return cls([K["price"] * float(np.quantile(own, 0.1)) / frame for own in durations])
+
+    def passages(self, scores: Floats) -> tuple[Floats, Floats]:
+        """Rows of start and end in steps and state, and the confidence of each passage."""
+        path = _likeliest_path(scores, np.array(self.prices), K["phase"], K["floor"])
+        states, late = (path + 1) // 2, (path > 0) & (path % 2 == 0)
+        changes = np.flatnonzero((states[1:] != states[:-1]) | (late[:-1] & ~late[1:])) + 1
+        edges = np.concatenate([[0], changes, [len(path)]])
+        states = states[edges[:-1]].astype(np.int64)
+        own = scores[np.arange(len(path)), np.repeat(states, np.diff(edges))]
+        mean = np.add.reduceat(own, edges[:-1], dtype=np.float64) / np.diff(edges)
+        found = states > 0
+        table = np.stack([edges[:-1], edges[1:], states], axis=1).astype(float)
+        return table[found], _sigmoid(self.slope * _logit(mean[found]) + self.intercept)
+
+    def calibrated(self, confidences: Floats, right: NDArray[np.bool_]) -> Decoder:
+        """Platt's scaling of uncalibrated confidences, with a prior that holds it back on few passages."""
+        if not len(right):
+            return self
+        hits = right.sum()
+        targets = np.where(right, (hits + 1) / (hits + 2), 1 / (len(right) - hits + 2))
+        design = np.stack([_logit(confidences), np.ones(len(right))], axis=1)
+        prior = line = np.array([1.0, 0.0])
+        for _ in range(200):  # damped Newton steps
+            fitted = _sigmoid(design @ line)
+            curvature = design.T * (fitted * (1 - fitted)) @ design + np.eye(2)
+            step = np.linalg.solve(curvature, design.T @ (fitted - targets) + line - prior)
+            line = line - step / max(1, 4 * np.abs(step).max())
+        return replace(self, slope=max(float(line[0]), 0.0), intercept=float(line[1]))
+
+
+def _logit(probability: Floats) -> Floats:
+    probability = probability.clip(1e-4, 1 - 1e-4)
+    return np.log(probability / (1 - probability))
+
+
+def _sigmoid(logit: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(logit / 2)
+
+
+@jit()
+def _likeliest_path(scores: Floats, prices: Floats, phase: float, floor: float) -> NDArray[np.int32]:
+    """0 for the background, then early and late for each class. The ends may cut a passage short."""
+    steps, count = len(scores), 2 * len(prices) + 1
+    stayed = np.ones((steps, count), np.bool_)
+    ended = np.zeros(steps, np.int32)
+    best = np.zeros(count)
+    best[1::2] = best[2::2] = -prices
+    for t in range(steps):
+        ended[t] = 2 * best[::2].argmax()
+        free = best[ended[t]]
+        late = scores[t, -1]
+        if_early, if_late = (
+            phase * np.log(min(2 - 2 * late, 1) + floor),
+            phase * np.log(min(2 * late, 1) + floor),
+        )
+        stayed[t, 0] = ended[t] == 0
+        best[0] = free + np.log(scores[t, 0] + floor) + phase * np.log(1 + floor)
+        for k in range(len(prices)):
+            early, fit = 2 * k + 1, np.log(scores[t, k + 1] + floor)
+            stayed[t, early + 1] = best[early + 1] >= best[early]
+            best[early + 1] = max(best[early + 1], best[early]) + fit + if_late
+            stayed[t, early] = best[early] >= free - prices[k]
+            best[early] = max(best[early], free - prices[k]) + fit + if_early
+    path = np.empty(steps, np.int32)
+    state = best.argmax()
+    for t in range(steps - 1, -1, -1):
+        path[t] = state
+        if not stayed[t, state]:
+            state = state - 1 if state and state % 2 == 0 else ended[t]
+    return path

@@ -1,0 +1,197 @@
+"""How well predicted passages agree with labelled ones."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, astuple, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from strainwise.classifier.stretches import Integers
+from strainwise.events import BACKGROUND, Event, Events
+from strainwise.recording import Floats
+
+NONE = -1
+Tabulated = tuple[list[str], list[list[Any]]]
+
+
+@dataclass(frozen=True)
+class ClassScore:
+    """A ratio without a denominator is NaN. `count_error` is predicted less labelled."""
+
+    label: str
+    labelled: int
+    predicted: int
+    found: int
+    precision: float
+    recall: float
+    f1: float
+    count_error: int
+
+
+@dataclass(frozen=True)
+class Scores:
+    """`confusion[labelled][predicted]` counts passages, and `samples` the samples.
+
+    Row and column 0 are the background: of passages, the first row holds false alarms and the first column
+    misses.
+    """
+
+    classes: Sequence[str]
+    confusion: Sequence[Sequence[int]]
+    samples: Sequence[Sequence[int]]
+
+    @property
+    def per_class(self) -> list[ClassScore]:
+        counts = np.array(self.confusion)
+        columns = (counts.sum(axis=1), counts.sum(axis=0), counts.diagonal())
+        return [
+            ClassScore(
+                name,
+                true,
+                said,
+                hit,
+                _ratio(hit, said),
+                _ratio(hit, true),
+                _ratio(2 * hit, true + said),
+                said - true,
+            )
+            for name, true, said, hit in zip(self.classes, *(c[1:].tolist() for c in columns), strict=True)
+        ]
+
+    @property
+    def macro_f1(self) -> float:
+        """The mean over the classes that were labelled or predicted."""
+        scores = [score.f1 for score in self.per_class if not math.isnan(score.f1)]
+        return _ratio(sum(scores), len(scores))
+
+    @property
+    def sample_accuracy(self) -> float:
+        """The share of samples whose likeliest state is right. Compare it with `background_share`."""
+        return _ratio(int(np.trace(self.samples)), int(np.sum(self.samples)))
+
+    @property
+    def background_share(self) -> float:
+        return _ratio(sum(self.samples[0]), int(np.sum(self.samples)))
+
+    @property
+    def missed(self) -> int:
+        return sum(row[0] for row in self.confusion)
+
+    @property
+    def false_alarms(self) -> int:
+        return sum(self.confusion[0])
+
+    @property
+    def wrong_class(self) -> int:
+        paired = np.array(self.confusion)[1:, 1:]
+        return int(paired.sum() - paired.trace())
+
+    def class_table(self) -> Tabulated:
+        header = ["class", "labelled", "predicted", "right", "precision", "recall", "F1", "count error"]
+        return header, [list(astuple(score)) for score in self.per_class]
+
+    def confusion_table(self) -> Tabulated:
+        """The confusion matrix for people: misses in the last column and false alarms in the last row."""
+        rows: list[list[Any]] = [
+            [name, *row[1:], row[0]] for name, row in zip(self.classes, self.confusion[1:], strict=True)
+        ]
+        return ["", *self.classes, "(missed)"], [*rows, ["(false alarm)", *self.confusion[0][1:], None]]
+
+    def explain(self) -> str:
+        return (
+            f"Macro F1 over passages is {self.macro_f1:.3f}: {self.missed} missed, {self.false_alarms} false "
+            f"alarms, {self.wrong_class} of the wrong class.\n{self.sample_accuracy:.2%} of samples are right; "
+            f"always answering {BACKGROUND} would get {self.background_share:.2%}."
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        figures = ("macro_f1", "missed", "false_alarms", "wrong_class", "sample_accuracy", "background_share")
+        return {name: getattr(self, name) for name in figures} | {
+            "classes": [asdict(score) for score in self.per_class],
+            "confusion": {"labels": [BACKGROUND, *self.classes], "counts": self.confusion},
+        }
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A miss has no prediction, a false alarm no label, and a wrong class both."""
+
+    label: Event | None
+    prediction: Event | None
+
+    @property
+    def event(self) -> Event:
+        return next(event for event in (self.label, self.prediction) if event)
+
+    @property
+    def kind(self) -> str:
+        return "false alarm" if not self.label else "wrong class" if self.prediction else "missed"
+
+
+@dataclass(frozen=True)
+class Evaluation(Scores):
+    """Scores, with the passages behind them. `mistakes` has the most confident first."""
+
+    labels: Events
+    predictions: Events
+    mistakes: Sequence[Mistake]
+
+
+class Tally:
+    """Counts, to which one stretch or recording after another adds."""
+
+    def __init__(self, classes: Sequence[str]) -> None:
+        self._classes = list(classes)
+        self._passages, self._samples = np.zeros((2, len(classes) + 1, len(classes) + 1), np.int64)
+
+    def add_passages(
+        self, labelled: Floats, predicted: Floats, known: NDArray[np.bool_]
+    ) -> tuple[Integers, NDArray[np.bool_]]:
+        """Count `pairs`, but no false alarm where the truth is not `known`. Gives them, and which are right."""
+        paired = pairs(labelled, predicted)
+        paired = paired[(paired[:, 0] != NONE) | np.append(known, True)[paired[:, 1]]]
+        true, said = (
+            np.append(side[:, 2], 0).astype(int)[i]
+            for side, i in zip((labelled, predicted), paired.T, strict=True)
+        )
+        np.add.at(self._passages, (true, said), 1)
+        return paired, true == said
+
+    def add_samples(self, states: NDArray[np.int16], scores: Floats, frame: int) -> None:
+        size = len(self._samples)
+        said = np.repeat(scores[:, :-1].argmax(axis=1), frame)[: len(states)]
+        cells = (states.astype(np.int64) * size + said)[states >= 0]
+        self._samples += np.bincount(cells, minlength=size * size).reshape(size, size)
+
+    def scores(self) -> Scores:
+        return Scores(self._classes, self._passages.tolist(), self._samples.tolist())
+
+
+def _ratio(above: float, below: float) -> float:
+    return above / below if below else math.nan
+
+
+def pairs(labelled: Floats, predicted: Floats) -> Integers:
+    """Rows of (label, prediction) numbers, with `NONE` beside a missed label or a false alarm.
+
+    Each side has rows of start, end and state, in time order and without overlaps. A pair overlaps by at
+    least half of its union, and of two candidates (both at exactly half) the one of the right class wins.
+    """
+    partner, taken = np.full(len(labelled), NONE), np.zeros(len(predicted), bool)
+    lowest = np.searchsorted(predicted[:, 1], labelled[:, 0], "right")
+    counts = (np.searchsorted(predicted[:, 0], labelled[:, 1]) - lowest).clip(0)
+    label = np.repeat(np.arange(len(labelled)), counts)
+    guess = np.arange(len(label)) + np.repeat(lowest - np.cumsum(counts) + counts, counts)
+    a, b = labelled[label], predicted[guess]
+    shared = np.minimum(a[:, 1], b[:, 1]) - np.maximum(a[:, 0], b[:, 0])
+    union = np.maximum(a[:, 1], b[:, 1]) - np.minimum(a[:, 0], b[:, 0])
+    close = np.flatnonzero(shared >= (0.5 - 1e-9) * union)
+    for i in close[np.argsort(a[close, 2] != b[close, 2], kind="stable")]:
+        if partner[label[i]] == NONE and not taken[guess[i]]:
+            partner[label[i]], taken[guess[i]] = guess[i], True
+    alone = np.flatnonzero(~taken)
+    return np.c_[np.r_[np.arange(len(labelled)), np.full(len(alone), NONE)], np.r_[partner, alone]]

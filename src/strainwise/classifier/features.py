@@ -1,0 +1,163 @@
+"""What the network sees: for each step, a frame of the waveform, a column of its FSST, or both."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from strainwise.classifier import baseline
+from strainwise.classifier.settings import Kind, Settings
+from strainwise.classifier.stretches import Stretch, passages_of
+from strainwise.dsp.fsst import fsst_blocks
+from strainwise.jit import jit
+from strainwise.recording import Floats
+
+_STEPS_IN_SHORT_PASSAGE = 7
+_LONG_PASSAGES_IN_WINDOW = 3
+_MOST_TAPS = _MOST_BANDS = 16
+_WIDEST = 128  # values in a step, for each kind of feature
+
+
+@dataclass(frozen=True)
+class Features:
+    """The definition of the features. All lengths are in samples, but `window` is in steps."""
+
+    kind: Kind
+    frame: int
+    taps: int
+    fsst_window: int
+    bands: int
+    compressed: bool
+    window: int
+    baseline_block: int
+    levels: Sequence[float | None]
+    """The constant that is taken off each channel, or `None` where its running baseline is."""
+    scales: Sequence[float]
+
+    @classmethod
+    def design(cls, stretches: Sequence[Stretch], settings: Settings, strains: Sequence[bool]) -> Features:
+        """Lengths from the labels' durations, and levels and scales from the signal."""
+        passages = passages_of(stretches)
+        durations = [np.diff(passages[passages[:, 2] == s, :2]) for s in np.unique(passages[:, 2])]
+        short = min(np.quantile(own, 0.25) for own in durations)
+        long = max(np.quantile(own, 0.75) for own in durations)
+        budget = max(_WIDEST // len(strains), 2)
+        frame = max(round(short / _STEPS_IN_SHORT_PASSAGE), 1)
+        tap = -(-frame // min(_MOST_TAPS, budget))
+        frame = round(frame / tap) * tap
+        fsst_window = settings.fsst_window or int(np.clip(2 ** round(np.log2(6 * frame)), 32, 512))
+        block = max(round(20 * long / baseline.BLOCKS), 1)
+        levels, scales = [], []
+        for channel, strain in enumerate(strains):
+            keep = settings.level == "keep" or (
+                settings.level == "auto"
+                and not strain
+                and baseline.level_tells_class(stretches, channel, block)
+            )
+            columns = [stretch.signal[channel] for stretch in stretches]
+            level = float(np.median(np.concatenate(columns))) if keep else None
+            levels.append(level)
+            scales.append(_scale(np.concatenate([_levelled(c, level, block, np.inf) for c in columns])))
+        window = int(np.clip(_LONG_PASSAGES_IN_WINDOW * long / frame, 48, 384))
+        bands = min(_MOST_BANDS, budget, fsst_window // 2 + 1)
+        tuned = cls("waveform", frame, frame // tap, fsst_window, bands, True, window, block, levels, scales)
+        if not settings.paper:
+            return tuned
+        whole = {"frame": 1, "taps": 1, "bands": fsst_window // 2 + 1, "window": min(window * frame, 1024)}
+        return replace(tuned, kind="fsst", compressed=False, **whole)
+
+    @property
+    def per_channel(self) -> int:
+        return self._waveform_width + (self.bands if self.kind != "waveform" else 0)
+
+    @property
+    def width(self) -> int:
+        return self.per_channel * len(self.scales)
+
+    @property
+    def reach(self) -> int:
+        """Samples on either side of a frame that its features depend on."""
+        median = self.baseline_block * (baseline.BLOCKS + 2) if None in self.levels else 0
+        return median + (self.fsst_window // 2 + self.frame if self.kind != "waveform" else 0)
+
+    @property
+    def _waveform_width(self) -> int:
+        return 0 if self.kind == "fsst" else self.taps + (self.frame > self.taps)
+
+    def levelled(self, signal: Floats) -> Floats:
+        """`signal[channel, sample]` less its level or baseline, in units of each channel's scale."""
+        result = np.empty(signal.shape, np.float32)
+        for row, values, level, scale in zip(result, signal, self.levels, self.scales, strict=True):
+            row[:] = _levelled(values, level, self.baseline_block, scale) / scale
+        return result
+
+    def inputs(self, levelled: Floats) -> Floats:
+        """The network's input `[step, value]` for a whole run. Its last sample fills the last frame."""
+        return self.finished(self.frames(levelled, -(-levelled.shape[1] // self.frame)))
+
+    def frames(self, levelled: Floats, steps: int, first: int = 0, pace: float = 1.0) -> Floats:
+        """`[step, channel, value]` from sample `first` on. A `pace` above 1 plays the signal faster."""
+        frames = np.empty((steps, len(levelled), self.per_channel), np.float32)
+        if self.kind != "fsst":
+            for channel, values in enumerate(levelled):
+                _waveform(values, first, pace, self.frame, self.taps, frames[:, channel])
+        if self.kind != "waveform":
+            frames[:, :, -self.bands :] = self._spectra(levelled, steps, first, pace)
+        return frames
+
+    def finished(self, frames: Floats) -> Floats:
+        """The network's input, with the last two axes of `frames` joined."""
+        return (np.arcsinh(frames) if self.compressed else frames).reshape(*frames.shape[:-2], -1)
+
+    def _spectra(self, levelled: Floats, steps: int, first: int, pace: float) -> Floats:
+        """The channels go end to end through one transform, with margins that keep them apart.
+
+        Pace repeats or skips columns and leaves the frequencies alone, as a vehicle's speed does.
+        """
+        margin = -(-self.fsst_window // 2 // self.frame)
+        wanted = margin + ((np.arange(steps) + 0.5) * pace).astype(int)
+        columns = wanted[-1] + 1 + margin
+        begin = first + self.frame // 2 - margin * self.frame
+        joined = levelled[:, np.arange(begin, begin + columns * self.frame).clip(0, levelled.shape[1] - 1)]
+        bins = self.fsst_window // 2 + 1
+        # Bands are single bins at low frequencies, and widen towards the top.
+        edges = np.arange(self.bands) + ((bins - self.bands) * (np.arange(self.bands) / self.bands) ** 3)
+        member = (
+            np.searchsorted(edges.astype(int), np.arange(bins), "right")[:, None] == np.arange(self.bands) + 1
+        )
+        blocks = fsst_blocks(joined.ravel(), 1.0, self.fsst_window, self.frame)
+        sizes = (np.abs(block.values.T) for block in blocks)
+        pooled = np.concatenate([s if bins == self.bands else s @ member.astype(np.float32) for s in sizes])
+        return pooled.reshape(len(levelled), columns, -1)[:, wanted].transpose(1, 0, 2)
+
+
+def _levelled(values: Floats, level: float | None, block: int, scale: float) -> Floats:
+    return baseline.without_baseline(values, block, scale) if level is None else values - level
+
+
+def _scale(levelled: Floats) -> float:
+    """Where compression sets in: at the usual size, which on a bridge is the noise between vehicles."""
+    usual, peak = np.quantile(np.abs(levelled), [0.5, 0.999])
+    return float(max(1.5 * usual, peak / 200) or np.abs(levelled).max() or 1)
+
+
+@jit(fastmath=True)
+def _waveform(values: Floats, first: int, pace: float, frame: int, taps: int, out: Floats) -> None:
+    """The mean of each tap's samples and, if a tap has several, their RMS about those means."""
+    last, size = len(values) - 1, frame // taps
+    for step in range(len(out)):
+        scatter = 0.0
+        for tap in range(taps):
+            total = squares = 0.0
+            for sample in range(step * frame + tap * size, step * frame + (tap + 1) * size):
+                place = first + sample * pace
+                below = min(int(place), last)
+                value = values[below] + (place - int(place)) * (values[min(below + 1, last)] - values[below])
+                total += value
+                squares += value * value
+            out[step, tap] = total / size
+            scatter += squares - total * total / size
+        if size > 1:
+            out[step, taps] = np.sqrt(max(scatter, 0.0) / frame)

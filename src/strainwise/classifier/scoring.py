@@ -1,0 +1,76 @@
+"""Run a fitted network over signal of any length, on NumPy alone: PyTorch takes seconds to import."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from strainwise.classifier.features import Features
+from strainwise.nn.layer import LayerPass, Weights
+from strainwise.recording import Floats
+
+K = dict(length=2.0, stride=1.5)
+_VALUES_IN_BATCH = 1 << 21
+
+
+def logits(weights: Mapping[str, Floats], inputs: Floats) -> Floats:
+    """What `Network` computes from `inputs[step, window, value]`."""
+
+    def dense(name: str, x: Floats) -> Floats:
+        flat = x.reshape(-1, x.shape[2]) @ weights[f"{name}.weight"].T
+        flat += weights[f"{name}.bias"]
+        return flat.reshape(*x.shape[:2], -1)
+
+    x = (inputs - weights["mean"]) / weights["deviation"]
+    if "encoder.weight" in weights:
+        x = np.maximum(dense("encoder", x), 0)
+    for layer in range(sum(name.startswith("lstm.weight_hh") for name in weights) // 2):
+        directions = [
+            Weights(
+                weights[f"lstm.weight_hh_{own}"],
+                weights[f"lstm.weight_ih_{own}"],
+                (weights[f"lstm.bias_hh_{own}"] + weights[f"lstm.bias_ih_{own}"])[:, None],
+            )
+            for own in (f"l{layer}", f"l{layer}_reverse")
+        ]
+        rest = np.zeros((2, x.shape[1], directions[0].hidden.shape[1]), np.float32)
+        x = LayerPass(x, rest, rest, directions).y
+    return dense("head", x)
+
+
+def scores(weights: Mapping[str, Floats], features: Features, levelled: Floats) -> Floats:
+    """For each step, the probability of each state and then that of being late in a passage.
+
+    Windows overlap, and each counts for little near its ends, where it has seen only one side.
+    """
+    inputs = features.inputs(levelled)
+    steps = len(inputs)
+    length = min(_length(features), steps)
+    firsts = np.append(np.arange(0, steps - length, stride(features)), steps - length)
+    inward = np.minimum(np.arange(1, length + 1), np.arange(length, 0, -1))
+    taper = (np.minimum(inward / (features.window / 2), 1) ** 3).astype(np.float32)[:, None]
+    total, weight = np.zeros((steps, len(weights["head.bias"])), np.float32), np.zeros((steps, 1), np.float32)
+    together = max(_VALUES_IN_BATCH // (length * max(features.width, 256)) // 4 * 4, 4)
+    for batch in np.split(firsts, range(together, len(firsts), together)):
+        found = logits(weights, inputs[np.arange(length)[:, None] + batch])
+        for window, first in enumerate(batch):
+            total[first : first + length] += taper * found[:, window]
+            weight[first : first + length] += taper
+    total /= weight
+    odds = np.exp(total[:, :-1] - total[:, :-1].max(axis=1, keepdims=True))
+    total[:, :-1] = odds / odds.sum(axis=1, keepdims=True)
+    total[:, -1] = 0.5 + 0.5 * np.tanh(total[:, -1] / 2)
+    return total
+
+
+def stride(features: Features) -> int:
+    """Steps from one window to the next."""
+    return int(features.window * K["stride"])
+
+
+def reach(features: Features) -> int:
+    """Samples on either side of a step that its scores depend on."""
+    return _length(features) * features.frame + features.reach
+
+
+def _length(features: Features) -> int:
+    return int(features.window * K["length"])

@@ -1,0 +1,151 @@
+"""`strainwise classifier fit | predict | evaluate`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from strainwise.cli.app import (
+    Cells,
+    Device,
+    Files,
+    Json,
+    Layers,
+    Minutes,
+    Model,
+    Output,
+    Rate,
+    Recipe,
+    Report,
+    Seed,
+    Validate,
+    classifier,
+    names,
+)
+from strainwise.cli.output import print_json, print_table
+
+if TYPE_CHECKING:
+    from strainwise.classifier.evaluation import Scores
+
+Labels = Annotated[Path, typer.Option(metavar="CSV", help="Labelled passages: file,start,end,label.")]
+Inputs = Annotated[str | None, typer.Option(metavar="A,B", help="Channels to use. [default: all]")]
+
+
+@classifier.command()
+def fit(
+    files: Files,
+    labels: Labels,
+    output: Output,
+    inputs: Inputs = None,
+    features: Annotated[
+        Literal["auto", "fsst", "waveform", "both"], typer.Option(help="What the network sees.")
+    ] = "auto",
+    recipe: Recipe = "tuned",
+    level: Annotated[
+        Literal["auto", "remove", "keep"], typer.Option(help="What to do with each channel's static level.")
+    ] = "auto",
+    validate: Validate = None,
+    layers: Layers = None,
+    cells: Cells = None,
+    dropout: Annotated[float | None, typer.Option(help="Share of outputs dropped in training.")] = None,
+    learning_rate: Annotated[float | None, typer.Option(help="The optimiser's highest rate.")] = None,
+    fsst_window: Annotated[int | None, typer.Option(help="Samples in the FSST's window.")] = None,
+    hours: Annotated[float | None, typer.Option(help="Train on at most this much signal.")] = None,
+    steps: Annotated[int | None, typer.Option(help="Training steps. [default: from the data]")] = None,
+    minutes: Minutes = None,
+    seed: Seed = 0,
+    device: Device = "cpu",
+    rate: Rate = None,
+    json: Json = False,
+) -> None:
+    """Learn the classes of labelled passages."""
+    from strainwise import io
+    from strainwise.classifier import Classifier
+    from strainwise.files import check_output
+
+    paths, held_out = io.expand(files), io.expand(validate) if validate else []
+    check_output(output, [*paths, *held_out, labels])
+    table, channels = io.read_events(labels), None if inputs is None else names(inputs)
+    given = {"layers": layers, "cells": cells, "dropout": dropout, "learning_rate": learning_rate}
+    given |= {"fsst_window": fsst_window, "hours": hours, "steps": steps, "minutes": minutes}
+    model = Classifier.fit(
+        (io.read(path, channels, rate=rate) for path in paths),
+        table,
+        channels,
+        [io.read(path, channels, rate=rate) for path in held_out],
+        **{"features": features, "recipe": recipe, "level": level, "seed": seed, "device": device},
+        **{name: value for name, value in given.items() if value is not None},
+    )
+    model.save(output)
+    if json:
+        return print_json({"model": output, **model.description.to_dict()})
+    print(model.description.explain())
+    if model.validation:
+        print("\nOn the validation data:")
+        _print_scores(model.validation)
+    return print(f"\nWrote {output}")
+
+
+@classifier.command()
+def predict(
+    model: Model,
+    files: Files,
+    output: Output,
+    rate: Rate = None,
+    json: Json = False,
+) -> None:
+    """List the passages in recordings, with time, class and confidence."""
+    from strainwise import io
+    from strainwise.classifier import Classifier
+    from strainwise.files import check_output
+
+    paths = io.expand(files)
+    check_output(output, [*paths, model])
+    fitted = Classifier.load(model)
+    events = fitted.predict_files(paths, rate=rate)
+    io.write_events(events, output, [*paths, model])
+    counts = dict.fromkeys(fitted.classes, 0) | events.counts()
+    if json:
+        return print_json({"output": output, "events": len(events), "counts": counts})
+    print_table(["class", "passages"], counts.items())
+    return print(f"\nWrote {len(events)} passages to {output}")
+
+
+@classifier.command()
+def evaluate(
+    model: Model,
+    files: Files,
+    labels: Labels,
+    report: Report = None,
+    rate: Rate = None,
+    json: Json = False,
+) -> None:
+    """Compare a classifier's passages with labelled ones."""
+    from strainwise import io
+    from strainwise.classifier import Classifier
+    from strainwise.files import check_output
+
+    paths = io.expand(files)
+    sources = [*paths, model, labels]
+    if report:
+        check_output(report, sources)
+    fitted, table = Classifier.load(model), io.read_events(labels)
+    recordings = [io.read(path, [spec.name for spec in fitted.inputs], rate=rate) for path in paths]
+    evaluation = fitted.evaluate(recordings, table)
+    if report:
+        from strainwise.report.classifier import write_report
+
+        write_report(report, fitted, recordings, evaluation, sources)
+    if json:
+        return print_json(evaluation.to_dict())
+    _print_scores(evaluation)
+    print("\nRows are labels and columns predictions:")
+    print_table(*evaluation.confusion_table())
+    return print(f"\nWrote {report}") if report else None
+
+
+def _print_scores(scores: Scores) -> None:
+    print_table(*scores.class_table())
+    print(f"\n{scores.explain()}")
