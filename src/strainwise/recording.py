@@ -7,12 +7,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from strainwise.errors import StrainwiseError, nearest
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Floats = NDArray[np.floating[Any]]
 
@@ -78,9 +81,36 @@ class Recording:
         name: str = "recording",
         start: datetime | None = None,
     ) -> Recording:
+        """Copy evenly spaced samples, `rate` a second."""
         units = units or {}
+        if not arrays:
+            raise StrainwiseError("Give at least one array, under its channel's name.")
+        for unknown in units.keys() - arrays.keys():
+            raise StrainwiseError(
+                f"A unit is given for {unknown!r}, which has no array. {nearest(unknown, arrays)}"
+            )
         channels = tuple(Channel(n, np.array(a, np.float64), rate, units.get(n)) for n, a in arrays.items())
         return cls(channels, name, start)
+
+    @classmethod
+    def from_pandas(
+        cls,
+        frame: pd.DataFrame,
+        rate: float | None = None,
+        *,
+        units: Mapping[str, str | None] | None = None,
+        name: str = "recording",
+    ) -> Recording:
+        """Copy the numeric columns. The clock is the index or a time column; `rate` serves without one."""
+        from strainwise.io.frames import from_pandas
+
+        return from_pandas(frame, rate, units, name)
+
+    def to_pandas(self) -> pd.DataFrame:
+        """All channels on the fastest one's clock, with time as the index and the units in `attrs`."""
+        from strainwise.io.frames import to_pandas
+
+        return to_pandas(self)
 
     @property
     def names(self) -> list[str]:

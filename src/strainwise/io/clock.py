@@ -4,6 +4,8 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime, timedelta
+from decimal import Decimal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,14 +33,36 @@ class Clock:
 
 def round_rate(rate: float, tolerance: float) -> float:
     """The rate with the fewest digits, or with a still shorter step, within a relative tolerance."""
-
-    def shortest(value: float) -> tuple[int, float]:
-        rounded = ((digits, float(f"{value:.{digits}g}")) for digits in range(1, 18))
-        return next((digits, near) for digits, near in rounded if abs(near - value) <= tolerance * value)
-
-    (rate_digits, near_rate), (step_digits, near_step) = shortest(rate), shortest(1 / rate)
+    rate_digits, near_rate = _shortest(rate, tolerance)
+    step_digits, near_step = _shortest(1 / rate, tolerance)
     by_step = step_digits < rate_digits - (1 if rate > 1 else 0)
     return 1 / near_step if by_step else near_rate
+
+
+def stated_rate(step: str, seconds: float = 1.0) -> float | None:
+    """The rate for a time step as a header prints it: 0.000977 s is 1024 Hz to the digits shown."""
+    number = Decimal(step.strip().replace(",", "."))
+    if not (number.is_finite() and 1e-12 < float(number) * seconds < 1e12):
+        return None
+    blur = 0.5 * 10.0 ** int(number.as_tuple().exponent) / float(number)
+    return round_rate(1 / (float(number) * seconds), min(max(blur, 1e-14), 6e-4))
+
+
+def counts_days(origin: float, rate: float) -> datetime | None:
+    """The start, if a clock without a unit is a spreadsheet's or MATLAB's date: its rate is rounder that way."""
+    for first in (36_526, 730_486):  # 1 January 2000 in each
+        if first <= origin < first + 36_525 and _digits(rate / 86_400) < _digits(rate):
+            return datetime(2000, 1, 1) + timedelta(milliseconds=round((origin - first) * 86_400_000))
+    return None
+
+
+def _digits(rate: float) -> int:
+    return min(_shortest(value, 1e-4)[0] for value in (rate, 1 / rate))
+
+
+def _shortest(value: float, tolerance: float) -> tuple[int, float]:
+    rounded = ((digits, float(f"{value:.{digits}g}")) for digits in range(1, 18))
+    return next((digits, near) for digits, near in rounded if abs(near - value) <= tolerance * value)
 
 
 def fit_clock(blocks: Iterable[Times]) -> Clock:

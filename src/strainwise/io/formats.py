@@ -1,6 +1,7 @@
 """The list of formats. A reader is a module with `tables(path)`, which yields once while the file is open."""
 
 import glob
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -61,10 +62,12 @@ def format_of(path: Path) -> Format:
 def expand(patterns: PathLike | Iterable[PathLike]) -> list[Path]:
     """The files that names, folders and glob patterns stand for: in the order given, and each once."""
     found: dict[Path, Path] = {}
-    for pattern in [patterns] if isinstance(patterns, str | Path) else patterns:  # type: ignore[union-attr]
+    for pattern in [patterns] if isinstance(patterns, str | os.PathLike) else patterns:
         given = Path(pattern).expanduser()
         matches = [given] if given.exists() else map(Path, glob.glob(str(given), recursive=True))  # noqa: PTH207
         files = [f for match in matches for f in (_recordings_in(match) if match.is_dir() else [match])]
+        if not given.is_file():
+            files = [file for file in files if not _is_label_table(file)]
         if not files:
             what = "holds no recordings" if given.is_dir() else "matches no file"
             raise StrainwiseError(f"{pattern} {what}. Check the name.")
@@ -77,6 +80,15 @@ def _recordings_in(folder: Path) -> list[Path]:
     known = tuple(suffix for each in FORMATS for suffix in each.suffixes) + (".parquet.gzip",)
     visible = (path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
     return [path for path in visible if path.name.lower().endswith(known) and path.is_file()]
+
+
+def _is_label_table(path: Path) -> bool:
+    """Labels and predicted events often lie in the same folder as their recordings."""
+    if path.suffix.lower() != ".csv" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        words = re.findall(rb"[a-z]+", file.readline(500).replace(b"\0", b"").lower())
+    return {b"file", b"start", b"end", b"label"} <= set(words)
 
 
 def _natural(path: Path) -> list[str | int]:

@@ -1,16 +1,88 @@
 """What a column's heading says: a name, a unit, and whether it is the clock."""
 
 import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
 
 from strainwise import units
+from strainwise.io.table import Array
+
+Kind = Literal["number", "stamp", "date", "daytime", "text", "empty"]
 
 _BRACKETS = re.compile(r"(.*\S)\s*\[([^\[\]]*)\]", re.DOTALL)
 _OTHERS = re.compile(r"(.*\S)\s*\(([^()]*)\)|(.*\S)\s+(?:/|in)\s+(\S+)", re.DOTALL)
-_TIME_WORDS = {"time", "zeit", "temps", "tiempo", "tempo", "tijd", "tid", "uhrzeit", "t"}
-_TIME_WORDS |= {"timestamp", "timestamps", "zeitstempel", "datetime", "elapsed", "times", "ts", "tstamp"}
-_MODIFIERS = {"date", "stamp", "rel", "relative", "abs", "absolute", "utc", "local", "unix", "epoch", "test"}
+_SURE = {"time", "zeit", "temps", "tiempo", "tempo", "tijd", "tid", "uhrzeit", "messzeit"}
+_SURE |= {"timestamp", "timestamps", "zeitstempel", "datetime", "elapsed", "tstamp"}
+_TIME_WORDS = _SURE | {"t", "ts", "times", "date", "datum", "epoch"}
+_MODIFIERS = {"stamp", "rel", "relative", "abs", "absolute", "utc", "local", "unix", "test"}
 _MODIFIERS |= {"total", "running", "sample", "in", "channel", "vector", "axis"}
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of a table. It is `unnamed` if the file gives it no heading, or holds it as an index."""
+
+    index: int
+    name: str
+    unit: str | None
+    kind: Kind
+    unnamed: bool = False
+
+    @property
+    def seconds(self) -> float:
+        """The length of one tick, for a time column."""
+        return units.factor(time_unit(self.name, self.unit) or "s", "s") or 1.0
+
+    @property
+    def bare(self) -> bool:
+        return self.kind == "number" and not time_unit(self.name, self.unit)
+
+
+def find_clocks(columns: Sequence[Column], sample: Callable[[Column], Array]) -> list[Column]:
+    """The time columns. `sample` gives the first values of a column whose heading leaves a doubt."""
+    numeric = [column for column in columns if column.kind == "number"]
+    named = [column for column in numeric if time_unit(column.name, column.unit) is not None]
+    # T may be a temperature, and `hours` a meter.
+    sure = [c for c in named if _SURE.intersection(_words(c.name))]
+    dated = [column for column in columns if column.kind in ("stamp", "daytime")]
+    if sure:
+        rising = [column for column in sure if _rises(sample(column))] if len(sure) > 1 or dated else sure
+        if rising or not dated:
+            return rising or sure[:1]
+    if dated:
+        return [min(dated, key=lambda column: time_unit(column.name, None) is None)]
+    first = [column for column in numeric[:1] if column.unnamed] if len(numeric) > 1 else []
+    for column in named + first:
+        values = sample(column)
+        if _rises(values) and (column in named or (_even(values) and not counts_rows(values))):
+            return [column]
+    return [
+        column for column in columns if column.kind == "date" and time_unit(column.name, None) is not None
+    ][:1]
+
+
+def counts_rows(values: Array) -> bool:
+    return len(values) > 1 and values[0] in (0, 1) and bool(np.median(np.diff(values)) == 1)
+
+
+def _rises(values: Array) -> bool:
+    steps = np.diff(values[np.isfinite(values)])
+    return not len(steps) or bool(np.mean(steps >= 0) > 0.9 and steps.max() > 0)
+
+
+def _even(values: Array) -> bool:
+    steps = np.diff(values[np.isfinite(values)])
+    if len(steps) < 2 or (usual := np.median(steps)) <= 0:
+        return False
+    return bool(np.mean(np.abs(steps - usual) <= 0.55 * usual) > 0.9)
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 def split_unit(heading: str) -> tuple[str, str | None]:
@@ -46,12 +118,13 @@ def clean_unit(text: object) -> str | None:
 
 def time_unit(name: str, unit: str | None) -> str | None:
     """The unit of a column that is named as a clock, "" if it states none, or None for any other column."""
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    words = _words(name)
     stated = [word for word in words if units.quantity(word) == "time"]
     rest = {word for word in words if word not in stated} - _MODIFIERS
     if unit and units.quantity(unit.lower()) == "time":
         return unit.lower() if _TIME_WORDS.intersection(words) or not rest else None
-    if rest - _TIME_WORDS or re.search(r"\d", name) or (unit and units.quantity(unit)):
+    numbered = re.search(r"\d", name) and not rest & _SURE
+    if rest - _TIME_WORDS or numbered or (unit and units.quantity(unit)):
         return None
     if rest:
         return stated[0] if stated else ""

@@ -49,6 +49,15 @@ def channel_units(path: PathLike) -> dict[str, str | None]:
         return {name: unit for table in tables for name, unit in table.units.items()}
 
 
+def not_channels(path: PathLike) -> dict[str, str]:
+    """What `read` passes over in a file, and why."""
+    with _opened(Path(path)) as tables:
+        minor = {
+            name: "has no clock, and is read only when named" for t in tables if t.minor for name in t.units
+        }
+        return {name: why for table in tables for name, why in table.skipped.items()} | minor
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[list[Table]]:
     kind = format_of(path)
@@ -110,27 +119,33 @@ def assemble(
             starts = _starts(clocks[i], done[i], done[i] + count)
             for n in names:
                 values = _floats(block[n]) if block else np.empty(0, np.float32)
-                found[n] = Channel(order[n], values, clocks[i].rate, table.units[n], starts)
+                found[n] = Channel(n, values, clocks[i].rate, table.units[n], starts)
             done[i] += count
         yield Recording(tuple(found[n] for n in order), name, start, origin, path)
     if not any(done):
         raise StrainwiseError(f"{name} holds no samples. Copy or export it again.")
 
 
-def _chosen(tables: list[Table], channels: Sequence[str] | None, name: str) -> dict[str, str]:
-    """The file's name for each channel that is asked for, and the name that it was asked by."""
-    known = {n: n for table in tables for n in table.units}
+def _chosen(tables: list[Table], channels: Sequence[str] | None, name: str) -> dict[str, None]:
+    """The names of the channels to read, in order."""
+    known = [n for table in tables for n in table.units]
+    skipped = {n: why for table in tables for n, why in table.skipped.items()}
     if not known:
-        raise StrainwiseError(f"{name} holds no numeric channels. Check that it is a recording.")
+        others = "; ".join(f"{n!r} {why}" for n, why in list(skipped.items())[:4])
+        raise StrainwiseError(
+            f"{name} holds no numeric channels{others and f' ({others})'}. Check that it is a recording."
+        )
     if channels is None:
-        return known
-    chosen = {}
-    for asked in [channels] if isinstance(channels, str) else channels:
-        if asked not in known:
-            raise StrainwiseError(f"{name} has no channel {asked!r}. {nearest(split_unit(asked)[0], known)}")
-        chosen[asked] = asked
+        return dict.fromkeys(n for table in tables if not table.minor for n in table.units)
+    chosen = dict.fromkeys([channels] if isinstance(channels, str) else channels)
     if not chosen:
         raise StrainwiseError(f"Name at least one channel of {name}. {nearest('', known)}")
+    for asked in (n for n in chosen if n not in known):
+        if asked in skipped:
+            raise StrainwiseError(
+                f"{name}: {asked!r} {skipped[asked]}, so it is no channel. {nearest('', known)}"
+            )
+        raise StrainwiseError(f"{name} has no channel {asked!r}. {nearest(split_unit(asked)[0], known)}")
     return chosen
 
 

@@ -1,7 +1,7 @@
 """What a reader hands over. Clocks, selection, pieces and messages are handled once, in `reading`."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -9,33 +9,36 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Block = Mapping[str, Array]
+Load = Callable[[Sequence[str], int | None], Iterable[Block]]
 
 TIME = "\0time"
-"""The key of a table's clock in a block: seconds, or datetime64. No channel has this name."""
+"""The key of a table's time column in a block: seconds, or datetime64. No channel has this name."""
+
+MAX_CHANNELS = 20_000
 
 
 @dataclass(frozen=True)
 class Table:
-    """Channels that share a clock.
-
-    `load(names, rows)` yields consecutive blocks of the named channels, best of about `rows` rows each, or
-    whole if that is None. A table has a `TIME` column if it is `timed`, or states its `rate`, or has no clock.
-    A stated rate counts from `offset` seconds. `start` is the wall-clock time at 0 s; for a datetime64 clock,
-    which is UTC or without a zone, it gives only the zone. `bare` says that the file gives no unit for its times.
-    """
+    """Channels that share a clock: a `TIME` column if `timed`, or else a stated `rate`, or none."""
 
     units: Mapping[str, str | None]
-    load: Callable[[Sequence[str], int | None], Iterable[Block]]
+    load: Load = lambda names, rows: ()
+    """Yields consecutive blocks of the named channels, best of about so many rows, or whole for None."""
     rate: float | None = None
+    starts: tuple[tuple[int, float], ...] = ((0, 0.0),)
+    """The row and time at which each stretch of a stated rate begins."""
     timed: bool = False
-    offset: float = 0.0
-    start: datetime | None = None
     bare: bool = False
+    """The time column states no unit."""
+    start: datetime | None = None
+    """The wall-clock time at 0 s. For datetime64 times, which are then in UTC, it gives only the zone."""
+    minor: bool = False
+    """These arrays have no clock and may not be time histories at all. They are read only when named."""
+    skipped: Mapping[str, str] = field(default_factory=dict)
+    """What the file holds besides channels, and why each is none: "holds text"."""
 
 
-def sliced(
-    length: int, take: Callable[[str, slice], Array]
-) -> Callable[[Sequence[str], int | None], Iterator[Block]]:
+def sliced(length: int, take: Callable[[str, slice], Array]) -> Load:
     """A `load` for formats that can fetch any rows of any channel."""
 
     def load(names: Sequence[str], rows: int | None) -> Iterator[Block]:

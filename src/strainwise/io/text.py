@@ -6,15 +6,20 @@ from pathlib import Path
 
 import polars as pl
 
+from strainwise.io.delimited import layout_tables
+from strainwise.io.dialects import DIALECTS
 from strainwise.io.headings import as_text, join_unit
-from strainwise.io.parquet import arrow_table
+from strainwise.io.layout import find_layout
+from strainwise.io.source import Source
 from strainwise.io.table import Array, Table
 from strainwise.recording import Recording
 
 
 def tables(path: Path) -> Iterator[list[Table]]:
-    table = pl.read_csv(path, try_parse_dates=True, infer_schema_length=None).to_arrow()
-    yield [arrow_table(table.schema, lambda columns, rows: [table])]
+    source = Source.of(path)
+    first = source.lines[0].lstrip('"') if source.lines else ""
+    dialect = next((reader for mark, reader in DIALECTS.items() if first.startswith(mark)), None)
+    yield dialect(source) if dialect else layout_tables(find_layout(source))
 
 
 def write(pieces: Iterator[tuple[Array, Recording]], path: Path) -> None:

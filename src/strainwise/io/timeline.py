@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from strainwise.errors import StrainwiseError, warn
-from strainwise.io.clock import Clock, Times, UnevenClockError, fit_clock
+from strainwise.io.clock import Clock, Times, UnevenClockError, counts_days, fit_clock, round_rate
 from strainwise.io.table import Array, Table
 from strainwise.recording import same_rate
 
@@ -31,7 +31,7 @@ def first_sample(table: Table, first: Array | None) -> tuple[float, datetime | N
         start = first[:1].astype("datetime64[us]").item()
         zone = table.start.tzinfo if table.start else None
         return 0.0, start.replace(tzinfo=UTC).astimezone(zone) if zone and start else start, 1.0
-    origin = table.offset if first is None else float(first[0])
+    origin = table.starts[0][1] if first is None else float(first[0])
     if table.start:
         return origin, table.start + timedelta(seconds=origin), 1.0
     for ticks in (1, 1e3, 1e6, 1e9) if table.bare else (1,):
@@ -48,7 +48,7 @@ def timing(table: Table, times: Iterable[Array], rate: float | None, name: str) 
                 f"{name} has no time column and states no rate for {next(iter(table.units))!r}. "
                 "Give the sampling rate with --rate."
             )
-        return Timing(Clock(table.rate or rate or 0.0), *first_sample(table, None)[:2])
+        return Timing(Clock(table.rate or rate or 0.0, table.starts), *first_sample(table, None)[:2])
     blocks = (block for block in times if len(block))
     first = next(blocks, None)
     if first is None:
@@ -69,12 +69,15 @@ def timing(table: Table, times: Iterable[Array], rate: float | None, name: str) 
                 f"{name}: the time column is not used, because {error}. The rows are taken as evenly spaced."
             )
         return Timing(Clock(table.rate or rate or 0.0), origin, start)
-    if rate and table.bare and start is None and not same_rate(rate, clock.rate):
-        # The column states no unit, and the user's rate shows that it counts rows or thousandths.
-        for scale in (1e-3, 1e-6, 1e-9, *([1 / rate] if clock.rate == 1 else [])):
-            if same_rate(clock.rate / scale, rate):
+    if table.bare and start is None and (day := counts_days(origin, clock.rate)):
+        starts = tuple((row, time * 86_400) for row, time in clock.starts)
+        return Timing(Clock(round_rate(clock.rate / 86_400, 1e-4), starts), 0.0, day)
+    if (known := table.rate or rate) and table.bare and start is None and not same_rate(known, clock.rate):
+        # The column states no unit, and the rate shows that it counts rows or thousandths.
+        for scale in (1e-3, 1e-6, 1e-9, *([1 / known] if clock.rate == 1 else [])):
+            if same_rate(clock.rate / scale, known):
                 starts = tuple((row, time * scale) for row, time in clock.starts)
-                return Timing(Clock(rate, starts), origin * scale)
+                return Timing(Clock(known, starts), origin * scale)
     if clock.stray:
         warn(f"{name}: the clock wanders. Times are up to {clock.stray:.3g} s from those in the file.")
     return Timing(clock, origin, start)

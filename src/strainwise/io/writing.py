@@ -63,7 +63,7 @@ def write(
     writer = import_module(f"strainwise.io.{module}")
     with atomic(path, [*inputs, first.path]) as scratch:
         if module == "rpc":
-            writer.write(aligned, scratch, int16)
+            writer.write(aligned, scratch, int16=int16, drive=Path(path).suffix.lower() == ".drv")
         else:
             writer.write(_timed(aligned), scratch)
 

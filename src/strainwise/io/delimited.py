@@ -1,0 +1,169 @@
+"""From the layout of a text table to its channels and their times."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from strainwise.errors import warn
+from strainwise.io import stamps
+from strainwise.io.cells import numbers
+from strainwise.io.headings import Column, counts_rows, find_clocks, time_unit
+from strainwise.io.layout import Layout
+from strainwise.io.rows import LINE, Body
+from strainwise.io.table import TIME, Array, Block, Table
+
+_DAY = 86_400.0
+_CATMAN_NO_VALUE = -1_000_000.0
+
+
+def layout_tables(layout: Layout) -> list[Table]:
+    """Each channel goes by the nearest time column to its left, or else by the first one."""
+
+    def sample(column: Column) -> Array:
+        return numbers(pl.Series(layout.cells(column)[:150]), layout.marks.get(column.index, ".")).to_numpy()
+
+    clocks = find_clocks(layout.columns, sample)
+    skipped = {c.name: "holds text" for c in layout.columns if c.kind == "text" and not c.unnamed}
+    skipped |= {
+        c.name: "is a clock" for c in layout.columns if c in clocks or c.kind in ("stamp", "date", "daytime")
+    }
+    groups: dict[Column | None, list[Column]] = {}
+    for column in layout.columns:
+        numeric = column.kind == "number" or (column.kind == "empty" and not column.unnamed)
+        if (
+            column.index == 0
+            and column.unnamed
+            and numeric
+            and len(layout.columns) > 1
+            and counts_rows(sample(column))
+        ):
+            skipped[column.name] = "counts the rows"
+        elif numeric and column not in clocks:
+            left = [clock for clock in clocks if clock.index < column.index] or clocks[:1]
+            groups.setdefault(left[-1] if left else None, []).append(column)
+    tables = [body_table(Body(layout, channels, clock)) for clock, channels in groups.items()]
+    return [*tables, Table({}, skipped=skipped)]
+
+
+def body_table(body: Body, catman: bool = False) -> Table:
+    columns = {column.name: column for column in body.channels}
+    times = _Times(body, body.clock) if body.clock else None
+
+    def load(names: Sequence[str], rows: int | None) -> Iterator[Block]:
+        wanted = [columns[name] for name in names if name != TIME]
+        latest = None
+        for frame in body.frames(wanted + (times.columns if times else [])):
+            block = {c.name: _unmarked(frame[str(c.index)].to_numpy(), c, body, catman) for c in wanted}
+            if times and TIME in names:
+                block[TIME] = times.of(frame, latest)
+                latest = block[TIME][-1]
+            yield block
+
+    units = {name: column.unit for name, column in columns.items()}
+    if times is None:
+        return Table(units, load)
+    return Table(units, load, timed=True, bare=times.clock.bare, start=times.start())
+
+
+def _unmarked(values: Array, column: Column, body: Body, catman: bool) -> Array:
+    """catman's marker outlives its header when a file goes through a spreadsheet."""
+    marked = values == _CATMAN_NO_VALUE
+    if not marked.any():
+        return values
+    if not catman:
+        others = np.unique(values[~marked & np.isfinite(values)])
+        if len(others) < 3 or np.abs(others).max() > 1e5:
+            return values
+        warn(
+            f"{body.layout.source.path}: -1000000 in {column.name!r} is catman's mark for no value, and is left out."
+        )
+    return np.where(marked, np.nan, values)
+
+
+@dataclass(frozen=True)
+class _Times:
+    """A time column, with the column of dates that goes with a time of day."""
+
+    body: Body
+    clock: Column
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        dates = [c for c in self.body.layout.columns if c.kind == "date" and self.clock.kind == "daytime"]
+        return [*dates[:1], self.clock]
+
+    @property
+    def dated(self) -> bool:
+        return self.columns[0].kind in ("stamp", "date")
+
+    def start(self) -> datetime | None:
+        layout = self.body.layout
+        if self.dated:
+            zone = stamps.zone_of(next(filter(None, layout.cells(self.clock)), ""))
+            return datetime(1970, 1, 2, tzinfo=zone) if zone and self.day_first is not None else None
+        # Beside a clock in seconds, a column of timestamps says when the recording starts.
+        beside = [c for c in layout.columns if c.kind == "stamp" and time_unit(c.name, None) is not None]
+        if (
+            not beside
+            or self.clock.kind != "number"
+            or (order := stamps.day_first(layout.cells(beside[0]))) is None
+        ):
+            return None
+        cell, seconds = layout.cells(beside[0])[0], layout.cells(self.clock)[0]
+        first = stamps.timestamps(pl.Series([cell]), order)[0]
+        origin = numbers(pl.Series([seconds]), layout.marks.get(self.clock.index, "."))[0]
+        if first is None or origin is None or abs(origin * self.clock.seconds) > 1e8:
+            return None
+        zone = stamps.zone_of(cell)
+        first = zone.fromutc(first.replace(tzinfo=zone)) if zone else first
+        return first - timedelta(seconds=origin * self.clock.seconds)  # type: ignore[no-any-return]
+
+    @cached_property
+    def day_first(self) -> bool | None:
+        """If no date settles it, the reading that makes the recording shorter. None if that is a tie too."""
+        column = self.columns[0]
+        order = stamps.day_first(self.body.layout.cells(column))
+        if order is not None:
+            return order
+        found = (
+            frame[str(column.index)].str.extract(f"^({stamps.DATE})") for frame in self.body.frames([column])
+        )
+        dates = pl.concat([each.drop_nulls().unique() for each in found]).unique()
+        if (order := stamps.day_first(dates)) is not None:
+            return order
+        by_day, by_month = (np.ptp(stamps.timestamps(dates, each).to_numpy()) for each in (True, False))
+        if by_day != by_month:
+            return bool(by_day < by_month)
+        warn(
+            f"{self.body.layout.source.path}: {dates[0]} may have the day or the month first, so the start of the "
+            "recording counts as unknown. Where the date matters, write it as year-month-day."
+        )
+        return None
+
+    def of(self, frame: pl.DataFrame, latest: float | None) -> Array:
+        cells = frame[str(self.clock.index)]
+        if self.dated:
+            if len(self.columns) > 1:
+                cells = frame[str(self.columns[0].index)] + " " + cells
+            times = stamps.timestamps(cells, self.day_first is not False)
+        else:
+            times = cells if self.clock.kind == "number" else stamps.daytimes(cells)
+        if times.has_nulls():
+            row = times.is_null().arg_true()[0]
+            what = f"has {cells[row][:40]!r} for its time" if cells[row] else "has values but no time"
+            raise self.body.fault(frame[LINE][row], what)
+        values = times.to_numpy()
+        if self.clock.kind == "number":
+            return values if self.clock.seconds == 1 else values / (1 / self.clock.seconds)
+        if not self.dated:  # A time of day starts again at midnight.
+            return np.unwrap(
+                np.concatenate([values[:1] if latest is None else [latest], values]), period=_DAY
+            )[1:]
+        if self.day_first is None:
+            day = stamps.timestamps(pl.Series(self.body.layout.cells(self.columns[0])[:1])).to_numpy()
+            return (values - day.astype("datetime64[D]")) / np.timedelta64(1, "s")  # type: ignore[no-any-return]
+        return values

@@ -1,0 +1,167 @@
+"""Instruments' text files whose headers say more than a plain table's."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime
+from itertools import pairwise
+
+import polars as pl
+
+from strainwise import units
+from strainwise.errors import StrainwiseError
+from strainwise.io import stamps
+from strainwise.io.cells import kind_of
+from strainwise.io.clock import stated_rate
+from strainwise.io.delimited import body_table, layout_tables
+from strainwise.io.headings import Column, time_unit
+from strainwise.io.layout import make_layout
+from strainwise.io.rows import Body
+from strainwise.io.source import Source, split_rows
+from strainwise.io.table import Table
+
+
+def toa5(source: Source) -> list[Table]:
+    """Campbell Scientific: a row each for the station, names, units and processing."""
+    separator = source.lines[0].lstrip('"')[4:].lstrip('"')[:1] or ","
+    header = [cells for _, cells in split_rows(source.lines[:4], separator)]
+    if len(header) < 4:
+        raise _cut_header(source)
+    return layout_tables(make_layout(source, separator, 4, header[1], header[2]))
+
+
+def catman(source: Source) -> list[Table]:
+    """HBM catman: a few settings, an empty line, a row for each property of the channels, an empty line."""
+    settings = dict(re.findall(r"^([A-Z]+): *([0-9]+)", "\n".join(source.lines[:12]), re.MULTILINE))
+    separator = chr(int(settings.get("SEPARATOR", 9)))
+    at = next(
+        (i + 1 for i, line in enumerate(source.lines) if line.startswith("MAXLINES")), len(source.lines)
+    )
+    rows = [(n, line.split(separator)) for n, line in enumerate(source.lines[at:], at) if line.strip()]
+    skip = next(
+        (n for n, cells in rows[2:] if {kind_of(c.strip()) for c in cells} - {"empty"} == {"number"}), None
+    )
+    if skip is None:
+        raise _cut_header(source)
+    header = [[cell.strip() for cell in cells] for n, cells in rows if n < skip]
+    layout = make_layout(source, separator, skip, header[0], header[1])
+    _check_length(source, skip, int(settings.get("MAXLINES", 0)))
+
+    def told(key: str, column: Column) -> str:
+        cells = (row[column.index] for row in header if column.index < len(row))
+        return next((cell.partition("=")[2].strip() for cell in cells if re.match(rf"{key} *=", cell)), "")
+
+    def rate(column: Column) -> float | None:
+        step, _, unit = told("dt", column).partition(" ")
+        seconds = units.factor(unit, "s")
+        return stated_rate(step, seconds) if seconds and kind_of(step) == "number" else None
+
+    groups: dict[tuple[float | None, str], list[Column]] = {}
+    for column in layout.columns:
+        if column.kind in ("number", "empty") and not column.unnamed:
+            groups.setdefault((rate(column), told("T0", column)), []).append(column)
+    tables = []
+    for (stated, start), columns in groups.items():
+        clocks = [c for c in columns if c.unit and time_unit(c.name, c.unit)]
+        skipped = {clock.name: "is a clock" for clock in clocks}
+        if channels := [column for column in columns if column not in clocks]:
+            table = body_table(Body(layout, channels, next(iter(clocks), None)), catman=True)
+            tables.append(replace(table, rate=stated, start=_moment(start), skipped=skipped))
+    return tables
+
+
+def lvm(source: Source) -> list[Table]:
+    """LabVIEW: a header for the file, and one for each segment or only for the first."""
+    separator = "," if any(line.startswith("Separator,") for line in source.lines[:12]) else "\t"
+    skip = next((n for n, line in enumerate(source.lines, 1) if line.startswith("X_Value")), None)
+    if skip is None:
+        raise _cut_header(source)
+    told = {cells[0]: cells for _, cells in split_rows(source.lines[:skip], separator) if len(cells) > 1}
+    if any(cell not in ("", "Time") for cell in told.get("X_Dimension", [])[1:]):
+        raise StrainwiseError(f"{source.path} holds no time histories. Export the time signals.")
+    style = told.get("X_Columns", ["", "One"])[1]
+
+    def of(key: str, column: Column) -> str:
+        cells = told.get(key, [])
+        return next(
+            filter(None, cells[column.index : column.index + 1] + cells[column.index - 1 : column.index]), ""
+        )
+
+    layout = make_layout(source, separator, skip, told["X_Value"], None)
+    named = [c for c in layout.columns if not c.unnamed and c.name != "Comment" and c.kind != "text"]
+    groups: dict[tuple[Column | None, str], list[Column]] = {}
+    clock = None
+    for column in named:
+        if column.name.startswith("X_Value"):
+            clock = None if style == "No" else replace(column, name="time", unit="s")
+        else:
+            stated = told.get("Y_Unit_Label", [])[column.index : column.index + 1]
+            unit = column.unit or next(filter(None, stated), None)
+            groups.setdefault((clock, of("Delta_X", column)), []).append(replace(column, unit=unit))
+    tables = []
+    for (clock, step), channels in groups.items():
+        # A segment's header has a word in the first cell, where a row of samples has a time or nothing.
+        table = body_table(Body(layout, channels, clock, notes=r"^[A-Za-z*]"))
+        start = _moment(f"{of('Date', channels[0])} {of('Time', channels[0])}")
+        rate = stated_rate(step) if kind_of(step) == "number" else None
+        if clock is None and rate:
+            table = replace(table, starts=_segments(source, separator, channels[0], rate, table.starts))
+        tables.append(replace(table, rate=rate, start=start))
+    if any(float(of("Samples", c[0]) or 0) > _count_lines(source, skip) for c in groups.values()):
+        raise StrainwiseError(f"{source.path} is cut short: its header claims more samples. Copy it again.")
+    return tables
+
+
+DIALECTS: dict[str, Callable[[Source], list[Table]]] = {
+    "TOA5": toa5,
+    "HBM_CATMAN_DATAFILE": catman,
+    "LabVIEW Measurement": lvm,
+}
+"""By how the first line begins."""
+
+
+def _segments(
+    source: Source, separator: str, column: Column, rate: float, default: tuple[tuple[int, float], ...]
+) -> tuple[tuple[int, float], ...]:
+    """Where an LVM file without times pauses: each segment's header says when it starts."""
+    found: list[tuple[int, datetime | None, float]] = []
+    told: dict[str, str] = {}
+    rows = 0
+    with source.path.open(encoding=source.encoding, errors="replace") as file:
+        for line in file:
+            if line.startswith("Multi_Headings") and "No" in line:
+                return default
+            if line.startswith(separator):
+                rows += bool(found and line.strip())
+            elif line.startswith("X_Value"):
+                offset = float(told.get("X0", "").replace(",", ".") or 0)
+                found.append((rows, _moment(f"{told.get('Date')} {told.get('Time')}"), offset))
+            elif len(cells := line.rstrip("\n").split(separator)) > column.index:
+                told[cells[0]] = cells[column.index]
+    starts, time = [(0, found[0][2])], found[0][2]
+    for (row, began, offset), (next_row, next_began, next_offset) in pairwise(found):
+        apart = ((next_began - began).total_seconds() if began and next_began else 0) + next_offset - offset
+        length, time = (next_row - row) / rate, time + apart
+        if apart and row < next_row < rows and abs(apart - length) > max(0.5 / rate, 1e-3 * length):
+            starts.append((next_row, time))
+    return tuple(starts)
+
+
+def _moment(text: str) -> datetime | None:
+    order = stamps.day_first([text])
+    return None if order is None else stamps.timestamps(pl.Series([text]), order)[0]
+
+
+def _count_lines(source: Source, skip: int) -> int:
+    return sum(block.count(b"\n") + (not block.endswith(b"\n")) for block in source.blocks(skip))
+
+
+def _check_length(source: Source, skip: int, claimed: int) -> None:
+    if (found := _count_lines(source, skip)) < claimed:
+        raise StrainwiseError(
+            f"{source.path} is cut short: its header claims {claimed} rows, and it holds {found}. Copy it again."
+        )
+
+
+def _cut_header(source: Source) -> StrainwiseError:
+    return StrainwiseError(f"{source.path} is cut short: it ends inside its header. Copy or export it again.")

@@ -1,0 +1,209 @@
+"""Find a text table's separator, headings, units and first row from its first lines."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from strainwise.errors import StrainwiseError
+from strainwise.io.cells import assumed_mark, decimal_mark, kind_of
+from strainwise.io.headings import Column, Kind, clean_unit, from_text, is_unit, split_unit, time_unit
+from strainwise.io.source import HEAD_LINES, SPACES, Row, Source, split_rows
+from strainwise.io.table import MAX_CHANNELS, distinct
+
+_VALUES = ("number", "stamp", "date", "daytime")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`sample` holds the first data rows, and `marks` the decimal mark of each column that shows one."""
+
+    source: Source
+    separator: str
+    skip: int
+    columns: list[Column]
+    sample: list[list[str]]
+    marks: dict[int, str] = field(default_factory=dict)
+
+    def cells(self, column: Column) -> list[str]:
+        return _column(self.sample, column.index)
+
+
+def find_layout(source: Source) -> Layout:
+    separator = _separator(source)
+    rows = [row for row in split_rows(source.lines, separator) if any(row[1])]
+    recent = [cells for _, cells in rows[-40:] if _has_value(cells)][-9:]
+    if not recent:
+        raise StrainwiseError(
+            f"{source.path} holds no samples: there is no row of numbers in its first {HEAD_LINES} lines. "
+            "Check that it is a recording, and export it again."
+        )
+    width = max(map(len, recent))
+    if width > MAX_CHANNELS:
+        raise StrainwiseError(f"{source.path} has {width} columns. Save it with a row for each sample.")
+    kinds = {i: kind for i in range(width) if (kind := _kind(_column(recent, i))) in _VALUES}
+    is_data = [_is_data(cells, kinds) for _, cells in rows]
+    if not any(is_data):
+        raise StrainwiseError(f"{source.path} holds no column of numbers. Check that it is a recording.")
+    first = next((i for i, pair in enumerate(pairwise(is_data)) if all(pair)), is_data.index(True))
+    if _numbers_columns(rows[first][1], recent):
+        is_data[first], first = False, first + 1
+    above = [(i, _headings(source, rows[i], separator, kinds)) for i in range(first) if not is_data[i]]
+    at, names, units = _header(above, kinds, source)
+    first = is_data.index(True, at + 1)
+    if at < 0:
+        first = next(i for i in range(first, len(rows)) if is_data[i] and len(rows[i][1]) > max(kinds))
+    return make_layout(source, separator, rows[first][0] - 1, names, units)
+
+
+def make_layout(
+    source: Source, separator: str, skip: int, names: Sequence[str], units: Sequence[str] | None
+) -> Layout:
+    """The layout of a table whose header is known. Without a row of `units`, headings may hold them."""
+    rows = [cells for _, cells in split_rows(source.lines[skip:], separator) if any(cells)]
+    sample = [cells for cells in rows[:150] + rows[150:][-50:] if _has_value(cells)] or rows[:1]
+    if not sample:
+        raise StrainwiseError(f"{source.path} holds no samples. Copy or export it again.")
+    width = max(len(names), Counter(map(len, sample)).most_common(1)[0][0])
+    found = []
+    for i in range(width):
+        heading = " ".join(from_text(names[i]).splitlines()) if i < len(names) else ""
+        unit = clean_unit(units[i]) if units and i < len(units) else None
+        found.append((heading, unit) if unit and not heading.endswith("]") else split_unit(heading))
+    titles = distinct(name or f"column_{i + 1}" for i, (name, _) in enumerate(found))
+    columns = [
+        Column(i, title, unit, _kind(_column(sample, i)), unnamed=not name)
+        for i, (title, (name, unit)) in enumerate(zip(titles, found, strict=True))
+    ]
+    numeric = {c: _column(sample, c.index) for c in columns if c.kind == "number"}
+    shown = {column: decimal_mark(cells) for column, cells in numeric.items()}
+    usual = Counter(filter(None, shown.values())).most_common(1)
+    marks = {}
+    for column, cells in numeric.items():
+        if mark := shown[column] or (usual[0][0] if usual else None):
+            marks[column.index] = mark
+        elif any("." in cell or "," in cell for cell in cells):
+            marks[column.index] = settled_mark(cells, column, source)
+    return Layout(source, separator, skip, columns, sample, marks)
+
+
+def settled_mark(cells: list[str], column: Column, source: Source) -> str:
+    if mark := decimal_mark(cells) or assumed_mark(cells):
+        return mark
+    example = next(cell for cell in cells if "." in cell or "," in cell)
+    raise StrainwiseError(
+        f"{source.path}: in {column.name!r}, the mark in {example} may be decimal or may group thousands. "
+        "Save the file without thousands separators, or with another number of decimals."
+    )
+
+
+def _column(rows: list[list[str]], index: int) -> list[str]:
+    return [cells[index] for cells in rows if index < len(cells)]
+
+
+def _has_value(cells: list[str]) -> bool:
+    return any(kind_of(cell) in _VALUES for cell in cells)
+
+
+def _kind(cells: list[str]) -> Kind:
+    counts = Counter(map(kind_of, cells))
+    if counts["stamp"]:  # Spreadsheets leave out the time at midnight.
+        counts["stamp"] += counts.pop("date", 0)
+    del counts["empty"]
+    return max(counts, key=lambda kind: (counts[kind], kind != "text"), default="empty")
+
+
+def _separator(source: Source) -> str:
+    """The separator under which the most digits belong to numbers and times."""
+    if told := re.fullmatch(r'"?sep=(.)"?[,;\t]*', source.lines[0] if source.lines else "", re.IGNORECASE):
+        return told[1]
+    lines = [line for line in source.lines if line.strip(" \t,;")][-30:]
+    scores, tables = {}, {}
+    for separator in ("\t", ";", "|", ",", SPACES):
+        try:
+            tables[separator] = [cells for _, cells in split_rows(lines, separator)]
+        except csv.Error:
+            tables[separator] = []
+        values = "".join(c for cells in tables[separator] for c in cells[:200] if kind_of(c) in _VALUES)
+        scores[separator] = sum(map(str.isdigit, values))
+    best = max(scores, key=scores.__getitem__)
+    if scores[","] < scores[best] or best == "," or any(len(cells) > 1 for cells in tables[best][-3:]):
+        return best
+    # Each row reads as one number, or as two whole numbers with a comma between them.
+    pairs = [cells for cells in tables[","] if len(cells) == 2 and kind_of(cells[1]) == "number"]
+    header = [line for line in source.lines[:100] if line.strip() and kind_of(line.strip()) == "text"]
+    if not pairs or any(re.match("0[0-9]", cells[1]) for cells in pairs):
+        return best
+    if header:
+        return "," if "," in header[-1] else best
+    raise StrainwiseError(
+        f"{source.path}: {','.join(pairs[0])} may be one number or two. Add a first row with the channels' names."
+    )
+
+
+def _is_data(cells: list[str], kinds: dict[int, Kind]) -> bool:
+    found = [(cells[i], kind_of(cells[i]), kind) for i, kind in kinds.items() if i < len(cells)]
+    right = sum(seen == kind or {seen, kind} == {"date", "stamp"} for _, seen, kind in found)
+    wrong = sum(seen != "empty" for _, seen, _ in found) - right
+    if not right:
+        return not wrong and any(cell.strip("-–—") for cell, _, _ in found)
+    # Headings may be numbers, but then the first of them is a word.
+    named = found[0][1] == "text" and not re.search(r"(?<![\w.])[0-9]", found[0][0])
+    return right >= wrong and not named and not cells[0].startswith("# ")
+
+
+def _numbers_columns(cells: list[str], recent: list[list[str]]) -> bool:
+    """pandas heads unnamed columns 0, 1, 2."""
+    named = cells[1:] if not cells[0] else cells
+    whole = any(cell.lstrip("-").isdigit() for cell in recent[-1][len(cells) - len(named) :])
+    return named == [str(i) for i in range(len(named))] and len(cells) > 1 and not whole
+
+
+def _headings(source: Source, row: Row, separator: str, kinds: dict[int, Kind]) -> list[str]:
+    number, cells = row
+    if separator == SPACES:
+        line = source.lines[number - 1].lstrip("#% \t").rstrip()
+        spaced = re.split(r" *\t *| {2,}", line)
+        words = re.findall(r'"[^"]*"|\S+(?: \[[^\]]*\]| \([^)]*\))?', line)
+        width = max(kinds) + 1
+        cells = next((c for c in (spaced, line.split(), words) if len(c) == width), words)
+        if len(cells) == width - 1 and (kinds.get(0), kinds.get(1)) == ("date", "daytime"):
+            cells = ["date", *cells]
+        elif len(cells) > width and len(spaced) == 1 and time_unit(cells[0], None) is not None:
+            cells = words
+        return [cell.strip('"') for cell in cells]
+    return [re.sub(r"^[#%] *(?=\S)", "", cells[0]), *cells[1:]]
+
+
+def _header(
+    above: list[tuple[int, list[str]]], kinds: dict[int, Kind], source: Source
+) -> tuple[int, list[str], list[str] | None]:
+    """The position and cells of the row of names, and the row of units. Other rows are titles and notes."""
+
+    def under(cells: list[str]) -> list[str]:
+        return [cells[i] for i in kinds if i < len(cells) and cells[i]]
+
+    def are_units(cells: list[str]) -> bool:
+        known = [is_unit(cell) or cell[0] + cell[-1] in ("[]", "()") for cell in under(cells)]
+        return 2 * sum(known) >= len(known) > 0 or (bool(known) and cells[0] in ("s", "ms", "sec"))
+
+    def names_time(cells: list[str]) -> bool:
+        return any(time_unit(*split_unit(c)) is not None and not is_unit(c) for c in cells[:50])
+
+    full = [(i, c) for i, c in above if len(c) > max(kinds) and 2 * len(under(c)) > len(kinds) - (not c[0])]
+    worded = [(i, c) for i, c in full if not _has_value(under(c)) or (i == above[-1][0] and names_time(c))]
+    named = [(i, c) for i, c in worded if not are_units(c)]
+    timed = [(i, c) for i, c in worded if names_time(c)]
+    choices = timed or named or worded or [(i, c) for i, c in full if i == above[-1][0]]
+    if not choices:
+        if above and len(last := above[-1][1]) > 1 and (names_time(last) or 2 * len(last) == max(kinds) + 1):
+            raise StrainwiseError(
+                f"{source.path}: the header names {len(last)} columns, but the rows have {max(kinds) + 1}. "
+                "Name every column. If the numbers have decimal commas, separate the columns by semicolons."
+            )
+        return -1, [], None
+    at, names = choices[-1]
+    near = [c for i, c in above if i > at] + [c for i, c in full if i == at - 1]
+    return at, names, next((cells for cells in near if are_units(cells)), None)

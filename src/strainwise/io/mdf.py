@@ -1,0 +1,101 @@
+"""ASAM MDF, through asammdf."""
+
+import logging
+import re
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from strainwise.errors import StrainwiseError, needs_extra
+from strainwise.io.headings import clean_unit
+from strainwise.io.table import TIME, Array, Table, distinct, sliced
+
+_TIME_MASTER = 1
+
+
+def tables(path: Path) -> Iterator[list[Table]]:
+    with needs_extra("mdf", f"Reading {path.name}"):
+        from asammdf import MDF
+    logging.getLogger("asammdf").setLevel(
+        logging.CRITICAL
+    )  # It logs tracebacks for the errors that it raises.
+    _check_whole(path)
+    with path.open("rb") as raw, MDF(raw) as file:
+        places = [
+            (g, c)
+            for g, group in enumerate(file.groups)
+            for c in range(len(group.channels))
+            if group.channel_group.cycles_nr and c != file.masters_db.get(g)
+        ]
+        names = distinct(file.groups[g].channels[c].name for g, c in places)
+        groups: dict[int, dict[str, int]] = {}
+        for name, (g, c) in zip(names, places, strict=True):
+            groups.setdefault(g, {})[name] = c
+        yield [_table(file, g, channels, path) for g, channels in groups.items()]
+
+
+def _table(file: Any, g: int, channels: dict[str, int], path: Path) -> Table:
+    group, master = file.groups[g], file.masters_db.get(g)
+    if master is not None and getattr(group.channels[master], "sync_type", _TIME_MASTER) != _TIME_MASTER:
+        return Table({}, skipped=dict.fromkeys(channels, "is not sampled over time"))
+
+    def signal(name: str, first: int, count: int) -> Any:
+        return file.get(
+            group=g,
+            index=channels[name],
+            record_offset=first,
+            record_count=count,
+            ignore_invalidation_bits=True,
+        )
+
+    def take(name: str, rows: slice) -> Array:
+        count = rows.stop - rows.start
+        if name == TIME:
+            values = file.get_master(g, record_offset=rows.start, record_count=count)
+        else:
+            found = signal(name, rows.start, count)
+            values = found.samples
+            if values.dtype.kind not in "fiub":  # A conversion that gives words for some raw values.
+                values = np.array([_number(value) for value in values])
+            if found.invalidation_bits is not None:
+                values = np.where(found.invalidation_bits, np.nan, values)
+        if len(values) != count:
+            raise StrainwiseError(f"{path} is cut short: its header claims more samples. Copy it again.")
+        return np.asarray(values)
+
+    firsts = {name: signal(name, 0, 1) for name in channels}
+    units = {
+        n: clean_unit(s.unit)
+        for n, s in firsts.items()
+        if s.samples.dtype.kind in "fiub" and s.samples.ndim == 1
+    }
+    skipped = {name: "is not one number a sample" for name in channels if name not in units}
+    load = sliced(group.channel_group.cycles_nr, take)
+    return Table(units, load, timed=master is not None, start=file.header.start_time, skipped=skipped)
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except ValueError:
+        return np.nan
+
+
+def _check_whole(path: Path) -> None:
+    """Follow the links of an MDF 4 file. asammdf passes over blocks that lie beyond its end."""
+    size, waiting, seen = path.stat().st_size, [64], {0}
+    with path.open("rb") as file:
+        if not re.match(rb"MDF {5}4", file.read(9)):
+            return
+        while waiting:
+            if (position := waiting.pop()) in seen:
+                continue
+            seen.add(position)
+            file.seek(min(position, size))
+            mark, length, links = struct.unpack("<2s6xQQ", file.read(24).ljust(24, b"\0"))
+            if mark != b"##" or position + length > size or 24 + 8 * links > length:
+                raise StrainwiseError(f"{path} is cut short or damaged. Copy or export it again.")
+            waiting += struct.unpack(f"<{links}Q", file.read(8 * links))

@@ -1,0 +1,210 @@
+"""The values in the body of a text table: quickly where a block is clean, and cell by cell where not."""
+
+import csv
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
+
+import numpy as np
+import polars as pl
+
+from strainwise.errors import StrainwiseError, warn
+from strainwise.io.cells import NO_VALUE, kind_of, numbers
+from strainwise.io.headings import Column
+from strainwise.io.layout import Layout, settled_mark
+from strainwise.io.source import SPACES, split_rows
+
+LINE = "line"
+_BLANKS = " \t\r\0\x1a\u00a0"
+
+
+@dataclass(frozen=True)
+class Body:
+    """The rows of some `channels` and their `clock`. `notes` matches the first cell of rows to pass over."""
+
+    layout: Layout
+    channels: Sequence[Column]
+    clock: Column | None
+    notes: str = r"^(?:#(?: |$)|//|%|```)"
+
+    def frames(self, wanted: Sequence[Column]) -> Iterator[pl.DataFrame]:
+        """Floats for numeric columns and text for others, named by index, with each row's `LINE`."""
+        wanted = list(dict.fromkeys([*wanted, *filter(None, [self.clock])]))
+        line, waiting = self.layout.skip + 1, pl.DataFrame()
+        for block, following in pairwise(chain(self.layout.source.blocks(self.layout.skip), [None])):
+            assert block is not None
+            ends = int(np.count_nonzero(np.frombuffer(block, np.uint8) == 10))
+            frame = self._quick(block, ends + (not block.endswith(b"\n")), wanted, line)
+            filled = len(frame) if frame is not None else 0
+            if frame is None:
+                frame, filled = self._careful(block, wanted, line, last=following is None)
+            line += ends
+            # Rows of empty cells are missing samples, unless nothing follows them.
+            if filled:
+                yield pl.concat([waiting, frame[:filled]]) if len(waiting) else frame[:filled]
+            waiting = frame[filled:] if filled or not len(waiting) else pl.concat([waiting, frame])
+
+    def _quick(self, block: bytes, rows: int, wanted: list[Column], line: int) -> pl.DataFrame | None:
+        layout, separator = self.layout, self.layout.separator.encode()
+        marks = {layout.marks.get(c.index, ".") for c in wanted if c.kind in ("number", "empty")}
+        if (
+            layout.separator == SPACES
+            or len(marks) > 1
+            or ("," in marks and (b"." in block or separator == b","))
+        ):
+            return None
+        # Polars does not check the rows' lengths when it reads only some columns.
+        width = block[: block.find(b"\n")].count(separator) + 1
+        separators = np.count_nonzero(np.frombuffer(block, np.uint8) == separator[0])
+        needed = max(c.index for c in (*self.channels, *wanted)) + 1
+        if separators != rows * (width - 1) or not needed <= width <= len(layout.columns):
+            return None
+        floats = {c.index for c in wanted if c.kind in ("number", "empty")}
+        try:
+            frame = pl.read_csv(
+                block,
+                has_header=False,
+                separator=layout.separator,
+                schema={str(i): pl.Float64 if i in floats else pl.String for i in range(width)},
+                columns=sorted(column.index for column in wanted),
+                decimal_comma="," in marks,
+                quote_char='"' if b'"' in block else None,
+                encoding="utf8-lossy",
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        required = [self.clock] if self.clock else wanted
+        if len(frame) != rows or any(frame[str(column.index)].has_nulls() for column in required):
+            return None
+        if self.clock and self.clock.kind != "number":
+            frame = frame.with_columns(pl.col(pl.String).str.strip_chars(_BLANKS))
+            if not frame[str(self.clock.index)].str.contains("^[0-9]").all():
+                return None
+        elif not self.clock and wanted[0] != self.channels[0]:
+            return self._quick(
+                block, rows, [self.channels[0], *(c for c in wanted if c != self.channels[0])], line
+            )
+        return frame.select(*(str(c.index) for c in wanted), (pl.int_range(rows) + line).alias(LINE))
+
+    def _careful(self, block: bytes, wanted: list[Column], line: int, last: bool) -> tuple[pl.DataFrame, int]:
+        """The rows of a block, and how many of them come before any empty ones at its end."""
+        own = list(dict.fromkeys([*filter(None, [self.clock]), *self.channels]))
+        frame = self._cells(self.layout.source.decode(block), line, {*own, *wanted})
+        cells = [pl.col(str(column.index)) for column in own]
+        empty = pl.all_horizontal(cell == "" for cell in cells)
+        valued = pl.any_horizontal(cell.str.contains(r"^[^A-Za-z0-9]{0,2}\d") for cell in cells)
+        worded = ~cells[0].str.contains(r"\d") & ~cells[0].str.contains(NO_VALUE)
+        frame = frame.filter(~pl.col("first").str.contains(self.notes))
+        if self.clock:
+            frame = frame.filter(valued)
+            worded |= cells[0] == ""
+        else:
+            headings = pl.all_horizontal(c.str.starts_with(o.name) for c, o in zip(cells, own, strict=True))
+            frame = self._without_blank_lines(frame.filter(~headings), empty)
+        if last:
+            frame = self._without_footer(frame, worded | (empty if not self.clock else False), valued)
+        self._check_lengths(frame.filter(valued), cut=line + block.count(b"\n") if last else None)
+        values = [
+            self._numbers(frame, column) if column.kind in ("number", "empty") else frame[str(column.index)]
+            for column in wanted
+        ]
+        filled = frame.select((~empty).arg_true().max()).item()
+        return pl.DataFrame([*values, frame[LINE]]), 0 if filled is None else filled + 1
+
+    def _cells(self, text: str, line: int, columns: set[Column]) -> pl.DataFrame:
+        separator = self.layout.separator
+        lines = text.removesuffix("\n").split("\n")
+        if '"' in text:
+            try:
+                numbered, rows = zip(
+                    *split_rows([each.rstrip("\r") for each in lines], separator, line), strict=True
+                )
+            except csv.Error as error:
+                raise self.fault(line, f"or a later one cannot be split into cells ({error})") from error
+            parts = pl.DataFrame({LINE: numbered, "all": pl.Series(rows, dtype=pl.List(pl.String))})
+            if swallowed := [
+                n for n, row in zip(numbered, rows, strict=True) if "".join(row).count(separator) > 200
+            ]:
+                raise self.fault(swallowed[0], "opens a quote that it does not close")
+        else:
+            each = pl.first().str.strip_chars_end("\r\0\x1a")
+            split = each.str.extract_all(r"[^ \t]+") if separator == SPACES else each.str.split(separator)
+            parts = pl.DataFrame([lines]).select((pl.int_range(pl.len()) + line).alias(LINE), all=split)
+            parts = parts.with_columns(pl.when(pl.col("all") != [""]).then("all").otherwise([]).alias("all"))
+
+        def cell(index: int) -> pl.Expr:
+            return pl.col("all").list.get(index, null_on_oob=True).str.strip_chars(_BLANKS).fill_null("")
+
+        return parts.with_columns(*(cell(c.index).alias(str(c.index)) for c in columns), first=cell(0))
+
+    def _without_blank_lines(self, frame: pl.DataFrame, empty: pl.Expr) -> pl.DataFrame:
+        blank = (pl.col("all").list.len() < min(2, len(self.layout.columns))) & empty
+        inner = frame.filter(blank & ~empty.shift(-1, fill_value=True))
+        if len(self.layout.columns) == 1 and len(inner):
+            warn(
+                f"{self.layout.source.path}: empty lines, such as line {inner[LINE][0]}, are not counted as samples."
+            )
+        return frame.filter(~blank)
+
+    def _without_footer(self, frame: pl.DataFrame, worded: pl.Expr, valued: pl.Expr) -> pl.DataFrame:
+        """Totals and remarks below the table are not samples."""
+        last = frame.select((~worded).arg_true().max()).item()
+        kept = 0 if last is None else last + 1
+        if len(sums := frame[kept:].filter(valued)):
+            if len(sums) > 20:
+                return frame
+            warn(
+                f"{self.layout.source.path}: the rows from line {sums[LINE][0]} on are a footer, and are left out."
+            )
+        return frame[:kept]
+
+    def _check_lengths(self, frame: pl.DataFrame, cut: int | None) -> None:
+        """A row with too few or too many cells may have its values under the wrong headings."""
+        columns, count = self.layout.columns, pl.col("all").list.len()
+        needed = (
+            max(column.index for column in columns if column.kind == "number" or column == self.clock) + 1
+        )
+        if len(short := frame.filter(count < min(needed, max(c.index for c in self.channels) + 1))):
+            line, found = short[LINE][-1], len(short["all"][-1])
+            if line == cut or self.layout.separator == SPACES:
+                raise self.fault(line, f"has {found} of {needed} values, so the file seems cut short")
+            warn(
+                f"{self.layout.source.path}: short rows, such as line {line}, have missing values at their end."
+            )
+        named = max((c.index for c in columns if not c.unnamed or c.kind != "empty"), default=0) + 1
+        for line, cells in (
+            frame.filter(count > named)
+            .select(LINE, pl.col("all").list.slice(needed))
+            .filter(pl.col("all").list.join("").str.contains("[0-9]"))
+            .iter_rows()
+        ):
+            if any(cell.strip() for cell in cells[named - needed :]) and "number" in map(
+                kind_of, map(str.strip, cells)
+            ):
+                raise self.fault(line, f"has {needed + len(cells)} cells, but the table has {named} columns")
+
+    def _numbers(self, frame: pl.DataFrame, column: Column) -> pl.Series:
+        cells = frame[str(column.index)]
+        mark = self.layout.marks.get(column.index)
+        if mark is None:
+            marked = cells.filter(cells.str.contains("[.,]")).head(200).to_list()
+            mark = settled_mark([*marked, "0"], column, self.layout.source) if marked else "."
+        values = numbers(cells, mark)
+        odd = frame.filter(values.is_null()).select(LINE, cell=str(column.index))
+        odd = odd.filter(~pl.col("cell").str.contains(NO_VALUE))
+        if column.kind == "empty" and values.null_count() == len(values):
+            return values  # A column of remarks.
+        if len(wrong := odd.filter(pl.col("cell").str.contains(r"\d"))):
+            raise self.fault(
+                wrong[LINE][0], f"has {wrong['cell'][0][:40]!r} for {column.name!r}, which is not a number"
+            )
+        if len(odd) and column != self.clock:
+            line, cell = odd.row(0)
+            path = self.layout.source.path
+            warn(
+                f"{path}: words in {column.name!r}, such as {cell[:40]!r} on line {line}, count as missing values."
+            )
+        return values
+
+    def fault(self, line: int, what: str) -> StrainwiseError:
+        return StrainwiseError(f"{self.layout.source.path}: line {line} {what}. Correct or delete that line.")

@@ -1,0 +1,169 @@
+"""MTS RPC III time histories: a header of 128-byte records, then groups of samples, channel after channel."""
+
+import math
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from strainwise.errors import StrainwiseError, warn
+from strainwise.io.clock import stated_rate
+from strainwise.io.headings import clean_unit
+from strainwise.io.table import MAX_CHANNELS, Array, Table, distinct, sliced
+from strainwise.recording import Recording
+
+_RECORD, _KEY, _BLOCK = 128, 32, 512
+_ORDERS = {"BINARY": "<", "BINARY_IEEE_LITTLE_END": "<", "BINARY_IEEE_BIG_END": ">"}
+_TYPES = {"SHORT_INTEGER": "i2", "FLOATING_POINT": "f4"}
+_FULL_SCALE = 32752
+_FRAME, _GROUP = 1024, 2048
+
+
+def tables(path: Path) -> Iterator[list[Table]]:
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        header = _records(file.read(3 * _RECORD))
+        offset = _count(header, "NUM_HEADER_BLOCKS", path) * _BLOCK
+        if not 3 * _RECORD < _count(header, "NUM_PARAMS", path) * _RECORD <= offset <= min(size, 1 << 25):
+            raise _damaged(path, "its header is incomplete")
+        header |= _records(file.read((int(header["NUM_PARAMS"]) - 3) * _RECORD))
+        kind = header.get("DATA_TYPE", "SHORT_INTEGER")
+        if header.get("FILE_TYPE", "TIME_HISTORY") != "TIME_HISTORY" or header["FORMAT"] not in _ORDERS:
+            raise StrainwiseError(f"{path} is not a binary time history. Export it from RPC as one.")
+        dtype = np.dtype(_ORDERS[header["FORMAT"]] + _TYPES[kind])
+        count, group = _count(header, "CHANNELS", path), _count(header, "PTS_PER_GROUP", path)
+        length = _count(header, "FRAMES", path) * _count(header, "PTS_PER_FRAME", path)
+        # The last channel's padding need not be there.
+        groups = math.ceil(length / group)
+        needed = offset + ((groups * count - 1) * group + length - (groups - 1) * group) * dtype.itemsize
+        if needed > size or count > MAX_CHANNELS:
+            raise _damaged(path, f"its header claims {needed} bytes, and it holds {size}")
+        if "SAMPLES" in header:  # Some writers note where the padding of the last frame begins.
+            if _count(header, "SAMPLES", path) > length:
+                raise _damaged(path, "its header claims more samples than its frames hold")
+            length = int(header["SAMPLES"])
+        numbers = range(1, count + 1)
+        names = distinct(header.get(f"DESC.CHAN_{n}") or f"channel_{n}" for n in numbers)
+        places = dict(zip(names, numbers, strict=True))
+
+        def take(name: str, rows: slice) -> Array:
+            first, last = rows.start // group, (rows.stop - 1) // group
+            values = np.empty((last + 1 - first) * group, dtype)
+            for row, index in zip(values.reshape(-1, group), range(first, last + 1), strict=True):
+                file.seek(offset + (index * count + places[name] - 1) * group * dtype.itemsize)
+                file.readinto(row.view(np.uint8).data)
+            values = values[rows.start - first * group : rows.stop - first * group]
+            return values if kind == "FLOATING_POINT" else values * _scale(header, places[name], path)
+
+        units = {name: clean_unit(header.get(f"UNITS.CHAN_{n}")) for name, n in places.items()}
+        if (rate := stated_rate(header.get("DELTA_T", "0"))) is None:
+            raise _damaged(path, "its header gives no time step")
+        yield [Table(units, sliced(length, take), rate)]
+
+
+def _records(raw: bytes) -> dict[str, str]:
+    def text(field: bytes) -> str:
+        return field.partition(b"\0")[0].decode("latin-1").strip()
+
+    return {text(raw[i : i + _KEY]): text(raw[i + _KEY : i + _RECORD]) for i in range(0, len(raw), _RECORD)}
+
+
+def _count(header: dict[str, str], key: str, path: Path) -> int:
+    value = header.get(key, "")
+    if not (value.isascii() and value.isdigit() and int(value) > 0):
+        raise _damaged(path, f"its header has {value!r} for {key}")
+    return int(value)
+
+
+def _scale(header: dict[str, str], number: int, path: Path) -> float:
+    scale = float(header.get(f"SCALE.CHAN_{number}", "nan"))
+    if not abs(scale) < 1e300:
+        raise _damaged(path, f"its header gives no scale for channel {number}")
+    return scale
+
+
+def _damaged(path: Path, why: str) -> StrainwiseError:
+    return StrainwiseError(f"{path} is cut short or damaged: {why}. Copy or export it again.")
+
+
+def write(pieces: Iterator[Recording], path: Path, *, int16: bool, drive: bool) -> None:
+    """The header needs the length and the peaks, so the samples wait in a scratch file until they are known."""
+    with tempfile.TemporaryFile(dir=path.parent) as spool:
+        first, length, peaks = _spool(pieces, spool)
+        scales = np.where(peaks > 0, peaks, 1.0) / _FULL_SCALE if int16 else np.ones(len(peaks))
+        header = {
+            "FILE_TYPE": "TIME_HISTORY",
+            "TIME_TYPE": "DRIVE" if drive else "RESPONSE",
+            "DATA_TYPE": "SHORT_INTEGER" if int16 else "FLOATING_POINT",
+            "DELTA_T": f"{1 / first.rate:.15E}",
+            "CHANNELS": len(peaks),
+            "PTS_PER_FRAME": _FRAME,
+            "PTS_PER_GROUP": _GROUP,
+            "FRAMES": math.ceil(length / _FRAME),
+            "SAMPLES": length,
+            "HALF_FRAMES": 0,
+            "REPEATS": 1,
+            "BYPASS_FILTER": 0,
+            "INT_FULL_SCALE": _FULL_SCALE,
+            "OPERATION": "Strainwise",
+            "PARTITIONS": 1,
+            "PART.CHAN_1": 1,
+            "PART.NCHAN_1": len(peaks),
+        }
+        for n, (channel, scale) in enumerate(zip(first.channels, scales, strict=True), 1):
+            told = {
+                "DESC": channel.name,
+                "UNITS": (channel.unit or "").replace("μ", "µ").replace("µε", "µm/m"),
+            }
+            told |= {"SCALE": f"{scale:.16E}", "UPPER_LIMIT": "1.0", "LOWER_LIMIT": "-1.0", "MAP": str(n)}
+            header |= {f"{key}.CHAN_{n}": value for key, value in told.items()}
+        blocks = math.ceil((len(header) + 3) / 4)
+        header = {
+            "FORMAT": "BINARY_IEEE_LITTLE_END",
+            "NUM_HEADER_BLOCKS": blocks,
+            "NUM_PARAMS": len(header) + 3,
+        } | header
+        with path.open("wb") as file:
+            file.write(
+                b"".join(_record(key, str(value)) for key, value in header.items()).ljust(
+                    blocks * _BLOCK, b"\0"
+                )
+            )
+            spool.seek(0)
+            while raw := spool.read(_GROUP * len(peaks) * 8):
+                rows = np.frombuffer(raw).reshape(-1, len(peaks))
+                # Holding the last value adds no load cycle for a reader that takes whole frames.
+                group = np.pad(rows / scales, ((0, _GROUP - len(rows)), (0, 0)), mode="edge").T
+                file.write((np.round(group).astype("<i2") if int16 else group.astype("<f4")).tobytes())
+
+
+def _spool(pieces: Iterator[Recording], spool: BinaryIO) -> tuple[Recording, int, Array]:
+    first, length, peaks = None, 0, np.zeros(1)
+    for piece in pieces:
+        first = first or piece
+        starts, due = piece.channels[0].starts, first.channels[0].starts[0][1] + length / first.rate
+        if len(starts) > 1 or abs(starts[0][1] - due) * first.rate > 0.1:
+            raise StrainwiseError(f"{piece.name} has a gap, which RPC III cannot hold. Write Parquet or CSV.")
+        for channel in piece.channels:
+            if not np.isfinite(channel.values).all():
+                raise StrainwiseError(
+                    f"{channel.name!r} has missing values, which RPC III cannot hold. Leave the channel out, "
+                    "or write Parquet or CSV."
+                )
+        rows = np.stack([channel.values for channel in piece.channels], axis=1, dtype=np.float64)
+        spool.write(rows.tobytes())
+        length, peaks = length + len(rows), np.maximum(peaks, np.abs(rows).max(axis=0))
+    assert first is not None
+    if first.start:
+        warn(f"RPC III counts time from zero: the start of {first.name}, {first.start}, is not written.")
+    return first, length, peaks
+
+
+def _record(key: str, value: str) -> bytes:
+    if len(value) >= _RECORD - _KEY or any(ord(letter) > 255 for letter in value):
+        raise StrainwiseError(
+            f"RPC III cannot hold {value!r}: it takes 95 Latin-1 letters. Write Parquet or CSV."
+        )
+    return key.encode().ljust(_KEY, b"\0") + value.encode("latin-1").ljust(_RECORD - _KEY, b"\0")

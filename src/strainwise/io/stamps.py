@@ -1,0 +1,94 @@
+"""Dates and times as people and programs write them in a table."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, timedelta, timezone, tzinfo
+
+import polars as pl
+
+_MONTHS = {
+    name: str(number)
+    for number, name in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)
+}
+_MONTHS |= {"mär": "3", "mrz": "3", "mai": "5", "okt": "10", "dez": "12"}
+
+_WORD = r"[A-Za-zä]{3,9}"
+DATE = rf"(?P<a>[0-9]{{1,4}}|{_WORD})(?P<mark>[-/. ]) ?(?P<b>[0-9]{{1,2}}|{_WORD})[-/., ] ?(?P<c>[0-9]{{4}}|[0-9]{{1,2}})"
+_CLOCK = (
+    r"(?P<h>[0-9]{1,3}):(?P<m>[0-9]{2})(?::(?P<s>[0-9]{2}))?(?:[.,:](?P<f>[0-9]+))? ?(?P<half>[AaPp][Mm])?"
+)
+_ZONE = r" ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[+-][0-9]{2}(?::?[0-9]{2})?)"
+STAMP = rf"^{DATE}(?:(?:T|_|-|,? +){_CLOCK}(?:{_ZONE})?)?$"
+DAYTIME = rf"^{_CLOCK}$"
+_ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([T ])[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]{1,9})?(Z|\+00:00)?")
+
+
+def day_first(cells: Iterable[str]) -> bool | None:
+    """Whether dates such as 03/04/2024 have the day first. None if these dates leave it open."""
+    doubt = False
+    for match in filter(None, map(re.compile(STAMP).match, cells)):
+        a, b = match["a"], match["b"]
+        if not (a + b).isdigit() or len(a) == 4:
+            continue
+        if match["mark"] == "." or int(a) > 12 or int(b) > 12:
+            return int(b) <= 12
+        doubt |= int(a) != int(b)
+    return None if doubt else True
+
+
+def zone_of(cell: str) -> tzinfo | None:
+    match = re.match(STAMP, cell)
+    if not match or not match["zone"]:
+        return None
+    digits = re.sub(r"\D", "", match["zone"]).ljust(4, "0")
+    offset = timedelta(hours=int(digits[:2]) % 24, minutes=int(digits[2:]) % 60)
+    return timezone(-offset if "-" in match["zone"] else offset) if offset else UTC
+
+
+def timestamps(cells: pl.Series, days_first: bool = True) -> pl.Series:
+    """Times to the nanosecond, in UTC where a cell has a zone, and null for cells that are no timestamps."""
+    if len(cells) and (iso := _ISO.fullmatch(cells[0] or "")):
+        form = f"%Y-%m-%d{iso[1]}%H:%M:%S%.f"
+        quick = cells.str.strip_suffix(iso[2] or "").str.to_datetime(
+            form, time_unit="ns", strict=False, cache=False
+        )
+        if quick.null_count() == cells.null_count():
+            return quick
+    a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
+    year_first = a.str.contains("^[0-9]{4}$")
+    month_first = a.str.contains("^[^0-9]") | (b.str.contains("^[0-9]") & (not days_first))
+    year = pl.when(year_first).then(a).otherwise(c).str.pad_start(3, "0").str.pad_start(4, "2")
+    month = pl.when(month_first & ~year_first).then(a).otherwise(b).str.to_lowercase().str.slice(0, 3)
+    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
+    date = pl.concat_str(year, month.replace(_MONTHS), day, separator="-")
+    midnight = date.str.to_datetime("%Y-%m-%d", time_unit="ns", strict=False).cast(pl.Int64)
+    digits = pl.col("zone").str.replace_all("[^0-9]", "").str.pad_end(4, "0").cast(pl.Int64)
+    east = (digits // 100 * 60 + digits % 100) * pl.when(pl.col("zone").str.contains("-")).then(-1).otherwise(
+        1
+    )
+    moment = midnight + _nanoseconds() - east.fill_null(0) * 60 * 10**9
+    valid = year.cast(pl.Int64).is_between(1900, 2200) & (pl.col("h").cast(pl.Int64).fill_null(0) <= 24)
+    parts = cells.str.extract_groups(STAMP).struct.unnest()
+    return parts.select(pl.when(valid).then(moment).cast(pl.Datetime("ns"))).to_series()
+
+
+def daytimes(cells: pl.Series) -> pl.Series:
+    """Seconds for 13:05:07.5, 1:05 PM and, as spreadsheets shorten it, 05:07.5."""
+    shortened = pl.col("s").is_null() & pl.col("f").is_not_null()
+    parts = (
+        cells.str.replace(r"^([0-9]+:[0-9]{2}[.,][0-9]+)$", "0:$1")
+        .str.extract_groups(DAYTIME)
+        .struct.unnest()
+    )
+    ticks = parts.select(pl.when(pl.col("h").is_not_null() & ~shortened).then(_nanoseconds())).to_series()
+    return ticks / 1e9
+
+
+def _nanoseconds() -> pl.Expr:
+    hour, minute, second = (pl.col(part).cast(pl.Int64).fill_null(0) for part in "hms")
+    half = pl.col("half").str.to_lowercase()
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm").cast(pl.Int64))
+    fraction = pl.col("f").str.pad_end(9, "0").str.slice(0, 9).cast(pl.Int64).fill_null(0)
+    return pl.when((minute < 60) & (second <= 60)).then(
+        ((hour * 60 + minute) * 60 + second) * 10**9 + fraction
+    )
