@@ -39,8 +39,8 @@ def test_the_picture_shows_a_brief_tone_at_its_time_and_frequency(view):
     picture = Picture(sw.Channel("a", 900 + 0.01 * NOISE + tone, 1000.0))
     image = picture.image(*view, 400)
     row = image.max(axis=1).argmax()
-    lowest, step = picture.frequencies
-    assert lowest + row * step == pytest.approx(125, abs=step)
+    low, high = np.linspace(*picture.band, len(image) + 1)[row : row + 2]
+    assert low < 125 < high
     middle = np.flatnonzero(image[row] > 0.9 * image[row].max()).mean() + 0.5
     assert middle == pytest.approx(400 * (120.5 - view[0]) / (view[1] - view[0]), abs=2)
 

@@ -82,10 +82,10 @@ class Picture:
         self._whole = self._columns(-np.inf, np.inf, self._hop)
 
     @property
-    def frequencies(self) -> tuple[float, float]:
-        """The middle of the lowest row and the step to the next, in Hz."""
+    def band(self) -> tuple[float, float]:
+        """The lower edge of the image's first row and the upper edge of its last, in Hz."""
         step = self._channel.rate / self._window
-        return step * (self._merged - 1) / 2, step * self._merged
+        return -step / 2, step * (self._merged * self._whole.shades.shape[1] - 0.5)
 
     def image(self, start: float, end: float, pixels: int) -> Shades:
         """A column for each pixel, with the strongest value under it. Gaps are 0."""

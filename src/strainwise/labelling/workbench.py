@@ -80,15 +80,9 @@ class Workbench:
         opened, span = self._open(asked), (asked.start, asked.end, asked.pixels)
         lines = [opened.trace(name).line(*span) for name in asked.channels]
         picture = opened.picture(asked.spectrogram)
-        lowest, step = picture.frequencies
         return {
             "lines": [{"x": _typed(x, "f8"), "y": _typed(y, "f8")} for x, y in lines],
-            "picture": {
-                "shades": _typed(picture.image(*span), "u1"),
-                "columns": asked.pixels,
-                "lowest": lowest,
-                "step": step,
-            },
+            "picture": {"shades": _typed(picture.image(*span)[::-1], "u1"), "band": picture.band},
         }
 
     def state(self, asked: OfFile) -> Json:

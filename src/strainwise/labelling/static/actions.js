@@ -6,7 +6,7 @@ import { look, showSpans } from "./spans.js";
 
 const LANES = 4;
 const UNDO_STEPS = 1000;
-const done = JSON.parse(sessionStorage.getItem(location.search) ?? "[]"); // Outlives a reload.
+const done = JSON.parse(sessionStorage.getItem(`undo${location.search}`) ?? "[]"); // Outlives a reload.
 const row = ({ start, end, label, confidence }) => ({ start, end, label, confidence });
 
 export function select(span) {
@@ -85,7 +85,7 @@ async function change(remove, add) {
   remember();
 }
 
-const remember = () => sessionStorage.setItem(location.search, JSON.stringify(done.slice(-UNDO_STEPS)));
+const remember = () => sessionStorage.setItem(`undo${location.search}`, JSON.stringify(done.slice(-UNDO_STEPS)));
 const saved = (kind, span) => spans().find((other) => other.kind === kind && overlap(other, span)) ?? null;
 
 export async function undo() {

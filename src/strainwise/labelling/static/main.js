@@ -75,6 +75,5 @@ run(async () => {
     target.blur();
     run(() => open(file));
   };
-  const [file, ...view] = location.hash.slice(1).split(",").map(Number);
-  await open(page.files[file] ? file : 0, view[1] > view[0] ? view : undefined);
+  await open(...JSON.parse(sessionStorage.getItem(`view${location.search}`) ?? "[0]"));
 });

@@ -19,7 +19,7 @@ export function showSidebar(canUndo) {
   )));
   const covered = state.labelled.reduce((sum, { start, end }) => sum + end - start, 0);
   byId("coverage").textContent = covered
-    ? `${Math.round((100 * covered) / about.duration)} % of this file is marked as fully labelled. A fit uses only that.`
+    ? `${Math.round((100 * covered) / about.duration)} % of this file is marked as fully labelled. Elsewhere a fit uses only the labels.`
     : "A fit takes all unlabelled time in this file as free of passages. If you label only a part, mark it with M.";
   byId("accept").disabled = !(selected?.label && ["proposal", "draft"].includes(selected.kind));
   byId("delete").disabled = !selected;

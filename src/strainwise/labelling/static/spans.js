@@ -4,6 +4,7 @@ import { byId, colour, element, page, same, spans, wallClock } from "./model.js"
 import { draw } from "./plot.js";
 
 const CLICK_PIXELS = 4;
+const PROPOSED = "#9AA4AF";
 const surface = byId("surface");
 const overview = byId("overview");
 let dragged = null; // A span as it will be if the mouse lets go now, with the span that it `replaces`.
@@ -13,7 +14,7 @@ export function look(start, end) {
   const width = Math.min(Math.max(end - start, 20 / rate), duration);
   const first = Math.min(Math.max((start + end - width) / 2, 0), duration - width);
   page.view = [first, first + width];
-  history.replaceState(null, "", `${location.origin}/${location.search}#${page.file},${page.view}`);
+  sessionStorage.setItem(`view${location.search}`, JSON.stringify([page.file, page.view])); // For a reload.
   showSpans();
   return draw();
 }
@@ -28,29 +29,38 @@ export function pan(widths) {
 
 export function showSpans() {
   const [start, end] = page.view;
+  const { clientWidth } = surface;
   const all = spans();
   const shown = all.filter((span) => span.end > start && span.start < end && !same(span, dragged?.replaces));
   if (dragged) shown.push(dragged);
   else if (page.selected?.kind === "draft") shown.push(page.selected);
-  const pixels = surface.clientWidth / (end - start);
-  byId("spans").className = shown.length <= 12 ? "roomy" : ""; // Names may then be wider than their spans.
-  byId("spans").replaceChildren(...shown.map((span) => {
+  const pixels = clientWidth / (end - start);
+  const roomy = shown.length <= 12; // Names may then be wider than their spans.
+  const pen = Object.assign(byId("slivers"), { width: clientWidth, height: 30 }).getContext("2d");
+  const boxes = [];
+  for (const span of shown) {
     const left = Math.max((span.start - start) * pixels, -10);
-    const width = Math.min((span.end - start) * pixels, surface.clientWidth + 10) - left;
+    const width = Math.min((span.end - start) * pixels, clientWidth + 10) - left;
     const selected = span === dragged || same(span, page.selected);
+    if (width < CLICK_PIXELS && !selected && !roomy) {
+      // Too thin to click, and there may be thousands: a tick above the plot is enough.
+      pen.fillStyle = span.kind === "proposal" ? PROPOSED : colour(span);
+      pen.fillRect(left, span.kind === "labelled" ? 0 : 16, Math.max(width, 1), 14);
+      continue;
+    }
     const box = element("div", {
       span,
       className: `span ${span.kind}${selected ? " selected" : ""}`,
       style: `left: ${left}px; width: ${width}px; --colour: ${colour(span)}`,
     });
-    if (width > 14 || selected || shown.length <= 12) {
-      const name = { labelled: "fully labelled", proposal: `${span.label}?` }[span.kind] ?? span.label;
-      box.append(element("b", { style: `padding-left: ${3 - Math.min(left, 0)}px` }, name));
-    }
+    const name = { labelled: "fully labelled", proposal: `${span.label}?` }[span.kind] ?? span.label;
+    if (width > 14 || roomy) box.append(element("b", { style: `padding-left: ${3 - Math.min(left, 0)}px` }, name));
     if (width > 14 || selected) box.append(handle("start"), handle("end"));
-    return box;
-  }));
-  showOverview(all);
+    boxes.push(box);
+  }
+  byId("spans").className = roomy ? "roomy" : "";
+  byId("spans").replaceChildren(...boxes);
+  showOverview(all, clientWidth);
 }
 
 function handle(edge) {
@@ -59,14 +69,13 @@ function handle(edge) {
   return made;
 }
 
-function showOverview(all) {
-  const width = (overview.width = overview.clientWidth);
-  const height = (overview.height = overview.clientHeight);
-  const pen = overview.getContext("2d");
+function showOverview(all, width) {
+  const height = 26;
+  const pen = Object.assign(overview, { width, height }).getContext("2d");
   const pixels = width / page.about.duration;
   const rows = { labelled: [0, height], proposal: [height - 9, 6], label: [4, height - 8] };
   for (const span of all) {
-    pen.fillStyle = { labelled: "#B7E4C7", proposal: "#9AA4AF" }[span.kind] ?? colour(span);
+    pen.fillStyle = { labelled: "#B7E4C7", proposal: PROPOSED }[span.kind] ?? colour(span);
     pen.fillRect(span.start * pixels, rows[span.kind][0], Math.max((span.end - span.start) * pixels, 1), rows[span.kind][1]);
   }
   pen.lineWidth = 2;
