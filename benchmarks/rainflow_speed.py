@@ -80,7 +80,8 @@ def main():
         ours = best_seconds(lambda rows=rows: multi_rain(rows.T), 3)
         peers = [best_seconds(lambda d=d, loop=loop: loop(d), 1) for d in (typhoon_damage, pylife_damage)]
         print(
-            f"{channels:<16} {1e3 * ours:7.1f} {1e3 * peers[0]:8.1f} {1e3 * peers[1]:7.1f} {min(peers) / ours:6.1f}"
+            f"{channels:<16} {1e3 * ours:7.1f} {1e3 * peers[0]:8.1f} {1e3 * peers[1]:7.1f} "
+            f"{min(peers) / ours:6.1f}"
         )
 
 

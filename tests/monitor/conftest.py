@@ -72,7 +72,7 @@ def archive(archives):
 
 @pytest.fixture(scope="session")
 def signal():
-    """Twenty minutes whose slow swing does much of the damage, rounded so that there are ties and plateaus."""
+    """Twenty minutes whose slow swing does much of the damage, rounded to give ties and plateaus."""
     noise = np.random.default_rng(0).normal(size=24_000)
     return np.round(3 * noise + 90 * np.sin(np.arange(len(noise)) / 2000))
 

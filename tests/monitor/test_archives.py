@@ -231,3 +231,12 @@ def test_the_ledger_does_not_grow_with_samples(archives):
         archive.run()
         sizes.append((archive.folder / "ledger.sqlite").stat().st_size)
     assert sizes[1] - sizes[0] <= 8192
+
+
+def test_a_marker_is_pointed_out_and_can_be_declared_missing(archive, signal, exactly):
+    marked = np.where(np.arange(len(signal)) % 5000 == 99, -9999, signal)
+    archive.cut(marked, [8000])
+    assert archive.damage() == exactly(marked)
+    assert archive.summary().hot_spots[0].suspect_share > 0.99
+    archive.describe(top="missing_values = [-9999]")
+    assert archive.damage() == exactly(marked[marked != -9999])

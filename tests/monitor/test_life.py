@@ -36,7 +36,7 @@ def test_busy_hours_that_were_recorded_more_do_not_weigh_more():
 
 
 @pytest.mark.parametrize(
-    ("hours", "words"), [(WEEK[:144], "Sunday"), (WEEK[WEEK % 24 != 3], "hour from 3 o'clock")]
+    ("hours", "words"), [(WEEK[:144], "Sunday"), (WEEK[WEEK % 24 != 3], "03:00 to 04:00")]
 )
 def test_no_figure_until_every_weekday_and_hour_is_covered(hours, words):
     found = life(hours)

@@ -137,7 +137,8 @@ def _print(summary: Summary) -> None:
         print(f"Remaining life: {spot.life}")
         if not spot.life.why_none:
             print(
-                f"Prior damage {given.prior_damage:g}, traffic growth {summary.site.traffic_growth:.1%} a year"
+                f"Prior damage {given.prior_damage:g}, traffic growth {summary.site.traffic_growth:.1%} a "
+                "year"
             )
         total = spot.damage or 1.0
         rows = (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 
@@ -9,24 +10,31 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from strainwise.dsp import dead
-from strainwise.fatigue.cycles import pairs
+from strainwise.events import Event
+from strainwise.fatigue.cycles import pairs, residue_pairs
 from strainwise.fatigue.kernel import Indices, Values
 
 UNATTRIBUTED = "unattributed"
 NO_PASSAGE = -1
-MISSING, DEAD, CLIPPED, SPIKE, OUTSIDE = 1, 2, 4, 8, 16  # a sample's flags; the last is a sensor's range
+
+# A sample's flags. The first two are never counted, and `OUTSIDE` is beyond a sensor's training range.
+MISSING, DEAD, OUTSIDE = 1, 2, 4
+SUSPECT = {"clipped": 8, "spike": 16, "marker": 32}
+
 REST_SECONDS = 30.0
 RULE = (
-    "A cycle whose two turning points lie in one passage belongs to it. Any other cycle goes with the turning "
-    f"point that lies further from the resting level, the median of the {REST_SECONDS:g} s on either side. It "
-    "is unattributed if that point lies in no passage, or if the resting level itself moved by more than half "
-    "the cycle's range."
+    "A cycle whose two turning points lie in one passage belongs to it. Any other cycle goes with the "
+    f"turning point that lies further from the resting level, the median of the {REST_SECONDS:g} s on either "
+    "side. It is unattributed if that point lies in no passage, or if the resting level itself moved by "
+    "more than half the cycle's range."
 )
 
 POINT = np.dtype([("value", "<f8"), ("rest", "<f8"), ("time", "<f8"), ("passage", "<i8"), ("flags", "u1")])
 """All that is needed of a turning point to book its cycle when the signal has gone."""
 Points = NDArray[np.void]
 Flags = NDArray[np.uint8]
+Marks = dict[int, Values]
+"""The (start, end) spans that have each flag."""
 
 # Where the resting level is sampled. Uneven steps cannot fall into step with regular traffic.
 _TAPS = np.sort(np.arange(1, 102) * (5**0.5 - 1) / 2 % 1)
@@ -57,6 +65,12 @@ class Trace:
     time: float
     passage: Indices
     flags: Flags
+
+    def cut(self, first: int, end: int) -> Trace:
+        span = slice(first, end)
+        return Trace(
+            self.values[span], self.rate, self.time + first / self.rate, self.passage[span], self.flags[span]
+        )
 
     def count(self, first: int, end: int, skip: int = MISSING | DEAD) -> tuple[Booked, Points]:
         """The closed cycles and the residue of a span, less the samples that have a flag in `skip`.
@@ -112,10 +126,11 @@ def merge(residues: Iterable[Points]) -> tuple[Booked, Points]:
     return book(points[a], points[b]), points[left]
 
 
-def finish(residues: Iterable[Points]) -> Booked:
-    """Merge residues, and count what stays open as half cycles."""
+def finish(residues: Iterable[Points], rule: str = "half") -> Booked:
+    """Merge residues, and count what stays open too."""
     closed, left = merge(residues)
-    return Booked.join([closed, book(left[:-1], left[1:], 0.5)])
+    a, b, count = residue_pairs(left["value"], rule)
+    return Booked.join([closed, book(left[a], left[b], count)])
 
 
 def unusable(values: Values, rate: float) -> Flags:
@@ -126,13 +141,29 @@ def unusable(values: Values, rate: float) -> Flags:
     return flags
 
 
+def suspect(spans: Iterable[Event], rate: float) -> Marks:
+    """A quality survey's spans, which end one step past their last sample, by flag."""
+    found = defaultdict(list)
+    for span in spans:
+        if span.label in SUSPECT:
+            found[SUSPECT[span.label]].append((span.start, span.end - 0.5 / rate))
+    return {flag: np.array(rows) for flag, rows in found.items()}
+
+
+def marked(marks: Marks, time: float, rate: float, length: int) -> Flags:
+    flags = np.zeros(length, np.uint8)
+    for flag, spans in marks.items():
+        flags[span_of_samples(spans, time, rate, length) != NO_PASSAGE] |= flag
+    return flags
+
+
 def context_seconds(rate: float) -> float:
     """How far on either side of a sample the signal bears on how its cycle is booked."""
     return max(REST_SECONDS, dead.context(rate) / rate) + 2 / rate
 
 
 def span_of_samples(spans: ArrayLike, time: float, rate: float, length: int) -> Indices:
-    """For each sample from `time` on, the row of the last (start, end) span that holds it, or `NO_PASSAGE`."""
+    """For each sample from `time` on, the last (start, end) span that holds it, or `NO_PASSAGE`."""
     edges = (np.reshape(spans, (-1, 2)) - time) * rate
     first = np.clip(np.ceil(edges[:, 0] - 0.01), 0, length).astype(np.int64)
     end = np.clip(np.floor(edges[:, 1] + 0.01) + 1, 0, length).astype(np.int64)

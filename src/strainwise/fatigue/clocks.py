@@ -4,6 +4,8 @@ from datetime import UTC, datetime
 
 from strainwise.recording import Recording
 
+JITTER = 1.0  # seconds by which a logger's clock may be put right, or a time in a name be rounded
+
 
 def seconds(moment: datetime | float) -> float:
     """A time with no zone is taken as it is written, so that it does not depend on the computer's zone."""

@@ -85,18 +85,18 @@ def rainflow(
     else:
         start, end, left = pairs(x)
     whole = len(start)
-    rest = (left[:-1], left[1:]) if residue == "half" else _repeated(x, left)
-    start, end = _extended(start, rest[0]), _extended(end, rest[1])
+    a, b, weight = residue_pairs(x[left], residue)
+    start, end = _extended(start, left[a]), _extended(end, left[b])
     ranges, means, count = np.empty(len(start)), np.empty(len(start)), np.ones(len(start))
     measure(x, start, end, ranges, means)
-    count[whole:] = 0.5 if residue == "half" else 1.0
+    count[whole:] = weight
     return Cycles(ranges, means, count, start, end, len(x), x[left], left, RULES[residue])
 
 
 def as_signal(signal: ArrayLike) -> Values:
     """The one array type that the kernel is compiled for."""
     if isinstance(signal, np.ma.MaskedArray):
-        signal = signal.astype(np.float64).filled(np.nan)
+        signal = np.ma.filled(signal.astype(np.float64), np.nan)
     x = np.ascontiguousarray(signal, np.float64).view()
     if x.ndim != 1:
         raise StrainwiseError(f"Rainflow counts one channel, not an array of shape {x.shape}. Give a column.")
@@ -127,11 +127,13 @@ def _extended(own: Indices, more: Indices) -> Indices:
     return own
 
 
-def _repeated(x: Values, residue: Indices) -> tuple[Indices, Indices]:
-    """Go once round the residue from its highest point, which closes every cycle."""
-    if len(residue) < 2:
-        return residue[:0], residue[:0]
-    top = x[residue].argmax()
-    loop = np.concatenate([residue[top:], residue[: top + 1]])
-    start, end, left = pairs(x[loop])
-    return loop[np.append(start, left[:-1:2])], loop[np.append(end, left[1::2])]
+def residue_pairs(residue: Values, rule: str) -> tuple[Indices, Indices, float]:
+    """The turning points of the cycles that one of `RULES` makes of a residue, and what each counts for."""
+    order = np.arange(len(residue))
+    if rule == "half" or len(residue) < 2:
+        return order[:-1], order[1:], 0.5
+    # Once round from the highest point closes every cycle.
+    top = residue.argmax()
+    loop = np.concatenate([order[top:], order[: top + 1]])
+    start, end, left = pairs(residue[loop])
+    return loop[np.append(start, left[:-1:2])], loop[np.append(end, left[1::2])], 1.0

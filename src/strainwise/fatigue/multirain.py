@@ -73,7 +73,8 @@ def multi_rain_ratio(
 ) -> float:
     """Predicted over measured Multi-Rain damage, or NaN if the measurement does none.
 
-    Unless all channels have one known unit, both signals are first divided by each measured channel's deviation.
+    Unless all channels have one known unit, both signals are first divided by each measured channel's
+    deviation.
     """
     guess, truth = _columns(predicted), _columns(measured)
     if [part.shape for part in guess] != [part.shape for part in truth]:

@@ -12,8 +12,8 @@ _BINS = _FINE * _OCTAVES + 1
 def condense(ranges: Values, counts: Values, groups: Indices | None = None) -> tuple[Values, Values, Indices]:
     """Merge the cycles of each group whose ranges differ by about 1 % or less: ranges, counts and groups.
 
-    Ranges under a 32nd of the group's largest share wider bins. Each entry keeps the sum of its cycles' cubes,
-    so damage is exact on a slope of 3, and off by the square of the bin's width on any other.
+    Ranges under a 32nd of the group's largest share wider bins. Each entry keeps the sum of its cycles'
+    cubes, so damage is exact on a slope of 3, and off by the square of the bin's width on any other.
     """
     groups = np.zeros(len(ranges), np.int64) if groups is None else groups
     top = np.full(groups.max(initial=0) + 1, np.finfo(float).tiny)

@@ -77,8 +77,8 @@ class MeanStress:
             return np.sqrt(2 * ranges * np.maximum(means + ranges / 2, 0))
         if (means >= self.strength).any():
             raise StrainwiseError(
-                f"A cycle's mean stress of {means.max():.4g} reaches the tensile strength of {self.strength:g}. "
-                "Check the scale, the channel's zero and the strength."
+                f"A cycle's mean stress of {means.max():.4g} reaches the tensile strength of "
+                f"{self.strength:g}. Check the scale, the channel's zero and the strength."
             )
         used = np.maximum(means, 0) / self.strength
         return ranges / (1 - (used if self.rule == "goodman" else used**2))

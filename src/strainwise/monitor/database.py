@@ -69,7 +69,7 @@ def _is_new(database: sqlite3.Connection, path: Path) -> bool:
         raise StrainwiseError(f"{path} is another program's database. Name another ledger in the site file.")
     if (version := database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
         raise StrainwiseError(
-            f"{path} has ledger format {version}, which is newer than this Strainwise reads ({FORMAT_VERSION}). "
-            "Upgrade Strainwise."
+            f"{path} has ledger format {version}, which is newer than this Strainwise reads "
+            f"({FORMAT_VERSION}). Upgrade Strainwise."
         )
     return False

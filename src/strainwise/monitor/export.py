@@ -7,18 +7,18 @@ import numpy as np
 import polars as pl
 
 from strainwise.errors import StrainwiseError
-from strainwise.fatigue.kernel import Values
 from strainwise.files import PathLike, atomic
 from strainwise.io.headings import as_text
 from strainwise.monitor.plan import HOUR
 from strainwise.monitor.summary import Summary
+from strainwise.recording import Floats
 
 
 def tables(summary: Summary) -> dict[str, pl.DataFrame]:
     """A row for each vehicle; for each hot spot, hour and class; and for each hot spot and range."""
     traffic, rows = summary.traffic, summary.traffic.counted
 
-    def clock(seconds: Values) -> pl.Series:
+    def clock(seconds: Floats) -> pl.Series:
         return pl.Series(np.round(seconds * 1e6).astype("datetime64[us]") if summary.dated else seconds)
 
     found = traffic.passages[rows]
@@ -44,7 +44,7 @@ def tables(summary: Summary) -> dict[str, pl.DataFrame]:
 
 
 def export(summary: Summary, path: PathLike) -> list[Path]:
-    """Write `ledger.csv` as `ledger-passages.csv`, `ledger-damage.csv` and `ledger-spectrum.csv`; or Parquet."""
+    """For `x.csv`, write `x-passages.csv`, `x-damage.csv` and `x-spectrum.csv`. Likewise for Parquet."""
     given = Path(path)
     if given.suffix.lower() not in (".csv", ".parquet"):
         raise StrainwiseError(f"Cannot tell a format from the name {path}. End it in .csv or .parquet.")

@@ -8,16 +8,18 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
 
 import strainwise
 from strainwise.dsp.envelope import peak_indices
+from strainwise.fatigue.attribution import POINT
 from strainwise.fatigue.kernel import Values
 from strainwise.monitor.period import Period
 from strainwise.monitor.plan import Source
-from strainwise.monitor.records import Booking, Entry, Waveform
+from strainwise.monitor.records import SHARE, SPECTRUM, Booking, Entry, Tally, Waveform
 from strainwise.monitor.scan import Scan, Seen
 from strainwise.monitor.site import Site
 
@@ -63,10 +65,19 @@ class Ledger:
         return dict(
             self.database.execute(
                 "SELECT path, repeated FROM recordings WHERE repeated > 0 UNION ALL "
-                "SELECT files.path, repeated + (SELECT total(p.end - p.start) FROM parts AS p WHERE p.recording = r.id) "
-                "FROM files JOIN recordings AS r ON r.id = recording WHERE files.path != r.path"
+                "SELECT files.path, repeated + (SELECT total(p.end - p.start) FROM parts AS p WHERE "
+                "p.recording = r.id) FROM files JOIN recordings AS r ON r.id = recording WHERE files.path "
+                "!= r.path"
             )
         )
+
+    def tally(self, part: int, spot: str) -> Tally | None:
+        columns = "seconds, unit, assessment, damage, spectrum, shares, residue"
+        query = f"SELECT {columns} FROM tallies WHERE part = ? AND hot_spot = ?"
+        if not (row := self.database.execute(query, (part, spot)).fetchone()):
+            return None
+        arrays: list[Any] = [*map(np.frombuffer, row[3:], (np.dtype("<f8"), SPECTRUM, SHARE, POINT))]
+        return Tally(row[0], row[1], row[2], *arrays)
 
     def waveform(self, part: int, number: int, spot: str) -> Values | None:
         query = "SELECT points FROM waveforms WHERE part = ? AND number = ? AND hot_spot = ?"

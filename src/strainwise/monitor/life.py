@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from strainwise.dsp.dead import runs
 from strainwise.fatigue.kernel import Indices, Values
 
 YEAR = 365.25 * 86400
@@ -59,9 +60,8 @@ def remaining_life(
 
     days, day = np.unique(hours // 24, return_inverse=True)
     weekday = (days + calendar.THURSDAY) % 7
-    daily = np.zeros((2, len(days), 24))
-    np.add.at(daily, (0, day, hours % 24), seconds)
-    np.add.at(daily, (1, day, hours % 24), damage)
+    sums = [np.bincount(24 * day + hours % 24, values, 24 * len(days)) for values in (seconds, damage)]
+    daily = np.reshape(sums, (2, -1, 24))
     week = np.stack([daily[:, weekday == number].sum(axis=1) for number in range(7)], axis=1)
     if lacking := _uncovered(week[0]):
         return Life(why_none=f"The data do not yet cover {lacking}, and traffic varies through the week.")
@@ -91,15 +91,13 @@ def remaining_life(
 
 
 def _uncovered(seconds: Values) -> str:
-    def short(totals: Values) -> NDArray[np.intp]:
+    def short(totals: Values) -> NDArray[np.bool_]:
         # A few samples that spill into the next hour do not cover it.
         usual = np.median(totals[totals > 0]) if totals.any() else 1.0
-        return np.flatnonzero(totals < min(_ENOUGH, usual / 4))
+        return totals < min(_ENOUGH, usual / 4)
 
-    names = [calendar.day_name[number] for number in short(seconds.sum(axis=1))]
-    hours = short(seconds.sum(axis=0))
-    if len(hours):
-        names.append(f"the hour{'s' * (len(hours) > 1)} from {', '.join(map(str, hours))} o'clock")
+    names = [calendar.day_name[int(number)] for number in np.flatnonzero(short(seconds.sum(axis=1)))]
+    names += [f"{first:02}:00 to {end:02}:00" for first, end in runs(short(seconds.sum(axis=0)))]
     return ", ".join(names)
 
 

@@ -60,10 +60,19 @@ class Period:
 
     label: str | None
     models: Models
+    missing_values: tuple[float, ...]
     classes: tuple[str, ...]
     channels: tuple[str, ...]
     reach: float
     predictions: dict[str, Prediction]
+
+    def serves(self, site: Site, models: Models) -> bool:
+        return (self.label, self.models, self.missing_values) == (site.period, models, site.missing_values)
+
+    def covers(self, later: Period) -> bool:
+        """Whether a recording that was booked in this period has all that the later one would give it."""
+        complete = self.models.signals.keys() >= later.models.signals.keys()
+        return complete and self.models.agree(later.models) and self.missing_values == later.missing_values
 
     @classmethod
     def open(cls, site: Site, models: Models) -> Period:
@@ -75,7 +84,7 @@ class Period:
             if UNATTRIBUTED in classes:
                 raise StrainwiseError(f"{site.classifier} has a class named {UNATTRIBUTED!r}. Rename it.")
             channels += [spec.name for spec in classifier.inputs]
-            reach.append(classifier_reach(classifier))
+            reach.append(classifier.context)
         for spot in site.hot_spot:
             if spot.sensor:
                 sensor = load_sensor(site.locate(spot.sensor), models.signals[spot.name][1])
@@ -84,7 +93,15 @@ class Period:
                 predictions[spot.name] = _prediction(sensor, spot)
             else:
                 channels.append(spot.channel)
-        return cls(site.period, models, classes, tuple(sorted({*channels})), max(reach), predictions)
+        return cls(
+            site.period,
+            models,
+            site.missing_values,
+            classes,
+            tuple(sorted({*channels})),
+            max(reach),
+            predictions,
+        )
 
 
 def _prediction(sensor: VirtualSensor, spot: HotSpot) -> Prediction:
@@ -101,10 +118,6 @@ def _prediction(sensor: VirtualSensor, spot: HotSpot) -> Prediction:
         )
     low, high = sensor.damage_interval[spot.channel]
     return Prediction(sensor.outputs[names.index(spot.channel)].unit, (float(low), float(high)), loss)
-
-
-def classifier_reach(classifier: Classifier) -> float:
-    return float(classifier.context)
 
 
 def sensor_reach(sensor: VirtualSensor) -> tuple[float, float]:

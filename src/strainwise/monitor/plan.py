@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from strainwise.fatigue.attribution import context_seconds
-from strainwise.monitor.scan import JITTER, Scan, Span, united
+from strainwise.fatigue.clocks import JITTER
+from strainwise.monitor.scan import Scan, Span, united
 
 HOUR = 3600.0
 
@@ -122,7 +123,7 @@ def _moved(job: Job) -> bool:
 
 
 def _same_recording(old: Scan, new: Scan) -> bool:
-    """Whether a changed file is a new version of the old one, rather than a name that the logger used again."""
+    """Whether a changed file is a new version, rather than a name that the logger used again."""
     shared = min(old.spans[-1][1], new.spans[-1][1]) - max(old.start, new.start)
     shorter = min(scan.spans[-1][1] - scan.start for scan in (old, new))
     return old.sha256 == new.sha256 or shared > shorter / 2

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from strainwise.fatigue.attribution import OUTSIDE, Flags, Points
+from strainwise.fatigue.attribution import OUTSIDE, SUSPECT, Flags, Points
 from strainwise.fatigue.kernel import Indices, Values
 from strainwise.monitor.plan import Job
 
@@ -16,8 +16,8 @@ SHARE = np.dtype([("damage", "<f8"), ("largest", "<f4")])
 
 
 def group(classes: Indices, flags: Flags) -> Indices:
-    """One number for a cycle's class, -1 if it has none, and whether it lies outside a sensor's range."""
-    return 2 * (classes + 1) + (flags & OUTSIDE > 0)
+    """One number for a cycle's class (-1 for none), for being outside a sensor's range, and for suspect."""
+    return 4 * (classes + 1) + (flags & OUTSIDE > 0) + 2 * (flags & sum(SUSPECT.values()) > 0)
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ class Waveform:
 class Tally:
     """A hot spot's cycles in one part.
 
-    Those that close within it make up `spectrum`, and their exact `damage` under `assessment` is kept for each
-    group and in each passage's share. The rest are in `residue`.
+    Those that close within it make up `spectrum`, and their exact `damage` under `assessment` is kept for
+    each group and in each passage's share. The rest are in `residue`.
     """
 
     seconds: float

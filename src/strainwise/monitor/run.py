@@ -89,7 +89,7 @@ def _started(
     with for_writing(site.locate(site.ledger)) as database, ExitStack() as stack:
         ledger = Ledger(database, site)
         latest = [*ledger.periods().values()][-1:]
-        if not latest or (latest[0].models, latest[0].label) != (models, site.period):
+        if not latest or not latest[0].serves(site, models):
             ledger.open_period(Period.open(site, models))
         # What was wrong may have been put right, so every run gives the files set aside another try.
         ledger.forget([row[0] for row in database.execute("SELECT path FROM files WHERE fault IS NOT NULL")])
@@ -160,8 +160,8 @@ class _Run:
         dated = any(source.scan.dated for source in sources if source.stamp or source.booked)
         opened, stale, faults = [], set(), {}
         for source in sources:
-            models = self.periods[source.period].models if source.period else self.period.models
-            if not source.stamp or not (self.rebook or models.agree(self.period.models)):
+            earlier = self.periods[source.period or self.number]
+            if not source.stamp or not (self.rebook or earlier.models.agree(self.period.models)):
                 continue
             if absent := [name for name in self.period.channels if name not in source.scan.units]:
                 if not source.period:  # Otherwise it is older than a gauge, and keeps what it has.
@@ -170,10 +170,7 @@ class _Run:
                 faults[source.id] = f"{source.path.name} has no date, unlike other files. Give it timestamps."
             else:
                 opened.append(source)
-                if (
-                    not models.agree(self.period.models)
-                    or self.period.models.signals.keys() - models.signals.keys()
-                ):
+                if not earlier.covers(self.period):
                     stale.add(source.id)
         self.ledger.set_aside(faults)
         rezeroed = sorted({span for spot in self.site.hot_spot for span in spot.rezeroed})

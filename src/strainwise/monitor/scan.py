@@ -9,12 +9,11 @@ from pathlib import Path
 
 from strainwise import io
 from strainwise.errors import StrainwiseError, nearest
-from strainwise.fatigue.clocks import first_sample
+from strainwise.fatigue.clocks import JITTER, first_sample
 from strainwise.monitor.site import time_in_name
 
 Span = tuple[float, float]
 
-JITTER = 1.0  # seconds by which a logger's clock may be put right, or a time in a name be rounded
 _SHORT_GAP = 60.0  # Shorter gaps stay within a span, so that a stuttering logger does not swell the ledger.
 _YEARS = (-2e9, 1e10)  # 1906 to 2286
 

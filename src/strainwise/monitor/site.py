@@ -78,6 +78,7 @@ class Site(_Settings):
     period: str | None = None
     rate: Positive | None = None
     time_pattern: str | None = None
+    missing_values: tuple[float, ...] = ()
     traffic_growth: float = 0.0
 
     @classmethod

@@ -1,4 +1,4 @@
-"""What the ledger says: traffic, damage by class, and remaining life. It needs no recordings and no models."""
+"""What the ledger says: traffic, damage by class, and remaining life."""
 
 from __future__ import annotations
 
@@ -9,33 +9,28 @@ from typing import Any
 
 import numpy as np
 
-from strainwise.errors import StrainwiseError, checked
 from strainwise.fatigue import attribution
 from strainwise.fatigue.clocks import spell
 from strainwise.fatigue.cycles import RULES
 from strainwise.fatigue.kernel import Indices, Values
-from strainwise.files import PathLike
 from strainwise.monitor.damage import Damage
-from strainwise.monitor.database import for_reading
-from strainwise.monitor.ledger import Ledger
-from strainwise.monitor.life import CONFIDENCE, Life, remaining_life
+from strainwise.monitor.life import CONFIDENCE, Life
 from strainwise.monitor.period import Period
-from strainwise.monitor.scan import stamp
 from strainwise.monitor.site import HotSpot, Site
 from strainwise.monitor.traffic import Traffic
 
-WORST = 20
 ASSUMPTIONS = (
-    f"Cycles: {RULES['half']}. Residues carry across files and gaps, but not across a re-zero or a new sensor.",
+    f"Cycles: {RULES['half']}. Residues carry across files and gaps, but not across a re-zero or a new "
+    "sensor.",
     attribution.RULE,
     "Damage adds up by Miner's rule, and the detail is used up at 1. Mean stress is ignored.",
     "Future traffic is like the monitored traffic, with every weekday and hour of the day weighted equally. "
     "Seasons that were not monitored are taken to be like those that were.",
     "Time without data is charged at that same rate. Time before the first recording counts only through "
     "prior_damage, and the damage rate grows by traffic_growth each year from the last recording on.",
-    f"The interval on life is the {CONFIDENCE:.0%} interval from day-to-day scatter, widened by the sensor's own "
-    "interval on damage. It leaves out the scatter of fatigue strength, which is far larger: the S-N curve and "
-    "the partial factors stand for that.",
+    f"The interval on life is the {CONFIDENCE:.0%} interval from day-to-day scatter, widened by the sensor's "
+    "own interval on damage. It leaves out the scatter of fatigue strength, which is far larger: the S-N "
+    "curve and the partial factors stand for that.",
 )
 
 
@@ -72,6 +67,10 @@ class SpotSummary:
     @property
     def outside_share(self) -> float:
         return self.detail.outside / self.damage if self.damage else 0.0
+
+    @property
+    def suspect_share(self) -> float:
+        return self.detail.suspect / self.damage if self.damage else 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,6 +156,7 @@ class Summary:
             "availability": spot.availability,
             "damage_interval": [spot.damage * factor for factor in spot.factors],
             "outside_training_share": spot.outside_share,
+            "suspect_share": spot.suspect_share,
             "life": asdict(spot.life),
             "worst_passages": [
                 {"start": spell(w.start, self.dated), "seconds": w.end - w.start, "label": w.label}
@@ -165,104 +165,3 @@ class Summary:
             ],
             "spectrum": {"range": detail.ranges.tolist(), "count": detail.counts.tolist()},
         }
-
-
-def summarise(
-    site: PathLike | Site, *, prior_damage: float | None = None, traffic_growth: float | None = None
-) -> Summary:
-    """Assess a site's ledger with the curves, scales and factors that the site file has now."""
-    given = Site.load(site).model_dump()
-    if prior_damage is not None:
-        given["hot_spot"] = [spot | {"prior_damage": prior_damage} for spot in given["hot_spot"]]
-    if traffic_growth is not None:
-        given["traffic_growth"] = traffic_growth
-    with checked("Cannot estimate life"):
-        site = Site.model_validate(given)
-    with for_reading(site.locate(site.ledger)) as database:
-        ledger = Ledger(database, site)
-        traffic, problems = Traffic.read(ledger), ledger.problems()
-        if not len(traffic.parts):
-            cause = f" {len(problems)} files are set aside. {[*problems.values()][0]}" if problems else ""
-            raise StrainwiseError(f"Nothing is booked in {site.ledger} yet. Run strainwise monitor.{cause}")
-        spots = [_spot(ledger, traffic, spot) for spot in site.hot_spot]
-        dated = "SELECT max(json_extract(scan, '$.dated')) FROM recordings WHERE period IS NOT NULL"
-        return Summary(
-            site,
-            bool(database.execute(dated).fetchone()[0]),
-            traffic,
-            spots,
-            ledger.periods(),
-            problems,
-            ledger.repeated(),
-            [*_notes(ledger, traffic, spots)],
-        )
-
-
-def _spot(ledger: Ledger, traffic: Traffic, spot: HotSpot) -> SpotSummary:
-    detail, parts = Damage.read(ledger, traffic, spot), traffic.parts
-    by_part, by_class = detail.by_part_and_class.sum(axis=1), detail.by_part_and_class.sum(axis=0).tolist()
-    total, bounds = sum(by_class), np.zeros(2)
-    for number, period in ledger.periods().items():
-        interval = period.predictions[spot.name].interval if spot.name in period.predictions else (1, 1)
-        bounds += by_part[parts["period"] == number].sum() * np.array(interval)
-    low, high = (bounds / by_part.sum()).tolist() if total else (1.0, 1.0)
-    span, seen = float(parts["end"].max() - parts["start"][0]), float(detail.seconds.sum())
-    life = remaining_life(
-        traffic.hours,
-        detail.seconds,
-        by_part,
-        missing=max(span - seen, 0),
-        prior=spot.prior_damage,
-        growth=ledger.site.traffic_growth,
-        factors=(low, high),
-    )
-    named = dict(zip(traffic.classes, by_class, strict=True))
-    named[attribution.UNATTRIBUTED] = named.pop(attribution.UNATTRIBUTED)
-    worst = [*_worst(ledger, traffic, spot, detail)]
-    return SpotSummary(spot, detail, total, named, min(seen / span, 1), (low, high), life, worst)
-
-
-def _worst(ledger: Ledger, traffic: Traffic, spot: HotSpot, detail: Damage) -> Iterator[Worst]:
-    rows = traffic.counted
-    rows = rows[np.lexsort((-detail.largest_by_passage[rows], -detail.by_passage[rows]))[:WORST]]
-    for row, part in zip(rows.tolist(), traffic.part_of(rows).tolist(), strict=True):
-        start, end, label = traffic.passages[row].tolist()[:3]
-        waveform = ledger.waveform(
-            int(traffic.parts["id"][part]), row - int(traffic.first_passage[part]), spot.name
-        )
-        if waveform is not None:
-            waveform = waveform * np.array([[1], [detail.scale.factor]])
-        sizes = float(detail.by_passage[row]), float(detail.largest_by_passage[row])
-        yield Worst(start, end, traffic.classes[label], traffic.files[part], *sizes, waveform)
-
-
-def _notes(ledger: Ledger, traffic: Traffic, spots: list[SpotSummary]) -> Iterator[str]:
-    site, known, parts = ledger.site, ledger.files(), traffic.parts
-    waiting = sum(known.get(ledger.key(path), ("",))[0] != stamp(path) for path in site.recordings())
-    waiting += ledger.database.execute("SELECT count(*) FROM recordings WHERE period IS NULL").fetchone()[0]
-    if waiting:
-        yield f"Files that are new or changed, and not booked yet: {waiting}. Run strainwise monitor."
-    if site.classifier and parts["classified"].sum() < 0.99 * (parts["end"] - parts["start"]).sum():
-        share = 1 - parts["classified"].sum() / (parts["end"] - parts["start"]).sum()
-        yield f"For {share:.0%} of the data no classifier could run: no vehicles are counted or charged there."
-    for spot in spots:
-        recorded = (parts["end"] - parts["start"]).sum()
-        if (lost := recorded - spot.detail.seconds.sum()) > 0.001 * recorded:
-            yield f"{spot.name}: {lost:.0f} s of the recordings ({lost / recorded:.1%}) are missing, dead or not booked."
-        if spot.outside_share >= 0.01:
-            yield (
-                f"{spot.name}: {spot.outside_share:.0%} of the damage comes from spans outside the sensor's "
-                "training range, where its interval does not hold. Fit it on such loads too."
-            )
-        if spot.detail.reassessed:
-            yield (
-                f"{spot.name}: the curve, scale or factors have changed, so damage is reassessed from the "
-                "stored range spectra, and each passage is judged mainly by its largest range."
-            )
-        for time, until in spot.settings.rezeroed:
-            margin = 0.01 * (parts["end"] - parts["start"])
-            for row in np.flatnonzero((parts["start"] + margin < until) & (time < parts["end"] - margin)):
-                yield (
-                    f"{spot.name}: {traffic.files[row]} was booked before its re-zero was declared, so the "
-                    "step counts as a cycle. With the file in place, run strainwise monitor --rebook."
-                )

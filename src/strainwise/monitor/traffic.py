@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from strainwise.fatigue.attribution import UNATTRIBUTED
+from strainwise.fatigue.clocks import JITTER
 from strainwise.fatigue.kernel import Indices
 from strainwise.monitor.ledger import Ledger
 from strainwise.monitor.plan import HOUR
-from strainwise.monitor.scan import JITTER
 
 _PART = np.dtype([("id", "i8"), ("start", "f8"), ("end", "f8"), ("classified", "f8"), ("period", "i8")])
 _PASSAGE = np.dtype([("start", "f8"), ("end", "f8"), ("class", "i4"), ("confidence", "f4"), ("cut", "?")])
@@ -20,7 +20,7 @@ _PASSAGE = np.dtype([("start", "f8"), ("end", "f8"), ("class", "i4"), ("confiden
 
 @dataclass(frozen=True, eq=False)
 class Traffic:
-    """`classes` begins with `UNATTRIBUTED`, and `class_of[period]` maps a period's class numbers, plus 1, to it.
+    """`classes` begins with `UNATTRIBUTED`. `class_of[period]` maps a period's class numbers plus 1 to it.
 
     `passages` are the ledger's rows, those of each part from `first_passage` on. Where two parts saw the same
     vehicle, `vehicle` points both rows to the one that stands for it.
@@ -51,7 +51,7 @@ class Traffic:
             found.append(np.array(run(query, (part,)).fetchall(), _PASSAGE))
             found[-1]["class"] = class_of[period][found[-1]["class"] + 1]
         first = np.cumsum([0, *map(len, found)])
-        passages = np.frombuffer(b"".join(found), _PASSAGE)
+        passages = np.frombuffer(b"".join(own.tobytes() for own in found), _PASSAGE)
         return cls(
             classes, class_of, parts, [row[-1] for row in rows], passages, first, _vehicles(passages, first)
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
@@ -40,13 +40,20 @@ class Shelf:
     """The recordings of one job, each read once."""
 
     rate: float | None
+    missing_values: tuple[float, ...]
     held: dict[int, Recording] = field(default_factory=dict)
 
     def __getitem__(self, source: Source) -> Recording:
         if source.id not in self.held:
             read = _read_small if source.scan.samples <= _SMALL else _read
-            self.held[source.id] = read(source.path, source.stamp, tuple(source.scan.units), self.rate)
+            whole = read(source.path, source.stamp, tuple(source.scan.units), self.rate)
+            self.held[source.id] = replace(whole, channels=tuple(map(self._blanked, whole.channels)))
         return self.held[source.id]
+
+    def _blanked(self, channel: Channel) -> Channel:
+        for marker in self.missing_values:
+            channel = replace(channel, values=np.where(channel.values == marker, np.nan, channel.values))
+        return channel
 
     def like(self, own: Channel, piece: Slice) -> list[Run] | None:
         """A slice of another recording's channel in the unit of `own`, if the two can be joined at all."""
@@ -67,7 +74,7 @@ def within(piece: Slice, time: float, rate: float, length: int) -> tuple[int, in
 
 
 def runs(channel: Channel, piece: Slice) -> list[Run]:
-    """A file's samples within a slice: each stretch of unbroken clock, and its time from the slice's start."""
+    """A file's samples within a slice: each stretch of unbroken clock, timed from the slice's start."""
     found = []
     for first, end, time in channel.stretches():
         time += piece.source.scan.start - piece.start

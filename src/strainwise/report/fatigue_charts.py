@@ -29,7 +29,7 @@ def spectrum_chart(ranges: Values, counts: Values, curve: SNCurve, unit: str) ->
     name = f"S-N curve {curve}, with its partial factors"
     figure.add_scatter(x=endured, y=strength, name=name, mode="lines", line={"color": INK})
     figure.update_xaxes(type="log", title="cycles", exponentformat="power", dtick=1)
-    figure.update_yaxes(type="log", title=f"range, {plain(unit)}", dtick="D2")
+    figure.update_yaxes(type="log", title=f"range, {plain(unit)}", dtick="D2", minorloglabels="complete")
     return figure.update_layout(title="Range spectrum", legend={"orientation": "h", "y": -0.2}, height=440)
 
 

@@ -16,6 +16,7 @@ from strainwise.report.fatigue_charts import class_chart, class_colours, spectru
 from strainwise.report.page import Alert, Headlines, Section, Table, plain, write_page
 
 _LISTED = 200  # files in a table
+_TIMES = {"type": "category", "nticks": 12}
 
 
 def write_report(summary: Summary, path: PathLike) -> None:
@@ -46,7 +47,8 @@ def _overview(summary: Summary) -> Section:
     return Section(
         "Overview",
         [
-            f"{hours:,.1f} hours of data from {spell(parts['start'][0], dated)} to {spell(parts['end'].max(), dated)}.",
+            f"{hours:,.1f} hours of data from {spell(parts['start'][0], dated)} to "
+            f"{spell(parts['end'].max(), dated)}.",
             *alerts,
             Table(("hot spot", "remaining life", "damage booked", "most from", "availability"), rows),
         ],
@@ -59,7 +61,7 @@ def _colours(summary: Summary) -> dict[str, str]:
 
 def _stacked(times: Any, columns: dict[str, Values], colours: dict[str, str], title: str) -> go.Figure:
     bars = [go.Bar(x=times, y=y, name=plain(name), marker_color=colours[name]) for name, y in columns.items()]
-    figure = go.Figure(bars).update_yaxes(exponentformat="power")
+    figure = go.Figure(bars).update_yaxes(exponentformat="power").update_xaxes(_TIMES)
     return figure.update_layout(barmode="stack", title=title, showlegend=True)
 
 
@@ -80,7 +82,8 @@ def _hot_spot(summary: Summary, spot: SpotSummary) -> Section:
     figures: list[tuple[str, object]] = [("damage booked", spot.damage)]
     words: list[str | Alert] = [
         f"Channel {given.channel}, {f'predicted by {given.sensor.name}' if given.sensor else 'measured'}. "
-        f"Scale: {detail.scale.reason}. Curve {given.sn_curve}, γMf {given.gamma_mf:g}, γFf {given.gamma_ff:g}."
+        f"Scale: {detail.scale.reason}. Curve {given.sn_curve}, γMf {given.gamma_mf:g}, γFf "
+        f"{given.gamma_ff:g}."
     ]
     if life.years is not None and life.interval:
         figures[:0] = [
@@ -158,7 +161,9 @@ def _data(summary: Summary) -> Section:
     minutes = np.where(least > 0, least / 60, np.nan).reshape(-1, 24).T
     colours = [(0, "#BFDDF0"), (1, "#0072B2")]
     figure = go.Figure(go.Heatmap(x=names, z=minutes, zmin=0, zmax=60, colorscale=colours, hoverongaps=False))
-    figure.update_layout(title="Minutes with data at every hot spot", yaxis_title="hour of the day")
+    figure.update_layout(
+        title="Minutes with data at every hot spot", yaxis_title="hour of the day", xaxis=_TIMES
+    )
     periods = [
         (
             p["label"],

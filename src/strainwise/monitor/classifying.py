@@ -1,0 +1,48 @@
+"""The passages in a part, as one run of the classifier over the whole record would find them."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from strainwise.classifier import Classifier, scoring
+from strainwise.dsp import segments
+from strainwise.monitor.records import Passage
+from strainwise.monitor.window import Window, within
+from strainwise.recording import Channel, Recording, Segment
+
+_EDGE = 0.5  # seconds from the end of the data, within which a passage may have been cut short
+
+
+def classify(classifier: Classifier, window: Window) -> tuple[list[Passage], float]:
+    """The passages that meet the part, timed from its start, and its seconds with all the inputs usable."""
+    own, names = window.part.own, [spec.name for spec in classifier.inputs]
+    recording = window.recording(names, classifier.context, classifier.context)
+    if not recording:
+        return [], 0.0
+    passages: list[Passage] = []
+    seconds = 0.0
+    for segment in segments.split(segments.align(recording, classifier.inputs, classifier.rate)):
+        first, end = within(own, segment.time, segment.rate, len(segment.values))
+        if first < end:
+            seconds += (end - first) / segment.rate
+            passages += _passages(classifier, segment, own.start)
+    return [p for p in passages if p.end > 1e-4 and p.start < own.end - own.start - 1e-4], seconds
+
+
+def _passages(classifier: Classifier, segment: Segment, zero: float) -> Iterator[Passage]:
+    # The network's windows begin at its first sample. Mirroring the signal back to a point on a fixed grid
+    # of time puts them in the same places however the record was cut.
+    grid = scoring.stride(classifier.features) * classifier.features.frame
+    lead = math.floor((zero + segment.time) * classifier.rate + 0.3) % grid
+    columns = np.pad(segment.values, ((lead, 0), (0, 0)), "symmetric").T
+    starts = ((0, segment.time - lead / segment.rate),)
+    padded = (
+        Channel(s.name, x, segment.rate, s.unit, starts)
+        for s, x in zip(classifier.inputs, columns, strict=True)
+    )
+    first, last = segment.time, segment.time + len(segment.values) / segment.rate
+    for event in classifier.predict(Recording(tuple(padded))):
+        if event.end > first + classifier.features.frame / segment.rate:
+            cut = event.start < first + _EDGE or event.end > last - _EDGE
+            yield Passage(max(event.start, first), event.end, event.label, event.confidence, cut)

@@ -1,0 +1,55 @@
+"""The report of `strainwise fatigue`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import plotly.graph_objects as go
+
+from strainwise.fatigue.results import Assessment, ChannelDamage
+from strainwise.files import PathLike
+from strainwise.report.fatigue_charts import class_chart, spectrum_chart
+from strainwise.report.page import Alert, Section, Table, plain, write_page
+
+_LISTED = 30
+
+
+def write_report(result: Assessment, path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
+    files = ", ".join(result.files[:_LISTED]) + (
+        f" and {len(result.files) - _LISTED} more" * (len(result.files) > _LISTED)
+    )
+    sections = [
+        Section("Damage", [*map(Alert, result.notes()), *(Table(*table) for table in result.tables())]),
+        *(_channel(result, channel) for channel in result.channels),
+        Section("Conventions", [Table(("", ""), [*result.settings(), ("Read", files)])]),
+    ]
+    write_page(path, "Fatigue assessment", sections, inputs)
+
+
+def _channel(result: Assessment, channel: ChannelDamage) -> Section:
+    signal = go.Figure(go.Scatter(x=channel.outline[0], y=channel.outline[1], mode="lines", line_width=1))
+    signal.update_layout(
+        title="The signal as counted",
+        xaxis_title="seconds",
+        yaxis_title=plain(channel.scale.unit),
+        height=300,
+    )
+    parts: list[Any] = [signal, spectrum_chart(*channel.spectrum, result.curve, channel.scale.unit)]
+    if channel.by_class:
+        parts.append(class_chart(channel.by_class))
+    if channel.spans:
+        rows = [
+            (span.label, span.file, f"{span.start:.10g}", f"{span.end:.10g}")
+            for span in channel.spans[:_LISTED]
+        ]
+        parts.append(
+            Table(
+                (
+                    "left out" + ", the first spans" * (len(channel.spans) > _LISTED),
+                    "file",
+                    "from, s",
+                    "to, s",
+                ),
+                rows,
+            )
+        )
+    return Section(channel.name, parts)
