@@ -1,5 +1,6 @@
 """The `strainwise` command. Modules here import the library inside commands, to keep `--help` quick."""
 
+import io
 import pkgutil
 import sys
 import warnings
@@ -14,14 +15,28 @@ for _module in pkgutil.iter_modules(__path__):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every console can print µ
     with warnings.catch_warnings():
         warnings.simplefilter("default", StrainwiseWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
         try:
-            app(arguments, prog_name="strainwise")
+            app(_spread(sys.argv[1:] if arguments is None else arguments), prog_name="strainwise")
         except (StrainwiseError, OSError) as error:
             say(f"Error: {error}")
             sys.exit(1)
         except MemoryError:
             say("Error: out of memory. Use fewer files or channels at a time.")
             sys.exit(1)
+
+
+def _spread(arguments: list[str]) -> list[str]:
+    """Let `--validate` take all the files that follow it, as a shell's glob gives them.
+
+    The parser would take one, and quietly train on the others.
+    """
+    spread: list[str] = []
+    for argument in arguments:
+        follows = spread[-2:-1] == ["--validate"] or "".join(spread[-1:]).startswith("--validate=")
+        spread += ["--validate", argument] if follows and not argument.startswith("-") else [argument]
+    return spread
