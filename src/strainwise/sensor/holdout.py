@@ -1,0 +1,120 @@
+"""Choose validation samples whose excitation does not also occur in the training samples."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from strainwise.dsp.dead import runs
+from strainwise.dsp.fir import Blocks
+from strainwise.errors import warn
+from strainwise.recording import Floats
+
+Mask = NDArray[np.bool_]
+
+_SHORT = 8_000  # samples below which one fold would be too little to judge by, and too much to give up
+_FOLDS = 5
+_SHARE = 0.12
+_REPEAT = 0.05  # energy of the difference of two stretches, over the sum of theirs, below which they repeat
+
+
+@dataclass(frozen=True)
+class Fold:
+    """For each run, the samples to learn from and the samples to judge by."""
+
+    train: Sequence[Mask]
+    validate: Sequence[Mask]
+
+    def blocks(self, signal: Sequence[Floats]) -> list[Floats]:
+        return [run[a:b] for run, mask in zip(signal, self.validate, strict=True) for a, b in runs(mask)]
+
+
+def settled(x: Floats, y: Floats) -> Mask:
+    """All of a run that starts at rest; otherwise not its start, which follows unrecorded inputs."""
+    both = np.hstack([x, y])
+    at_rest = np.all(both[:16].std(0) <= 0.02 * both.std(0))
+    return np.arange(len(x)) >= (0 if at_rest else min(len(x) // 16, 1024))
+
+
+def hold_out(inputs: Sequence[Floats], usable: Sequence[Mask]) -> list[Fold]:
+    """One fold of blocks spread over the runs, or several folds that cover a short record.
+
+    Wherever a block's inputs occur again (another period of a multisine, another pass of a drive file), the
+    repeat is held out with it.
+    """
+    # An uneven mixture, so that inputs which differ only in sign or order do not look alike.
+    signal = np.concatenate(inputs) @ np.sqrt(np.arange(2, inputs[0].shape[1] + 2), dtype=np.float64)
+    everything = np.concatenate(usable)
+    folds = _FOLDS if len(signal) < _SHORT else 1
+    longest = max(2, min(len(signal) // (2 * folds if folds > 1 else 128), max(1024, len(signal) // 1024)))
+    bounds = np.cumsum([0, *map(len, inputs)])
+    repeats = cache(partial(_Repeats, signal))
+    held = _blocks(everything, bounds, folds, longest, lambda first, length: repeats(length).of(first))
+    if not held:
+        warn(
+            "The excitation repeats so often that validation cannot be kept apart from training, so the "
+            "scores hold for this excitation only. Record a more varied one, or give runs with --validate."
+        )
+        held = _blocks(everything, bounds, folds, longest, lambda *_: np.zeros(len(signal), bool))
+    cuts = bounds[1:-1]
+    return [Fold(np.split(everything & ~h, cuts), np.split(everything & h, cuts)) for h in held]
+
+
+def _blocks(
+    usable: Mask, bounds: NDArray[np.intp], folds: int, longest: int, repeats: Callable[[int, int], Mask]
+) -> list[Mask]:
+    count, share = len(usable) // longest, 1 / folds if folds > 1 else _SHARE
+    # Every run gives up about its share, so that each load level is both learnt and judged.
+    allowance = np.maximum(share * np.diff(bounds), longest)
+    held = [np.zeros(len(usable), bool) for _ in range(folds)]
+    taken = ~usable
+    # Golden-ratio steps spread blocks evenly however soon we stop, and never lock on to a period.
+    order = (np.arange(1, 3 * count + 1) * 0.6180339887 % 1 * count).astype(int)
+    for block in list(dict.fromkeys(order.tolist()))[:64]:
+        first, emptiest = block * longest, min(held, key=np.count_nonzero)
+        run = np.searchsorted(bounds, first, "right") - 1
+        if emptiest.mean() >= share:
+            break
+        full = emptiest[bounds[run] : bounds[run + 1]].sum() >= allowance[run]
+        if full or taken[first : first + longest].mean() > 0.75:
+            continue
+        # A short period needs a short block, or the block and its repeats would be everything.
+        for length in (longest >> k for k in range(8) if k == 0 or longest >> k >= 16):
+            found = repeats(first, length)
+            found[first : first + length] = True
+            if np.all(np.add.reduceat(found, bounds[:-1], dtype=int) <= 1.25 * allowance):
+                if (emptiest | found).mean() <= 0.5:
+                    emptiest |= found
+                    taken |= found
+                break
+    return [mask for mask in held if (mask & usable).any()]
+
+
+class _Repeats:
+    """Finds where a signal comes back to a stretch of itself, by sliding correlation."""
+
+    def __init__(self, signal: Floats, length: int) -> None:
+        self.signal, self.length = signal, length
+        # Probing by halves finds a repeat that the end of a run cuts short.
+        self.probe = length // 2 if length >= 256 else length
+        self.blocks = Blocks(signal[:, None], self.probe)
+        sums, squares = (np.cumsum(np.append(0, power)) for power in (signal, signal**2))
+        total = sums[self.probe :] - sums[: -self.probe]
+        self.energy = squares[self.probe :] - squares[: -self.probe] - total**2 / self.probe
+        self.floor = 1e-6 * self.probe * signal.var()  # silence is no excitation, and so no repeat
+
+    def of(self, first: int) -> Mask:
+        found = np.zeros(len(self.signal), bool)
+        for start in {first, first + self.length - self.probe}:
+            probe = self.signal[start : start + self.probe]
+            match = self.blocks.convolve(self.blocks.transform((probe - probe.mean())[::-1]))[:, 0]
+            alike = 2 * match > (1 - _REPEAT) * (self.energy + self.energy[start]) + self.floor
+            matches = runs(alike).tolist()
+            # A slow sweep resembles its own surroundings, and yet it never comes back.
+            if all(abs(a - start) < 3 * self.probe or a <= start < b for a, b in matches):
+                continue
+            for a, b in matches:
+                found[max(0, a - start + first) : b - 1 - start + first + self.length] = True
+        return found

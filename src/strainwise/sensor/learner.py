@@ -1,0 +1,120 @@
+"""Train one estimator's network with PyTorch."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from strainwise.nn.layer import Weights
+from strainwise.nn.lstm import LSTM
+from strainwise.nn.training import Plan, Training, usable_device
+from strainwise.sensor.batches import Streams, Subsequences
+from strainwise.sensor.dataset import Dataset, with_history
+from strainwise.sensor.estimator import Estimator
+from strainwise.sensor.holdout import Fold
+from strainwise.sensor.network import Network, start
+from strainwise.sensor.recipe import Recipe
+
+State = list[tuple[Tensor, Tensor] | None]
+
+
+class Net(nn.Module):
+    """With `skips`, the output layer reads the inputs and every layer; without, only the last layer."""
+
+    def __init__(self, inputs: int, outputs: int, layers: int, cells: int, skips: bool) -> None:
+        super().__init__()
+        self.skips = skips
+        self.widths = [inputs] + [cells] * layers
+        self.layers = [LSTM(width, cells) for width in self.widths[:-1]]
+        self.registered = nn.ModuleList(self.layers)
+        self.readout = nn.Linear(sum(self.widths) if skips else cells, outputs)
+        if skips:  # begin close to no correction at all
+            self.readout.weight.data *= 0.1
+            self.readout.bias.data.zero_()
+
+    def forward(self, x: Tensor, state: State) -> tuple[Tensor, State]:
+        signals, after = [x], []
+        for layer, own in zip(self.layers, state, strict=True):
+            h, own = layer(signals[-1], own)
+            signals.append(h)
+            after.append(own)
+        return self.readout(torch.cat(signals, 2) if self.skips else signals[-1]), after
+
+    def frozen(self, scale: np.ndarray) -> Network:
+        """The weights as they stand, with outputs multiplied by `scale`."""
+        layers = []
+        for layer in self.layers:
+            input, hidden, *biases = (p.numpy(force=True).copy() for p in layer.all_weights[0])
+            layers.append(Weights(hidden, input, np.add(*biases)[:, None]))
+        weight = self.readout.weight.numpy(force=True).T * scale
+        weight = np.pad(weight, ((sum(self.widths) - len(weight), 0), (0, 0)))
+        readout = np.split(np.ascontiguousarray(weight), np.cumsum(self.widths)[:-1])
+        return Network(tuple(layers), tuple(readout), self.readout.bias.numpy(force=True) * scale)
+
+
+class Learner:
+    """One network on one fold. `blank` is its estimator, still without the network."""
+
+    def __init__(
+        self, blank: Estimator, data: Dataset, fold: Fold, recipe: Recipe, plan: Plan, label: str
+    ) -> None:
+        self._blank, self._device = blank, usable_device(recipe.device)
+        pad = blank.warm_up
+        seen, linear = zip(*map(blank.features, data.x), strict=True)
+        targets = [y - guess[pad:] for y, guess in zip(data.y, linear, strict=True)]
+        self._scale = np.concatenate([t[m] for t, m in zip(targets, fold.train, strict=True)]).std(0) + 1e-9
+        tables = [
+            np.hstack([x, np.pad(np.column_stack([target / self._scale, used]), ((pad, 0), (0, 0)))])
+            for x, target, used in zip(seen, targets, fold.train, strict=True)
+            if used.any()
+        ]
+        seed = int(torch.randint(2**62, ()))
+        self._batches = (
+            Subsequences(
+                [t[pad:] for t in tables], blank.windows.length, blank.windows.hop, recipe.batch, seed
+            )
+            if blank.windows
+            else Streams(tables, recipe.batch, recipe.unroll, seed)
+        )
+        self._validation = [
+            (x[first : end + pad].copy(), [(a - first + pad, target[a:b].copy()) for a, b in blocks])
+            for x, target, mask in zip(seen, targets, fold.validate, strict=True)
+            for first, end, blocks in with_history(mask, 1024)
+        ]
+        self._inputs = seen[0].shape[1]
+        self._net = Net(self._inputs, data.outputs, recipe.layers, recipe.cells, skips=not blank.windows)
+        self._net.to(self._device)
+        self._state: State = [None] * recipe.layers
+        if recipe.epochs and isinstance(self._batches, Subsequences):
+            plan = replace(plan, steps=recipe.epochs * self._batches.per_epoch)
+        self.training = Training(self._net, self._loss, self._error, plan, label)
+
+    def estimator(self) -> Estimator:
+        return replace(self._blank, network=self._net.frozen(self._scale))
+
+    def _loss(self) -> Tensor:
+        rows, goes_on = self._batches.draw()
+        batch = torch.from_numpy(rows).to(self._device)
+        if not goes_on.any():
+            self._state = [None] * len(self._state)
+        elif not goes_on.all():
+            keep = torch.from_numpy(goes_on[:, None]).to(self._device)
+            self._state = [s and (s[0] * keep, s[1] * keep) for s in self._state]
+        y, state = self._net(batch[:, :, : self._inputs], self._state)
+        self._state = [(h.detach(), c.detach()) for h, c in state]
+        errors = ((y - batch[:, :, self._inputs : -1]) * batch[:, :, -1:]).flatten(0, 1)
+        if self._blank.windows:
+            return errors.square().mean()
+        # The root keeps gradients from fading as the fit improves, and lets each output count alike.
+        return torch.linalg.vector_norm(errors, dim=0).sum() / (errors.shape[1] * len(errors) ** 0.5)
+
+    def _error(self) -> float:
+        network, windows, errors = self._net.frozen(self._scale), self._blank.windows, []
+        late = self._blank.delay - self._blank.lead
+        for x, blocks in self._validation:
+            y = start(network, windows, self._blank.warm_up).push(np.pad(x, ((0, late), (0, 0)), "edge"))[
+                late:
+            ]
+            errors += [y[first : first + len(target)] - target for first, target in blocks]
+        return float(np.sqrt(np.square(np.concatenate(errors)).mean(0)).mean())

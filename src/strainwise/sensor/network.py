@@ -1,0 +1,91 @@
+"""A trained network, run without PyTorch: LSTM layers, then one linear layer."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from strainwise.nn.kernel import Array
+from strainwise.nn.layer import LayerPass, Weights
+
+State = list[tuple[Array, Array]]
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """`y = bias + x @ readout[0] + sum(h of layer k @ readout[k + 1])`."""
+
+    layers: tuple[Weights, ...]
+    readout: tuple[Array, ...]
+    bias: Array
+
+    def run(self, x: Array, state: State | None = None) -> tuple[Array, State]:
+        """Outputs for `x[step, row, input]`, and the state to go on from."""
+        shape = (*x.shape[:2], len(self.bias))
+        y = x.reshape(-1, x.shape[2]) @ self.readout[0] + self.bias
+        after = []
+        for index, weights in enumerate(self.layers):
+            rest = np.zeros((1, x.shape[1], weights.hidden.shape[1]), np.float32)
+            layer = LayerPass(x, *(state[index] if state else (rest, rest)), [weights])
+            x = layer.y
+            y += x.reshape(-1, x.shape[2]) @ self.readout[index + 1]
+            after.append((layer.h, layer.c))
+        return y.reshape(shape), after
+
+
+class Stateful:
+    """The tuned recipe's prediction: one pass that carries its state from chunk to chunk."""
+
+    _CHUNK = 8192  # keeps the layers' outputs in the cache
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self._state: State | None = None
+
+    def push(self, x: Array) -> Array:
+        parts = []
+        for first in range(0, len(x), self._CHUNK):
+            y, self._state = self._network.run(x[first : first + self._CHUNK, None], self._state)
+            parts.append(y[:, 0])
+        return np.concatenate(parts)
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The published recipe's subsequences."""
+
+    length: int
+    hop: int
+
+
+class Blended:
+    """The paper's prediction: subsequences from a zero state, blended by a Welch window to the 10th.
+
+    Rows come out `length - 1` late. The run proper begins at row `origin`, and the rows before it are padding
+    for the extra subsequence that is centred there.
+    """
+
+    def __init__(self, network: Network, windows: Windows, origin: int) -> None:
+        self._network, self._windows, self._origin = network, windows, origin
+        self._weight = (1 - np.linspace(-1, 1, windows.length + 2)[1:-1, None] ** 2) ** 10
+        self._seen = 0
+        late = windows.length - 1
+        self._x = np.zeros((late, len(network.readout[0])), np.float32)
+        self._sums = np.zeros((late, len(network.bias) + 1))
+
+    def push(self, x: Array) -> Array:
+        length, count = self._windows.length, len(x)
+        # The subsequences that begin in the first `count` rows held are now complete.
+        at = np.arange(count) + self._seen - (length - 1) - self._origin
+        starts = np.flatnonzero((at == -(length // 2)) | ((at >= 0) & (at % self._windows.hop == 0)))
+        x, sums = np.concatenate([self._x, x]), np.pad(self._sums, ((0, count), (0, 0)))
+        if len(starts):
+            y, _ = self._network.run(x[starts + np.arange(length)[:, None]])
+            for row, start in enumerate(starts):
+                sums[start : start + length, :-1] += self._weight * y[:, row]
+                sums[start : start + length, -1:] += self._weight
+        self._x, self._sums, self._seen = x[count:], sums[count:], self._seen + count
+        return (sums[:count, :-1] / np.maximum(sums[:count, -1:], 1e-300)).astype(np.float32)
+
+
+def start(network: Network, windows: Windows | None, origin: int) -> Stateful | Blended:
+    return Blended(network, windows, origin) if windows else Stateful(network)

@@ -1,0 +1,110 @@
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+import strainwise as sw
+from strainwise.sensor.learner import Learner
+
+QUICK = {"steps": 200, "cells": 8, "layers": 1}
+
+
+def test_a_network_wins_on_a_nonlinear_system(sensor, plant):
+    result = sensor.evaluate(plant(seed=1))
+    assert sensor.method != "frf"
+    assert sensor.method in sensor.reason
+    assert {entry.method for entry in sensor.race} == {"frf", "lstm", "hybrid-residual", "hybrid-input"}
+    assert result.scores.nrmse < result.frf.nrmse / 4
+    assert result.scores.multi_rain_ratio == pytest.approx(1, abs=0.1)
+    assert sensor.validation.nrmse == pytest.approx(result.scores.nrmse, rel=0.5)
+
+
+def test_the_frf_wins_on_a_noisy_linear_system():
+    x, noise = np.random.default_rng(0).standard_normal((2, 10_000))
+    run = sw.Recording.from_arrays({"x": x, "y": lfilter([1], [1, -0.8], x) + 0.3 * noise}, 100)
+    sensor = sw.VirtualSensor.fit(run, ["x"], ["y"], **QUICK)
+    assert sensor.method == "frf"
+    assert "No network earned" in sensor.reason
+
+
+def test_a_seed_repeats_a_fit_exactly(plant, tmp_path):
+    def stored(seed):
+        options = QUICK | {"steps": 30, "method": "hybrid-input", "seed": seed}
+        sw.VirtualSensor.fit(plant(), ["drive"], ["force"], **options).save(tmp_path / "model")
+        return (tmp_path / "model").read_bytes()
+
+    assert stored(1) == stored(1) != stored(2)
+
+
+def test_nothing_crosses_the_seam_between_runs():
+    """Each short run starts from rest and ends ringing, which a joined fit would blame on the next one."""
+    runs = []
+    for seed in range(60):
+        x = np.pad(np.random.default_rng(seed).standard_normal(130), (20, 0))
+        runs.append(sw.Recording.from_arrays({"x": x, "y": lfilter([1], [1, -1.5, 0.8], x)}, 100))
+    assert sw.VirtualSensor.fit(runs, ["x"], ["y"], method="frf").validation.nrmse < 0.01
+
+
+def test_validation_recordings_are_not_learnt_from(plant):
+    honest = plant(seed=1)
+    doubled = sw.Recording.from_arrays(
+        {"drive": honest["drive"], "force": honest["force"] + 100}, 100, units={"drive": "mm", "force": "kN"}
+    )
+    sensor = sw.VirtualSensor.fit(plant(), ["drive"], ["force"], validate=doubled, method="frf")
+    assert sensor.validation.channels[0].rmse == pytest.approx(100, rel=0.01)
+    assert sensor.assess(honest)[0]["force"].mean() == pytest.approx(honest["force"].mean(), abs=0.3)
+
+
+def test_a_band_keeps_drift_out_and_owns_up_to_the_damage_lost():
+    time, x = (
+        np.arange(20_000) / 100,
+        lfilter([1, -1], [1, -0.5], np.random.default_rng(0).normal(size=20_000)),
+    )
+    run = sw.Recording.from_arrays({"x": x + time / 10, "y": 2 * x + 30 * np.sin(time / 20)}, 100)
+    with pytest.warns(sw.StrainwiseWarning, match="band removes 9.%"):
+        sensor = sw.VirtualSensor.fit(run, ["x"], ["y"], method="frf", band=(0.5, 50))
+    scores = sensor.evaluate(run).scores.channels[0]
+    assert scores.nrmse < 0.01
+    assert scores.damage_ratio == pytest.approx(1, abs=0.02)
+    assert scores.damage_ratio_unfiltered == pytest.approx(1 - sensor.band_loss["y"], rel=0.02)
+
+
+def test_ctrl_c_gives_the_best_sensor_so_far(plant, monkeypatch):
+    loss = Learner._loss
+
+    def interrupted(self):
+        if self.training.steps == 300:
+            raise KeyboardInterrupt
+        return loss(self)
+
+    monkeypatch.setattr(Learner, "_loss", interrupted)
+    with pytest.warns(sw.StrainwiseWarning, match="interrupted"):
+        sensor = sw.VirtualSensor.fit(plant(), ["drive"], ["force"], **QUICK | {"steps": 100_000})
+    assert sensor.validation.nrmse <= sensor.frf_validation.nrmse
+    assert max(entry.steps for entry in sensor.race) == 300
+
+
+@pytest.mark.parametrize(
+    ("inputs", "settings", "message"),
+    [
+        (["driv"], {}, "Did you mean 'drive'"),
+        (["force"], {}, "named twice"),
+        (["drive"], {"cels": 3}, "cels"),
+        (["drive"], {"band": (5, 2)}, "LOW < HIGH"),
+        (["drive"], {"band": (60, 70)}, "half the rate"),
+        (["drive"], {"band": (1e-6, 10)}, "too low"),
+        (["drive"], {"epochs": 3}, "--recipe paper"),
+        (["drive"], {"device": "abacus"}, "abacus"),
+    ],
+)
+def test_bad_settings_are_named(plant, inputs, settings, message):
+    with pytest.raises(sw.StrainwiseError, match=message):
+        sw.VirtualSensor.fit(plant(), inputs, ["force"], **settings)
+
+
+def test_bad_data_are_named(plant):
+    with pytest.raises(sw.StrainwiseError, match="Too few"):
+        sw.VirtualSensor.fit(plant(samples=50), ["drive"], ["force"])
+    with pytest.raises(sw.StrainwiseError, match="also a training recording"):
+        sw.VirtualSensor.fit(plant(), ["drive"], ["force"], validate=plant())
+    with pytest.raises(sw.StrainwiseError, match="'x' never changes"):
+        sw.VirtualSensor.fit(sw.Recording.from_arrays({"x": [1] * 200, "y": range(200)}, 1), ["x"], ["y"])

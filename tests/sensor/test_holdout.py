@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+
+from strainwise.errors import StrainwiseWarning
+from strainwise.sensor.batches import Streams, Subsequences
+from strainwise.sensor.holdout import hold_out
+
+
+def folds_of(runs):
+    return hold_out(runs, [np.ones(len(run), bool) for run in runs])
+
+
+@pytest.mark.parametrize(
+    ("period", "repeats", "files"), [(8192, 2, 1), (1000, 40, 1), (5000, 1, 3), (700, 5, 1)]
+)
+def test_no_phase_of_a_repeated_excitation_is_both_learnt_and_judged(period, repeats, files):
+    random = np.random.default_rng(0)
+    excitation = np.tile(random.standard_normal((period, 2)), (repeats, 1))
+    runs = [excitation + 0.05 * random.standard_normal(excitation.shape) for _ in range(files)]
+    for fold in folds_of(runs):
+        learnt, judged = (
+            set(np.flatnonzero(np.concatenate(m)) % period) for m in (fold.train, fold.validate)
+        )
+        assert 0.03 < len(judged) / period < 0.35
+        assert len(learnt & judged) == 0
+
+
+def test_every_run_is_both_learnt_and_judged():
+    runs = [level * np.random.default_rng(level).standard_normal((20_000, 1)) for level in (1, 2, 3, 4)]
+    (fold,) = folds_of(runs)
+    assert all(0.05 < mask.mean() < 0.2 for mask in fold.validate)
+
+
+def test_the_folds_of_a_short_record_cover_it_once():
+    folds = folds_of([np.random.default_rng(0).standard_normal((1000, 1))])
+    assert np.all(sum(fold.validate[0].astype(int) for fold in folds) == 1)
+
+
+def test_one_sine_cannot_be_validated_and_says_so():
+    with pytest.warns(StrainwiseWarning, match="repeats so often"):
+        (fold,) = folds_of([np.sin(np.arange(20_000) * 0.3)[:, None]])
+    assert fold.validate[0].any()
+
+
+def numbered_runs():
+    """Columns: the run, the row, and the weight."""
+    return [
+        np.column_stack([np.full(n, k + 1), np.arange(n), np.ones(n)]) for k, n in enumerate((300, 17, 950))
+    ]
+
+
+def test_no_stream_carries_its_state_across_a_seam():
+    streams, last, seen = Streams(numbered_runs(), 4, 32, 0), None, set()
+    for _ in range(400):
+        batch, goes_on = streams.draw()
+        for stream, rows in enumerate(batch.transpose(1, 0, 2)):
+            if goes_on[stream]:
+                rows = np.vstack([last[stream], rows])
+            real = rows[: np.count_nonzero(rows[:, 0])]
+            assert len(set(real[:, 0])) == 1
+            assert np.all(np.diff(real[:, 1]) == 1)
+            seen |= {(run, row) for run, row, weight in rows if weight}
+        last = batch[-1]
+    assert len(seen) == 300 + 17 + 950
+
+
+def test_an_epoch_of_subsequences_covers_each_run_without_crossing():
+    batches, seen = Subsequences(numbered_runs(), 64, 32, 5, 0), set()
+    for _ in range(batches.per_epoch):
+        for rows in batches.draw()[0].transpose(1, 0, 2):
+            assert len(set(rows[:, 0]) - {0}) == 1
+            seen |= {(run, row) for run, row, weight in rows if weight}
+    assert len(seen) == 300 + 17 + 950

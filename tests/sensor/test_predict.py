@@ -1,0 +1,121 @@
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import strainwise as sw
+from strainwise.sensor.learner import Net
+from strainwise.sensor.network import Blended, Windows
+from strainwise.sensor.prediction import Prediction
+
+
+def drive(values, unit="mm", rate=100, **others):
+    return sw.Recording.from_arrays({**others, "drive": values}, rate, units={"drive": unit})
+
+
+def test_the_output_column_plays_no_part(sensor, plant):
+    run = plant(seed=1, samples=2000)
+    expected = sensor.predict(drive(run["drive"]))["force"]
+    assert expected.shape == (2000,)
+    for force in (np.zeros(2000), run["force"]):
+        assert np.array_equal(sensor.predict(drive(run["drive"], force=force))["force"], expected)
+
+
+def test_units_are_converted_or_refused_and_so_are_rates(sensor, plant):
+    x = plant(seed=1, samples=2000)["drive"]
+    np.testing.assert_allclose(
+        sensor.predict(drive(x / 1e3, "m"))["force"], sensor.predict(drive(x))["force"], 1e-5
+    )
+    with pytest.raises(sw.StrainwiseError, match="drive"):
+        sensor.predict(drive(x, "V"))
+    for rate in (50, 200):
+        with pytest.raises(sw.StrainwiseError, match=f"{rate} Hz"):
+            sensor.predict(drive(x, rate=rate))
+
+
+def test_nothing_is_carried_across_a_hole_or_a_gap(sensor, plant):
+    x = plant(seed=1, samples=2000)["drive"].copy()
+    after = sensor.predict(drive(x[1010:]))["force"]
+    gapped = sw.Recording((sw.Channel("drive", x, 100, "mm", ((0, 0.0), (1010, 50.0))),))
+    with pytest.warns(sw.StrainwiseWarning, match="2 unbroken segments"):
+        predicted = sensor.predict(gapped)
+    np.testing.assert_allclose(predicted["force"][1010:], after, atol=1e-4)
+    assert predicted.channels[0].times()[1010] == 50
+    x[1000:1010] = np.nan
+    with pytest.warns(sw.StrainwiseWarning, match="10 of 2000 rows"):
+        y = sensor.predict(drive(x))["force"]
+    assert np.array_equal(np.isnan(y), np.isnan(x))
+    np.testing.assert_allclose(y[1010:], after, atol=1e-4)
+
+
+@settings(max_examples=15)
+@given(rows=st.sampled_from([1, 2, 40, 700]), cuts=st.lists(st.integers(0, 700), max_size=6))
+def test_chunks_give_the_whole_prediction_at_the_stated_latency(any_sensor, plant, rows, cuts):
+    x, stream, parts = plant(seed=1, samples=rows)["force"], any_sensor.stream(), []
+    for cut in [*sorted(min(cut, rows) for cut in cuts), rows]:
+        parts.append(stream.push(x[stream._given : cut]))
+        assert sum(map(len, parts)) == max(0, cut - stream.latency)
+    whole, _ = any_sensor.assess(sw.Recording.from_arrays({"force": x}, 100, units={"force": "kN"}))
+    np.testing.assert_allclose(np.concatenate([*parts, stream.finish()])[:, 0], whole["drive"], atol=1e-4)
+    assert stream.latency == round(any_sensor.latency * 100)
+
+
+def test_pieces_give_the_whole_prediction_and_account(any_sensor, plant):
+    x = plant(seed=1, samples=12_000)["force"].copy()
+    x[4000:4100] *= 2
+    x[7999:8003] = np.nan
+    whole = sw.Recording.from_arrays({"force": x}, 100, units={"force": "kN"})
+    pieces = [
+        replace(whole, channels=(sw.Channel("force", x[a : a + 1000], 100, "kN", ((0, a / 100),)),))
+        for a in range(0, 12_000, 1000)
+    ]
+    prediction, (expected, account) = Prediction(any_sensor), any_sensor.assess(whole)
+    got = np.concatenate([piece["drive"] for piece in prediction.of(pieces)])
+    np.testing.assert_allclose(got, expected["drive"], atol=1e-4)
+    assert prediction.account.segments == account.segments == 2
+    assert prediction.account.outside == account.outside
+    cycles = sw.rainflow(got, missing="skip")
+    assert prediction.account.damage[0].pseudo_damage == pytest.approx(cycles.count @ cycles.range**5)
+    assert prediction.account.damage[0].outside_share == pytest.approx(account.damage[0].outside_share, 1e-3)
+
+
+def test_memory_does_not_grow_with_the_file(sensor, plant):
+    block = plant(seed=1, samples=20_000)["drive"]
+
+    def peak(count):
+        pieces = (
+            sw.Recording((sw.Channel("drive", block, 100, "mm", ((0, 200.0 * k),)),)) for k in range(count)
+        )
+        tracemalloc.start()
+        rows = sum(len(piece["force"]) for piece in Prediction(sensor).of(pieces))
+        used = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert rows == 20_000 * count
+        return used
+
+    assert peak(4) * 1.2 > peak(40)
+
+
+@pytest.mark.parametrize("skips", [False, True])
+def test_the_stored_network_is_the_trained_one(skips):
+    net, x = Net(3, 2, 2, 10, skips), torch.randn(40, 5, 3)
+    expected = net(x, [None, None])[0].detach().numpy() * [2, 3]
+    np.testing.assert_allclose(net.frozen(np.float32([2, 3])).run(x.numpy())[0], expected, atol=1e-5)
+
+
+def test_subsequences_are_blended_as_published():
+    network, length, hop, rows = Net(1, 1, 1, 4, False).frozen(np.ones(1, np.float32)), 16, 6, 50
+    padded = np.pad(
+        np.random.default_rng(0).standard_normal((rows, 1), np.float32), ((8, 15), (0, 0)), "edge"
+    )
+    welch = (1 - ((np.arange(length) - 7.5) / 8.5) ** 2) ** 10
+    total, weights = np.zeros((2, len(padded)))
+    for start in [0, *range(8, 8 + rows, hop)]:
+        total[start : start + length] += welch * network.run(padded[start : start + length, None])[0][:, 0, 0]
+        weights[start : start + length] += welch
+    got = Blended(network, Windows(length, hop), 8).push(padded)[8 + 15 :, 0]
+    np.testing.assert_allclose(got, total[8 : 8 + rows] / weights[8 : 8 + rows], atol=1e-5)
