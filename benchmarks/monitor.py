@@ -1,8 +1,8 @@
-"""The monitor on ten-minute files of simulated traffic: 8 channels, 200 Hz, a classifier, a sensor, 4 hot spots.
+"""The monitor on ten-minute files of simulated traffic: 8 channels, 200 Hz, two models, 4 hot spots.
 
 Usage: monitor.py [FILES [FOLDER]]. The default is 1,000 files, which takes minutes. They are links to ten
-distinct recordings, timed by their names, so the disk is not measured. The models have their default sizes but
-little training. A folder keeps the recordings and models for the next run.
+distinct recordings, timed by their names, so the disk is not measured. The models have their default sizes
+but little training. A folder keeps the recordings and models for the next run.
 """
 
 import contextlib
@@ -87,8 +87,8 @@ def main():
                 report, _ = run("report", site, "-o", site.with_name("report.html"))
                 size = site.with_name("ledger.sqlite").stat().st_size / 1e6
             print(
-                f"{count:5}  {workers or '-':>7}  {seconds:7.1f}  {600 * count / seconds:11,.0f}  {memory:10.0f}"
-                f"  {rerun:8.1f}  {report:9.1f}  {size:10.1f}",
+                f"{count:5}  {workers or '-':>7}  {seconds:7.1f}  {600 * count / seconds:11,.0f}  "
+                f"{memory:10.0f}  {rerun:8.1f}  {report:9.1f}  {size:10.1f}",
                 flush=True,
             )
 

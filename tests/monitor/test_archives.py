@@ -6,6 +6,7 @@ from datetime import timedelta
 from itertools import pairwise
 from pathlib import Path
 
+import nptdms
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -240,3 +241,39 @@ def test_a_marker_is_pointed_out_and_can_be_declared_missing(archive, signal, ex
     assert archive.summary().hot_spots[0].suspect_share > 0.99
     archive.describe(top="missing_values = [-9999]")
     assert archive.damage() == exactly(marked[marked != -9999])
+
+
+def test_a_wrongly_booked_file_can_be_withdrawn(archive, signal, exactly, cli):
+    archive.put(signal)
+    path = archive.put(9 * signal, name="reset.parquet", late=-20 * 365 * 86400)
+    archive.run()
+    assert "days lie between" in archive.summary().notes[0]
+    assert "Move it away" in cli("monitor", archive.site, "--withdraw", "reset.parquet").err
+    path.unlink()
+    assert cli("monitor", archive.site, "--withdraw", "reset.parquet").code == 0
+    assert archive.damage() == exactly(signal)
+
+
+def test_a_file_that_starts_with_a_deleted_one_is_not_dropped_in_silence(archive, signal):
+    path = archive.put(signal)
+    archive.run()
+    path.unlink()
+    archive.put(-signal, name="next.parquet")
+    assert [*archive.run().set_aside] == ["in/next.parquet"]
+
+
+def test_channels_of_different_rates_and_a_gauge_that_never_lived(archive, signal, exactly):
+    for first, end in pairwise([0, 8003, 16_001, 24_000]):
+        slow = signal[::10][-(-first // 10) : -(-end // 10)]
+        arrays = {"weld": (slow, 2, -first % 10 / 20), "rib": (0 * signal[first:end], 20, 0)}
+        start = archive.start + timedelta(seconds=first / 20)
+        with nptdms.TdmsWriter(archive.folder / f"in/{first}.tdms") as file:
+            for name, (values, rate, late) in arrays.items():
+                clock = {"wf_increment": 1 / rate, "wf_start_time": start + timedelta(seconds=late)}
+                file.write_segment(
+                    [nptdms.ChannelObject("site", name, values, clock | {"wf_start_offset": 0.0})]
+                )
+    archive.describe(spot='[[hot_spot]]\nname = "rib"\nchannel = "rib"\ncurve = "en1993:71"')
+    assert archive.damage() == exactly(signal[::10])
+    dead = archive.summary().hot_spots[1]
+    assert (dead.damage, dead.availability, dead.life.years) == (0, 0, None)

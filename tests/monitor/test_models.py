@@ -43,7 +43,8 @@ def record():
 @pytest.fixture
 def site(archives, models):
     def make(name, sensor="weld", top="", archive=None):
-        predicted = f"[[hot_spot]]\nname='guess'\nchannel='weld'\ncurve='{CURVE}'\nscale=0.21\nsensor='{models / sensor}'"
+        predicted = f"[[hot_spot]]\nname='guess'\nchannel='weld'\ncurve='{CURVE}'\nscale=0.21\n"
+        predicted += f"sensor='{models / sensor}'"
         archive = archive or archives(name, rate=100)
         return archive.describe(
             f"classifier = '{models / 'vehicles'}'\n{top}", f"scale = 0.21\n{predicted}", CURVE

@@ -31,11 +31,16 @@ def monitor(
     rebook: Annotated[
         bool, typer.Option("--rebook", help="Apply the present models to files booked with earlier ones.")
     ] = False,
+    withdraw: Annotated[
+        list[str] | None, typer.Option(metavar="FILE", help="First unbook this file, which you have removed.")
+    ] = None,
     json: Json = False,
 ) -> None:
     """Classify, predict and count a site's new files, and book their damage to its ledger."""
     from strainwise import monitor as library
 
+    if withdraw:
+        library.withdraw(site, withdraw)
     if watch:
         outcome, booked = library.Outcome(0, 0, {}, ""), 0
         with _stopped_by_signals() as stop:

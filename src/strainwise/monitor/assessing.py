@@ -19,6 +19,7 @@ from strainwise.monitor.summary import SpotSummary, Summary, Worst
 from strainwise.monitor.traffic import Traffic
 
 WORST = 20
+_LONG_GAP = 180 * 86400
 
 
 def summarise(
@@ -96,6 +97,13 @@ def _notes(ledger: Ledger, traffic: Traffic, spots: list[SpotSummary]) -> Iterat
     waiting += ledger.database.execute("SELECT count(*) FROM recordings WHERE period IS NULL").fetchone()[0]
     if waiting:
         yield f"Files that are new or changed, and not booked yet: {waiting}. Run strainwise monitor."
+    gaps = parts["start"][1:] - parts["end"][:-1]
+    if gaps.max(initial=0) > _LONG_GAP:
+        before, after = traffic.files[gaps.argmax() : gaps.argmax() + 2]
+        yield (
+            f"{gaps.max() / 86400:,.0f} days lie between {before} and {after}, and the life estimate charges "
+            "traffic to them. If a clock was wrong, remove the file and run strainwise monitor --withdraw."
+        )
     if site.classifier and parts["classified"].sum() < 0.99 * (parts["end"] - parts["start"]).sum():
         share = 1 - parts["classified"].sum() / (parts["end"] - parts["start"]).sum()
         yield f"No classifier could run on {share:.0%} of the data, so no vehicles are counted there."

@@ -15,6 +15,7 @@ from pydantic import TypeAdapter
 
 import strainwise
 from strainwise.dsp.envelope import peak_indices
+from strainwise.errors import StrainwiseError
 from strainwise.fatigue.attribution import POINT
 from strainwise.fatigue.kernel import Values
 from strainwise.monitor.period import Period
@@ -88,6 +89,19 @@ class Ledger:
         """Drop files from the view of the folder. What was booked from them stays."""
         with self.database:
             self.database.executemany("DELETE FROM files WHERE path = ?", [(path,) for path in paths])
+
+    def withdraw(self, names: Collection[str]) -> None:
+        """Take out what was booked from files that have gone, each given by its path or its name."""
+        with self.database:
+            for name in names:
+                found = [s for s in self.sources() if name in (self.key(s.path), s.path.name, str(s.path))]
+                if len({source.path for source in found}) != 1:
+                    raise StrainwiseError(f"The ledger holds no one file {name}. Name it as the report does.")
+                if found[0].path.exists():
+                    raise StrainwiseError(f"{found[0].path} would be booked again. Move it away first.")
+                rows = [(source.id,) for source in found]
+                self.database.executemany("DELETE FROM files WHERE recording = ?", rows)
+                self.database.executemany("DELETE FROM recordings WHERE id = ?", rows)
 
     def set_aside(self, faults: Mapping[int, str]) -> None:
         with self.database:

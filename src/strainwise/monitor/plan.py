@@ -19,6 +19,7 @@ from strainwise.fatigue.clocks import JITTER
 from strainwise.monitor.scan import Scan, Span, united
 
 HOUR = 3600.0
+_ROUNDING = 0.0011  # seconds: timestamps often end at the millisecond
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +76,7 @@ class Rules:
 
     def slack(self, source: Source) -> float:
         """Recordings whose ends are nearer than this follow each other."""
-        return JITTER if self.coarse else 0.5 / source.scan.fastest
+        return JITTER if self.coarse else max(0.5 / source.scan.fastest, _ROUNDING)
 
 
 def plan(sources: Sequence[Source], open_ids: set[int], stale: set[int], rules: Rules) -> list[Job]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
@@ -51,6 +51,13 @@ def monitor(
         )
     with _started(site, workers, scheduler, rebook, Event()) as run:
         return run.update({path: stamp(path) for path in found})
+
+
+def withdraw(site: PathLike | Site, files: Sequence[str]) -> None:
+    """Take wrongly booked files out of the ledger. They must have left the folder."""
+    site = Site.load(site)
+    with for_writing(site.locate(site.ledger)) as database:
+        Ledger(database, site).withdraw(files)
 
 
 def watch(
@@ -108,7 +115,7 @@ class _Run:
         self.reading = Reading(self.period.channels, self.site.rate, self.site.time_pattern)
         self.warned: set[str] = set()
 
-    def update(self, found: dict[Path, str] | dict[Path, str | None]) -> Outcome:
+    def update(self, found: Mapping[Path, str | None]) -> Outcome:
         """`found` has each file's stamp, or None while it is being written."""
         booked: set[int] = set()
         unsettled = True
@@ -122,7 +129,7 @@ class _Run:
             problems[self.site.files] = "Files kept changing, and some are not booked. Run the monitor again."
         return Outcome(len(found), len(booked), problems, self.period.label or f"period {self.number}")
 
-    def _scan(self, found: dict[Path, str] | dict[Path, str | None]) -> None:
+    def _scan(self, found: Mapping[Path, str | None]) -> None:
         known, reading = self.ledger.files(), hashlib.sha256(repr(self.reading).encode()).hexdigest()[:16]
         keys = {path: self.ledger.key(path) for path in found}
         due = [path for path, mark in found.items() if mark and known.get(keys[path]) != (mark, reading)]

@@ -138,6 +138,9 @@ def _reaches(run: Run, rate: float, piece: Slice) -> tuple[bool, bool]:
 
 def differs(shelf: Shelf, source: Source, other: Slice) -> bool:
     """Whether two recordings disagree, by more than a format's rounding, on the time that they share."""
+    if not other.source.stamp:
+        # It has gone. Two files that begin together and are not the same file most likely lack a real clock.
+        return source.scan.start == other.source.scan.start
     for own in shelf[source].channels:
         if (theirs := shelf.like(own, other)) is None:
             return True

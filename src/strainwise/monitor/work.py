@@ -35,7 +35,7 @@ class Bookkeeper:
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", StrainwiseWarning)
                 entries = tuple(self._entry(Window(shelf, part)) for part in job.parts)
-                rivals = [r.source for r in job.repeats if r.source.stamp and differs(shelf, job.source, r)]
+                rivals = [other.source for other in job.repeats if differs(shelf, job.source, other)]
         except ChangedError:
             return Booking(job, None)
         except StrainwiseError as error:
@@ -60,7 +60,10 @@ class Bookkeeper:
                 signals[key] = self._predicted(window, spot) if spot.sensor else _measured(window, spot)
             if signal := signals[key]:
                 channel = self._converted(signal[0].channel(spot.channel), spot, signal[0].name)
-                tallies[spot.name] = tally(channel, signal[1], own, spot, passages, self.period.classes)
+            else:
+                channel = Channel(spot.channel, np.empty(0), 1.0, self.units[spot.name])
+            marks = signal[1] if signal else {}
+            tallies[spot.name] = tally(channel, marks, own, spot, passages, self.period.classes)
         moved = tuple(replace(p, start=own.start + p.start, end=own.start + p.end) for p in passages)
         return Entry(own.start, own.end, classified, moved, tallies)
 
