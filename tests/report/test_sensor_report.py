@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+
+import strainwise as sw
+from strainwise.report.sensor import write_sensor_report
+from strainwise.report.sensor_charts import Charts
+
+NAME = "</script><b>load</b>"
+
+
+def doubled(samples, seed=0, gain=2.0, name="run"):
+    """White noise of deviation 1 at 100 Hz, and `gain` times the same one sample later."""
+    x = np.random.default_rng(seed).standard_normal(samples)
+    return sw.Recording.from_arrays({"x": x, NAME: gain * np.roll(x, 1)}, 100, name=name)
+
+
+@pytest.fixture(scope="module")
+def sensor():
+    return sw.VirtualSensor.fit([doubled(20_000)], ["x"], [NAME], method="frf")
+
+
+def lines(figure, name):
+    return [(np.array(trace.x), np.array(trace.y)) for trace in figure.data if trace.name == name]
+
+
+def test_the_figures_show_the_known_system(sensor):
+    run = doubled(20_000)
+    charts = Charts(sensor, sensor.evaluate([run]), [0])
+    (hertz, magnitude), (_, phase) = lines(charts.frf(), "x")
+    assert np.interp(10, hertz, magnitude) == pytest.approx(2, rel=0.01)
+    assert np.interp(10, hertz, phase) == pytest.approx(-36, abs=0.5)
+    ((hertz, density),) = lines(charts.spectra(), "measured")
+    assert np.trapezoid(density**2, hertz) == pytest.approx(4, rel=0.03)
+    ((cycles, ranges),) = lines(charts.load_spectra(), "measured")
+    assert (ranges[0], cycles[-1]) == (np.ptp(run[NAME]), sw.rainflow(run[NAME]).count.sum())
+
+
+def test_hours_of_data_keep_their_peak_in_a_few_points(sensor):
+    runs = [doubled(400_000, seed, name=f"run{seed}") for seed in (1, 2)]
+    ((time, values),) = lines(Charts(sensor, sensor.evaluate(runs), [0]).overlay(), "measured")
+    whole = np.concatenate([run[NAME] for run in runs])
+    assert len(values) < 3100
+    assert (np.nanmax(values), time[np.nanargmax(values)]) == pytest.approx(
+        (whole.max(), whole.argmax() / 100)
+    )
+
+
+def test_the_page_calls_out_lost_damage_and_keeps_names_as_text(sensor, tmp_path):
+    write_sensor_report(tmp_path / "page.html", sensor, sensor.evaluate([doubled(2000, gain=4.0, name=NAME)]))
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "finds only 3% of the measured damage" in page
+    assert NAME not in page
+
+
+@pytest.mark.filterwarnings("ignore::strainwise.errors.StrainwiseWarning")
+def test_a_band_holes_a_short_file_and_many_outputs(tmp_path):
+    x = np.random.default_rng(0).standard_normal(4000)
+    arrays = {"x": x} | {f"y{i}": np.roll(x, i) for i in range(10)}
+    run = sw.Recording.from_arrays(arrays, 100)
+    fitted = sw.VirtualSensor.fit([run], ["x"], run.names[1:], band=(2, 30), method="lstm", steps=5, cells=4)
+    holed = sw.Recording.from_arrays(arrays | {"x": np.where(np.arange(4000) % 900 == 3, np.nan, 3 * x)}, 100)
+    short = sw.Recording.from_arrays({name: values[:5] for name, values in arrays.items()}, 100, name="short")
+    write_sensor_report(tmp_path / "page.html", fitted, fitted.evaluate([holed, short]))
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    for expected in ("against the unfiltered signal", "the 8 outputs", "training range", "validation error"):
+        assert expected in page
