@@ -1,0 +1,104 @@
+"""Exported models in ONNX Runtime, against our own predictions."""
+
+import json
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import strainwise as sw
+from strainwise.export import export_onnx
+from strainwise.simulate import bridge, rig
+
+OFFSET = 1e6  # Leaves a float32 one digit of the signal.
+
+
+def shifted(run):
+    return replace(run, channels=tuple(replace(c, values=c.values + OFFSET) for c in run.channels))
+
+
+@cache
+def fitted(method, inputs=rig.DRIVES, outputs=rig.FORCES[:2], seconds=20, **more):
+    steps = {} if method == "frf" else {"steps": 60, "cells": 10}
+    return sw.VirtualSensor.fit(
+        [shifted(rig.noise(seconds))], inputs, outputs, method=method, **steps, **more
+    )
+
+
+def session(path):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(path, options)
+
+
+def both_ways(sensor, path, sizes):
+    """Our prediction and the file's, in deviations. The file is run from what its metadata says alone."""
+    export_onnx(sensor, path)
+    runner, run = session(path), shifted(rig.service(10))
+    facts = {name: json.loads(text) for name, text in runner.get_modelmeta().custom_metadata_map.items()}
+    x = np.column_stack([run[spec["name"]] for spec in facts["inputs"]])
+    x = np.pad(x, ((0, facts["latency_samples"]), (0, 0)), "edge")
+    state, rows = np.zeros(facts["state_size"]), []
+    for chunk in filter(len, np.split(x, np.cumsum(sizes))):
+        y, state = runner.run(["y", "next_state"], {"x": chunk, "state": state})
+        assert len(y) == len(chunk)
+        rows.append(y)
+    predicted = sensor.assess(run)[0]
+    ours = np.column_stack([predicted[spec["name"]] for spec in facts["outputs"]])
+    return np.abs(np.concatenate(rows)[facts["latency_samples"] :] - ours) / ours.std(axis=0), facts
+
+
+pytestmark = pytest.mark.filterwarnings("ignore:On validation data", "ignore:The band removes")
+
+
+@pytest.mark.parametrize("method", ["frf", "lstm", "hybrid-residual", "hybrid-input"])
+@settings(max_examples=5)
+@given(sizes=st.lists(st.integers(1, 300), max_size=12))
+def test_any_chunks_give_our_prediction(tmp_path_factory, method, sizes):
+    errors, _ = both_ways(fitted(method), tmp_path_factory.mktemp("onnx") / "sensor.onnx", sizes)
+    assert errors.max() < 1e-4
+
+
+@pytest.mark.parametrize("method", ["frf", "lstm", "hybrid-input"])
+def test_a_sensor_that_looks_ahead_is_as_late_as_stated(tmp_path, method):
+    sensor = fitted(method, inputs=rig.DISPLACEMENTS, outputs=("drive_x",), seconds=8)
+    errors, facts = both_ways(sensor, tmp_path / "sensor.onnx", [1] * 200)
+    assert facts["latency_samples"] > 0
+    assert errors.max() < 1e-4
+
+
+def test_with_a_band_it_agrees_once_settled(tmp_path):
+    errors, facts = both_ways(fitted("hybrid-input", band=(3, 30)), tmp_path / "sensor.onnx", [1, 64, 7])
+    settled = errors[facts["settling_samples"] : -facts["latency_samples"]]
+    assert len(settled) > 500
+    assert settled.max() < 5e-3
+
+
+@pytest.mark.filterwarnings("ignore:Too few passages")
+@pytest.mark.parametrize("options", [{"features": "both"}, {"recipe": "paper", "layers": 1}])
+def test_a_classifier_gives_the_logits_of_its_network(cli, tmp_path, options):
+    run, labels = bridge.traffic(120, 0)
+    model = sw.Classifier.fit([run], labels, bridge.INPUTS[:2], steps=3, cells=6, **options)
+    model.save(tmp_path / "vehicles.model")
+    facts = cli("export", tmp_path / "vehicles.model", "-o", tmp_path / "vehicles.onnx", "--json").json
+    windows = np.stack(np.split(model.network_inputs(run)[0][:300], 3), axis=1)
+    logits, late = session(tmp_path / "vehicles.onnx").run(["logits", "late"], {"features": windows})
+    with torch.no_grad():
+        ours = model.network()(torch.tensor(windows)).numpy()
+    assert facts["classes"] == model.probabilities(run).names
+    assert np.concatenate([logits, late], axis=2) == pytest.approx(ours, abs=1e-4)
+
+
+def test_the_command_names_the_columns_and_refuses_what_it_cannot_do(cli, tmp_path):
+    model, output = tmp_path / "force.model", tmp_path / "force.onnx"
+    fitted("lstm", recipe="paper").save(model)
+    assert "tuned recipe" in cli("export", model, "-o", output).err
+    assert not output.exists()
+    fitted("frf").save(model)
+    assert "also an input" in cli("export", model, "-o", model).err
+    assert "y[:, 1]  force_y  kN" in cli("export", model, "-o", output).out
