@@ -1,0 +1,163 @@
+"""`strainwise sensor study` and `strainwise classifier study`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from strainwise.cli.app import (
+    Cells,
+    Device,
+    Files,
+    Json,
+    Layers,
+    Output,
+    Rate,
+    Scheduler,
+    Validate,
+    Workers,
+    classifier,
+    names,
+    sensor,
+)
+from strainwise.cli.classifier import Inputs, Labels
+from strainwise.cli.output import print_json, print_table
+
+if TYPE_CHECKING:
+    from strainwise.study import Study
+
+Store = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Where the study is kept and resumed. [default: OUTPUT.study]"),
+]
+Page = Annotated[
+    Path | None, typer.Option(metavar="HTML", help="The plots. [default: report.html in the store]")
+]
+Budget = Annotated[float | None, typer.Option(help="Time for the whole study. [default: 10 for a search]")]
+Steps = Annotated[int | None, typer.Option(help="Steps of each fit, in plans without a time budget.")]
+StudySeed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For the fits and the choice of trials.")]
+_SHOWN = 15
+
+
+@sensor.command("study")
+def sensor_study(
+    files: Files,
+    inputs: Annotated[str, typer.Option(metavar="A,B", help="Channels that the sensor reads.")],
+    outputs: Annotated[str, typer.Option(metavar="C,D", help="Channels that it predicts.")],
+    output: Output,
+    plan: Annotated[
+        Literal["search", "paper"], typer.Option(help="A pruned search, or the published grid.")
+    ] = "search",
+    minutes: Budget = None,
+    method: Annotated[
+        Literal["lstm", "hybrid-residual", "hybrid-input"] | None, typer.Option(help="Fix the method.")
+    ] = None,
+    band: Annotated[tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help="In Hz.")] = None,
+    keep_flat: Annotated[str | None, typer.Option(metavar="A,B", help="As for fit.")] = None,
+    validate: Validate = None,
+    layers: Layers = None,
+    cells: Cells = None,
+    steps: Steps = None,
+    seed: StudySeed = 0,
+    device: Device = "cpu",
+    store: Store = None,
+    report: Page = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    rate: Rate = None,
+    json: Json = False,
+) -> None:
+    """Try many settings, and keep the best sensor. Settings that are given stay fixed."""
+    from strainwise import io, study
+
+    paths, held_out = io.expand(files), io.expand(validate) if validate else []
+    channels = [*names(inputs), *names(outputs)]
+    options = _given(method=method, band=band, keep_flat=keep_flat and tuple(names(keep_flat)))
+    options |= _given(layers=layers, cells=cells, steps=steps, seed=seed, device=device)
+    options |= _given(plan=plan, minutes=minutes, workers=workers, scheduler=scheduler)
+
+    def run(folder: Path) -> Study:
+        training, held = ([io.read(path, channels, rate=rate) for path in own] for own in (paths, held_out))
+        return study.sensor_study(training, names(inputs), names(outputs), held, store=folder, **options)
+
+    _conduct(run, [*paths, *held_out], output, store, report, json)
+
+
+@classifier.command("study")
+def classifier_study(
+    files: Files,
+    labels: Labels,
+    output: Output,
+    inputs: Inputs = None,
+    plan: Annotated[
+        Literal["search", "paper", "learning-curve"],
+        typer.Option(help="A pruned search, the published grid, or the score against hours of labels."),
+    ] = "search",
+    minutes: Budget = None,
+    features: Annotated[
+        Literal["fsst", "waveform", "both"] | None, typer.Option(help="Fix the features.")
+    ] = None,
+    validate: Validate = None,
+    layers: Layers = None,
+    cells: Cells = None,
+    steps: Steps = None,
+    seed: StudySeed = 0,
+    device: Device = "cpu",
+    store: Store = None,
+    report: Page = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    rate: Rate = None,
+    json: Json = False,
+) -> None:
+    """Try many settings, and keep the best classifier. Settings that are given stay fixed."""
+    from strainwise import io, study
+
+    paths, held_out = io.expand(files), io.expand(validate) if validate else []
+    channels = None if inputs is None else names(inputs)
+    options = _given(features=features, layers=layers, cells=cells, steps=steps, seed=seed, device=device)
+    options |= _given(plan=plan, minutes=minutes, workers=workers, scheduler=scheduler)
+
+    def run(folder: Path) -> Study:
+        training, held = ([io.read(path, channels, rate=rate) for path in own] for own in (paths, held_out))
+        return study.classifier_study(
+            training, io.read_events(labels), channels, held, store=folder, **options
+        )
+
+    _conduct(run, [*paths, *held_out, labels], output, store, report, json)
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _conduct(
+    run: Callable[[Path], Study],
+    sources: Sequence[Path],
+    output: Path,
+    store: Path | None,
+    report: Path | None,
+    json: bool,
+) -> None:
+    from strainwise.files import check_output
+    from strainwise.report.study import write_study_report
+
+    for target in filter(None, (output, report)):
+        check_output(target, sources)
+    store = store or output.with_name(f"{output.name}.study")
+    report = report or store / "report.html"
+    study = run(store)
+    study.model.save(output)
+    write_study_report(report, study, [*sources, output])
+    if json:
+        print_json({"model": output, "report": report, "store": store, **study.to_dict()})
+    else:
+        header, rows = study.table()
+        print_table(header, rows[:_SHOWN])
+        print(f"\nBy {study.ranked_by} in validation, trial {study.best.trial} won of {len(rows)} fits.")
+        print(f"Wrote its model to {output}, and the plots and the whole table to {report}")
+    if not study.finished:
+        raise typer.Exit(130)
