@@ -97,10 +97,8 @@ def _classify(run: Run) -> Part:
 
 
 def _monitor(run: Run) -> Part:
-    channels = f"--inputs {','.join(bridge.INPUTS)} --outputs {bridge.HOT_SPOT}"
-    run(
-        f"sensor fit bridge/train {channels} --method hybrid-input --steps {SENSOR_STEPS} -o bridge/weld.model"
-    )
+    channels = f"--inputs {','.join(bridge.INPUTS)} --outputs {bridge.HOT_SPOT} --method hybrid-input"
+    run(f"sensor fit bridge/train {channels} --steps {SENSOR_STEPS} -o bridge/weld.model")
     run("sensor evaluate bridge/weld.model bridge/test --report bridge/weld.html")
     run("monitor bridge/site.toml")
     summary = run("report bridge/site.toml -o bridge/life.html")

@@ -150,7 +150,7 @@ def _attempt(subject: Subject, work: tuple[int, dict[str, Any]]) -> tuple[int, F
 
 
 class _Stopped(BaseException):
-    """Ctrl-C. A fit would catch KeyboardInterrupt, and pass a half-trained model off as the trial's result."""
+    """Ctrl-C. A fit would catch KeyboardInterrupt, and give a half-trained model as the result."""
 
 
 @contextmanager
