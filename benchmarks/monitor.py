@@ -43,7 +43,9 @@ def prepare(folder):
         sw.write(runs[-1], folder / run.name)
     inputs = list(bridge.INPUTS)
     sw.Classifier.fit(runs, labels, inputs, features="both", steps=200).save(folder / "vehicles.model")
-    sensor = sw.VirtualSensor.fit(runs[:2], inputs, ["weld", "web"], method="hybrid-input", steps=200)
+    sensor = sw.VirtualSensor.fit(
+        runs[:2], inputs, ["weld", "web"], method="hybrid-input", band=(0.05, 100), steps=200
+    )
     sensor.save(folder / "weld.model")
 
 

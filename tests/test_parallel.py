@@ -4,7 +4,8 @@ import os
 import psutil
 import pytest
 
-from strainwise import StrainwiseError
+from strainwise import StrainwiseError, StrainwiseWarning
+from strainwise.errors import warn
 from strainwise.fatigue import SNCurve
 from strainwise.parallel import pool
 
@@ -29,6 +30,13 @@ def test_local_cluster_maps_and_listens_on_loopback_only():
         assert os.getpid() not in set(workers.map(lambda _: os.getpid(), range(4)))
         with pytest.raises(StrainwiseError, match="Cannot read the S-N curve"):
             list(workers.map(SNCurve.parse, ["steel"]))
+        with pytest.warns(StrainwiseWarning, match="from afar"):
+            list(workers.map(warn, ["from afar"]))
         family = [psutil.Process(), *psutil.Process().children(recursive=True)]
         hosts = {c.laddr.ip for p in family for c in p.net_connections() if c.status == psutil.CONN_LISTEN}
         assert hosts == {"127.0.0.1"}
+
+
+def test_threads_keep_the_order():
+    with pool() as here:
+        assert list(here.map(math.sqrt, (n * n for n in range(50)), threads=3)) == list(range(50))

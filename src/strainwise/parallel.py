@@ -1,14 +1,18 @@
 """Map a function over items in this process, on local Dask workers or on a Dask scheduler."""
 
 import logging
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
 
-from strainwise.errors import StrainwiseError, needs_extra
+from threadpoolctl import threadpool_limits
+
+from strainwise.errors import StrainwiseError, StrainwiseWarning, needs_extra, warn
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -29,18 +33,22 @@ class Pool:
         return max(1, sum(self.client.nthreads().values())) if self.client else 1
 
     def map(
-        self, function: Callable[[Item], Result], items: Iterable[Item], *, ordered: bool = True
+        self,
+        function: Callable[[Item], Result],
+        items: Iterable[Item],
+        *,
+        ordered: bool = True,
+        threads: int = 1,
     ) -> Iterator[Result]:
         """Yield `function(item)` for each item, in order or else as each finishes.
 
         Items are drawn only when there is room for them, so they may depend on earlier results, and memory
         does not grow with their number. The work of a worker that dies is run again on another.
+        `threads` applies where there is no client, and the results are then always in order.
         """
         if not self.client:
-            yield from map(function, items)
+            yield from map(function, items) if threads == 1 else _on_threads(function, items, threads)
             return
-        from concurrent.futures import CancelledError
-
         from distributed import KilledWorker, wait
         from distributed.comm import CommClosedError
 
@@ -55,7 +63,10 @@ class Pool:
                     return
                 done = running[0] if ordered else wait([*running], return_when="FIRST_COMPLETED").done.pop()
                 running.remove(done)
-                yield done.result()
+                result, messages = done.result()
+                for message in messages:
+                    warn(message)
+                yield result
         except KilledWorker as error:
             raise StrainwiseError(
                 "One piece of work killed several workers in turn, probably for lack of memory. "
@@ -67,15 +78,45 @@ class Pool:
             ) from error
 
 
+def _on_threads(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+    waiting = iter(items)
+    running: deque[Future[Result]] = deque()
+    # The idle threads of BLAS would spin on the cores that these need.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as executor:
+        while True:
+            running += (
+                executor.submit(function, item) for item in islice(waiting, threads + 1 - len(running))
+            )
+            if not running:
+                return
+            yield running.popleft().result()
+
+
 @dataclass(frozen=True)
 class _Call:
-    """Hides the item from Dask, which would search lists and tuples for tasks of its own."""
+    """Brings warnings home from a worker. It also hides the item, which Dask would search for tasks."""
 
     function: Callable[[Any], Any]
     item: Any
 
-    def __call__(self) -> Any:
-        return self.function(self.item)
+    def __call__(self) -> tuple[Any, list[str]]:
+        with collected_warnings() as messages:
+            return self.function(self.item), messages
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Yield a list that takes the text of Strainwise's warnings, in place of their being shown."""
+    messages: list[str] = []
+    with warnings.catch_warnings():
+        show = warnings.showwarning
+        warnings.simplefilter("always", StrainwiseWarning)
+        warnings.showwarning = lambda message, category, *place: (  # type: ignore[assignment]
+            messages.append(str(message))
+            if category is StrainwiseWarning
+            else show(message, category, *place)
+        )
+        yield messages
 
 
 @contextmanager

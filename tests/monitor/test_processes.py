@@ -56,7 +56,7 @@ def test_a_rerun_after_kill_9_gives_the_same_answer(full, signal, exactly):
     assert full.damage() == exactly(signal)
 
 
-@pytest.mark.parametrize("room", [20_000, 130_000])
+@pytest.mark.parametrize("room", [20_000, 180_000])
 def test_a_rerun_after_a_full_disk_gives_the_same_answer(full, signal, exactly, room):
     exactly(signal)  # Compile now: the limit would stop Numba's cache too.
     limited = (

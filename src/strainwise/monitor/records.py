@@ -75,4 +75,3 @@ class Booking:
     job: Job
     entries: tuple[Entry, ...] | None
     fault: str | None = None
-    warnings: tuple[str, ...] = ()

@@ -27,6 +27,7 @@ from strainwise.monitor.work import Bookkeeper
 
 _ROUNDS = 5  # Plans are made again when a file fails or changes under them, but not for ever.
 _WARNINGS = 5
+_THREADS = 2  # The models' kernels run side by side, but the rest soon waits for the interpreter.
 
 
 @dataclass(frozen=True)
@@ -113,17 +114,22 @@ class _Run:
         self.periods = ledger.periods()
         self.number, self.period = max(self.periods.items())
         self.reading = Reading(self.period.channels, self.site.rate, self.site.time_pattern)
-        self.warned: set[str] = set()
 
     def update(self, found: Mapping[Path, str | None]) -> Outcome:
         """`found` has each file's stamp, or None while it is being written."""
         booked: set[int] = set()
         unsettled = True
-        for _ in range(_ROUNDS):
-            self._scan(found)
-            if self.stop.is_set() or not (unsettled := self._book(booked)):
-                break
-            found = {path: mark and now for path, mark in found.items() if (now := stamp(path))}
+        with parallel.collected_warnings() as messages:
+            for _ in range(_ROUNDS):
+                self._scan(found)
+                if self.stop.is_set() or not (unsettled := self._book(booked)):
+                    break
+                found = {path: mark and now for path, mark in found.items() if (now := stamp(path))}
+        distinct = sorted({*messages})  # What is odd about one file is mostly so for thousands.
+        for message in distinct[:_WARNINGS]:
+            warn(message)
+        if len(distinct) > _WARNINGS:
+            warn(f"There are {len(distinct) - _WARNINGS} more warnings.")
         problems = self.ledger.problems()
         if unsettled and not self.stop.is_set():
             problems[self.site.files] = "Files kept changing, and some are not booked. Run the monitor again."
@@ -136,7 +142,9 @@ class _Run:
         current = {keys[path] for path, mark in found.items() if known.get(keys[path]) == (mark, reading)}
         self.ledger.forget(known.keys() - current)
         if due:
-            results = self.pool().map(partial(look, self.reading), progress.track(due, "Scanning"))
+            results = self.pool().map(
+                partial(look, self.reading), progress.track(due, "Scanning"), threads=_THREADS
+            )
             while not self.stop.is_set() and (batch := list(islice(results, 32))):
                 self.ledger.record(batch, reading)
         self.ledger.tidy()
@@ -147,17 +155,13 @@ class _Run:
         if not jobs:
             return False
         work, again = Bookkeeper(self.site, self.period, self._units(sources)), False
-        for booking in self.pool().map(work, progress.track(jobs, "Booking")):
+        for booking in self.pool().map(work, progress.track(jobs, "Booking"), threads=_THREADS):
             if booking.entries is not None:
                 self.ledger.book(booking, self.number, self.period.classes)
                 booked.add(booking.job.source.id)
             elif booking.fault:
                 self.ledger.set_aside({booking.job.source.id: booking.fault})
             again |= booking.entries is None
-            for message in booking.warnings:
-                if message not in self.warned and len(self.warned) < _WARNINGS:
-                    self.warned.add(message)
-                    warn(message)
             if self.stop.is_set():
                 break
         return again

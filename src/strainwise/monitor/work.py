@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from strainwise import units
 from strainwise.dsp.quality import survey
 from strainwise.dsp.segments import align, split
-from strainwise.errors import StrainwiseError, StrainwiseWarning
+from strainwise.errors import StrainwiseError
 from strainwise.fatigue import attribution as rule
 from strainwise.monitor import period as models
 from strainwise.monitor.plan import Job
@@ -32,10 +31,8 @@ class Bookkeeper:
     def __call__(self, job: Job) -> Booking:
         shelf = Shelf(self.site.rate, self.site.missing_values)
         try:
-            with warnings.catch_warnings(record=True) as caught:
-                warnings.simplefilter("always", StrainwiseWarning)
-                entries = tuple(self._entry(Window(shelf, part)) for part in job.parts)
-                rivals = [other.source for other in job.repeats if differs(shelf, job.source, other)]
+            entries = tuple(self._entry(Window(shelf, part)) for part in job.parts)
+            rivals = [other.source for other in job.repeats if differs(shelf, job.source, other)]
         except ChangedError:
             return Booking(job, None)
         except StrainwiseError as error:
@@ -47,8 +44,7 @@ class Bookkeeper:
                 "which is booked from the second only. Correct the clocks, or set time_pattern in the site "
                 "file."
             )
-        said = (str(w.message) for w in caught if issubclass(w.category, StrainwiseWarning))
-        return Booking(job, entries, conflict, tuple(dict.fromkeys(said)))
+        return Booking(job, entries, conflict)
 
     def _entry(self, window: Window) -> Entry:
         own = window.part.own
