@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -55,7 +56,8 @@ class Events:
 
     def of(self, recording: Recording) -> Events:
         """The rows of one recording in time order, in seconds from its first sample."""
-        rows = (_in_seconds(e, recording) for e in self.rows + self.labelled if e.file == recording.name)
+        names = (recording.name, unicodedata.normalize("NFC", recording.name))  # macOS splits ü in two.
+        rows = (_in_seconds(e, recording) for e in self.rows + self.labelled if e.file in names)
         return Events(sorted(rows, key=lambda e: e.start))
 
 

@@ -50,7 +50,8 @@ _WORDS = {
     | dict.fromkeys(("msec", "millis", "millisecond", "milliseconds"), 1e-3)
     | dict.fromkeys(("usec", "micros", "microseconds"), 1e-6)
     | dict.fromkeys(("min", "minute", "minutes"), 60.0)
-    | dict.fromkeys(("hr", "hour", "hours"), 3600.0),
+    | dict.fromkeys(("hr", "hour", "hours"), 3600.0)
+    | dict.fromkeys(("d", "day", "days"), 86_400.0),
     "velocity": {"km/h": 1 / 3.6, "mph": 0.44704, "in/s": _INCH, "ft/s": _FOOT},
     "voltage": {"volt": 1.0, "volts": 1.0, "millivolt": 1e-3, "millivolts": 1e-3},
 }

@@ -37,28 +37,32 @@ def spikes(values: Floats) -> Spans:
 def flat_tops(values: Floats, level: float) -> Spans:
     """The runs at an extreme `level`, if one is too long, or begins too abruptly, for a rounded peak."""
     spans = runs(values == level)
-    lengths = spans[:, 1] - spans[:, 0]
-    for first, end in spans[lengths >= 3][:20]:
-        near = values[max(first - 256, 0) : end + 256]
-        levels = np.unique(near[np.isfinite(near)])
-        edges = np.abs(values[max(first - 1, 0) : end + 1] - level)
-        if len(levels) > 4 and (end - first >= 20 or np.nanmax(edges) > 4 * np.diff(levels).min()):
+    for first, end in spans[spans[:, 1] - spans[:, 0] >= 3][:20]:
+        reach = 256 + end - first
+        near = values[max(first - reach, 0) : end + reach]
+        levels, counts = np.unique(np.abs(near[np.isfinite(near)] - level), return_counts=True)
+        leap = np.nanmax(np.abs(values[max(first - 1, 0) : end + 1] - level))
+        if len(levels) > 4 and (counts[0] > 5 * counts[1] or leap > 4 * np.diff(levels).min()):
             return spans
     return spans[:0]
 
 
 def peak_shortfall(values: Floats) -> tuple[float, float]:
-    """Two sums whose ratio is the share by which sampling shortens the large ranges.
+    """Two sums whose ratio is the share by which sampling lowers the large peaks.
 
-    A parabola through the highest and the lowest point of each short block estimates the true peaks. The blocks
-    weigh as their ranges do in damage, by the fifth power.
+    A parabola through a peak and its neighbours estimates the true one. A peak counts from the middle of its
+    short block, and weighs as it does in damage: by the fifth power.
     """
-    blocks = values[: len(values) // _BLOCK * _BLOCK].reshape(-1, _BLOCK)
-    blocks = blocks[np.isfinite(blocks).all(axis=1)]
-    rows, missed = np.arange(len(blocks)), np.zeros(len(blocks))
-    for at in (blocks[:, 1:-1].argmax(axis=1), blocks[:, 1:-1].argmin(axis=1)):
-        before, peak, after = (blocks[rows, at + i].astype(np.float64) for i in range(3))
-        pointed = (peak - before) * (peak - after) > 0
-        missed[pointed] += (after - before)[pointed] ** 2 / (8 * np.abs(2 * peak - before - after)[pointed])
-    ranges = np.ptp(blocks, axis=1).astype(np.float64)
-    return float((ranges**4 * missed).sum()), float((ranges**5).sum())
+    blocks = values[: len(values) // _BLOCK * _BLOCK].reshape(-1, _BLOCK).astype(np.float64)
+    low, high = blocks.min(axis=1), blocks.max(axis=1)
+    # Blocks with a tenth of the largest range weigh next to nothing.
+    large = high - low > 0.1 * np.fmax.reduce(high - low, initial=0.0)
+    blocks, low, high = blocks[large], low[large], high[large]
+    steps = np.diff(blocks)
+    row, at = np.nonzero(steps[:, :-1] * steps[:, 1:] < 0)
+    rise, fall = steps[row, at], steps[row, at + 1]
+    height = np.abs(blocks[row, at + 1] - (low + high)[row] / 2)
+    weight = np.square(np.square(height))
+    # A block on the flank of a slow cycle has no peak, but shows how large the cycles are.
+    sizes = np.maximum(np.bincount(row, weight * height, len(blocks)), ((high - low) / 2) ** 5)
+    return float((weight * (rise + fall) ** 2 / (8 * np.abs(rise - fall))).sum()), float(sizes.sum())

@@ -53,7 +53,7 @@ class Quality:
 
     @property
     def coarse(self) -> bool:
-        """Whether the sampling is too coarse for the peaks: about nine samples a cycle, or fewer."""
+        """Whether the sampling is too coarse for the peaks: about eight samples a cycle, or fewer."""
         return self.peak_loss > COARSE
 
 
@@ -102,7 +102,7 @@ class _Survey:
         events = [
             Event(self.file, start, end, label)
             for (label, level), spans in self.spans.items()
-            if (label != "marker" or not low - (high - low) <= level <= high + (high - low))
+            if (label != "marker" or not low - (high - low) / 10 <= level <= high + (high - low) / 10)
             and (label != "clipped" or level in self.ordinary)
             for start, end in spans
         ]

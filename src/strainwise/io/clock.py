@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -41,9 +42,13 @@ def round_rate(rate: float, tolerance: float) -> float:
 
 def stated_rate(step: str, seconds: float = 1.0) -> float | None:
     """The rate for a time step as a header prints it: 0.000977 s is 1024 Hz to the digits shown."""
-    number = Decimal(step.strip().replace(",", "."))
-    if not (number.is_finite() and 1e-12 < float(number) * seconds < 1e12):
+    step = step.strip().replace(",", ".")
+    if (
+        not re.fullmatch(r"\+?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,3})?", step)
+        or not 1e-12 < float(step) * seconds < 1e12
+    ):
         return None
+    number = Decimal(step)
     blur = 0.5 * 10.0 ** int(number.as_tuple().exponent) / float(number)
     return round_rate(1 / (float(number) * seconds), min(max(blur, 1e-14), 6e-4))
 
@@ -96,8 +101,8 @@ def fit_clock(blocks: Iterable[Times]) -> Clock:
     span = math.fsum(ends) - math.fsum(begins)
     if span <= 0 or len(firsts) > max(3, rows / 4):
         raise UnevenClockError(f"its steps are uneven in {len(firsts) - 1} of {rows} rows")
-    blur = wobble + 4 * math.ulp(max(map(abs, begins + ends)))
-    rate = round_rate((rows - len(firsts)) / span, blur * math.sqrt(len(firsts)) / span)
+    blur = wobble * math.sqrt(len(firsts)) + 4 * math.ulp(max(map(abs, begins + ends))) * len(firsts)
+    rate = round_rate((rows - len(firsts)) / span, blur / span)
     probed = np.arange(0, rows, _PROBE)
     stretch = np.searchsorted(firsts, probed, side="right") - 1
     even = np.array(begins)[stretch] + (probed - np.array(firsts)[stretch]) / rate

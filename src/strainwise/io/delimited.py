@@ -33,7 +33,7 @@ def layout_tables(layout: Layout) -> list[Table]:
     }
     groups: dict[Column | None, list[Column]] = {}
     for column in layout.columns:
-        numeric = column.kind == "number" or (column.kind == "empty" and not column.unnamed)
+        numeric = column.kind == "number" or (column.numeric and not column.unnamed)
         if (
             column.index == 0
             and column.unnamed
@@ -56,7 +56,7 @@ def body_table(body: Body, catman: bool = False) -> Table:
     def load(names: Sequence[str], rows: int | None) -> Iterator[Block]:
         wanted = [columns[name] for name in names if name != TIME]
         latest = None
-        for frame in body.frames(wanted + (times.columns if times else [])):
+        for frame in body.frames(wanted + (times.columns if times else []), rows):
             block = {c.name: _unmarked(frame[str(c.index)].to_numpy(), c, body, catman) for c in wanted}
             if times and TIME in names:
                 block[TIME] = times.of(frame, latest)
@@ -130,7 +130,8 @@ class _Times:
         if order is not None:
             return order
         found = (
-            frame[str(column.index)].str.extract(f"^({stamps.DATE})") for frame in self.body.frames([column])
+            frame[str(column.index)].str.extract(f"^({stamps.DATE})")
+            for frame in self.body.frames([column], None)
         )
         dates = pl.concat([each.drop_nulls().unique() for each in found]).unique()
         if (order := stamps.day_first(dates)) is not None:

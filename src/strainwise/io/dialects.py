@@ -11,7 +11,7 @@ import polars as pl
 from strainwise import units
 from strainwise.errors import StrainwiseError
 from strainwise.io import stamps
-from strainwise.io.cells import kind_of
+from strainwise.io.cells import kind_of, numbers
 from strainwise.io.clock import stated_rate
 from strainwise.io.delimited import body_table, layout_tables
 from strainwise.io.headings import Column, time_unit
@@ -58,7 +58,7 @@ def catman(source: Source) -> list[Table]:
 
     groups: dict[tuple[float | None, str], list[Column]] = {}
     for column in layout.columns:
-        if column.kind in ("number", "empty") and not column.unnamed:
+        if column.numeric and not column.unnamed:
             groups.setdefault((rate(column), told("T0", column)), []).append(column)
     tables = []
     for (stated, start), columns in groups.items():
@@ -73,7 +73,7 @@ def catman(source: Source) -> list[Table]:
 def lvm(source: Source) -> list[Table]:
     """LabVIEW: a header for the file, and one for each segment or only for the first."""
     separator = "," if any(line.startswith("Separator,") for line in source.lines[:12]) else "\t"
-    skip = next((n for n, line in enumerate(source.lines, 1) if line.startswith("X_Value")), None)
+    skip = next((n for n, line in enumerate(source.lines, 1) if line.startswith(f"X_Value{separator}")), None)
     if skip is None:
         raise _cut_header(source)
     told = {cells[0]: cells for _, cells in split_rows(source.lines[:skip], separator) if len(cells) > 1}
@@ -101,14 +101,13 @@ def lvm(source: Source) -> list[Table]:
     tables = []
     for (clock, step), channels in groups.items():
         # A segment's header has a word in the first cell, where a row of samples has a time or nothing.
-        table = body_table(Body(layout, channels, clock, notes=r"^[A-Za-z*]"))
+        table = body_table(Body(layout, channels, clock, notes=r"^[A-Za-z*]", spacers=True))
         start = _moment(f"{of('Date', channels[0])} {of('Time', channels[0])}")
         rate = stated_rate(step) if kind_of(step) == "number" else None
         if clock is None and rate:
             table = replace(table, starts=_segments(source, separator, channels[0], rate, table.starts))
         tables.append(replace(table, rate=rate, start=start))
-    if any(float(of("Samples", c[0]) or 0) > _count_lines(source, skip) for c in groups.values()):
-        raise StrainwiseError(f"{source.path} is cut short: its header claims more samples. Copy it again.")
+    _check_length(source, skip, max((int(n) for n in told.get("Samples", []) if n.isdecimal()), default=0))
     return tables
 
 
@@ -133,8 +132,8 @@ def _segments(
                 return default
             if line.startswith(separator):
                 rows += bool(found and line.strip())
-            elif line.startswith("X_Value"):
-                offset = float(told.get("X0", "").replace(",", ".") or 0)
+            elif line.startswith(f"X_Value{separator}"):
+                offset = numbers(pl.Series([told.get("X0", "").replace(",", ".")]), ".")[0] or 0.0
                 found.append((rows, _moment(f"{told.get('Date')} {told.get('Time')}"), offset))
             elif len(cells := line.rstrip("\n").split(separator)) > column.index:
                 told[cells[0]] = cells[column.index]
@@ -153,7 +152,8 @@ def _moment(text: str) -> datetime | None:
 
 
 def _count_lines(source: Source, skip: int) -> int:
-    return sum(block.count(b"\n") + (not block.endswith(b"\n")) for block in source.blocks(skip))
+    with source.after(skip) as file:
+        return sum(block.count(b"\n") + (not block.endswith(b"\n")) for block in source.blocks(file))
 
 
 def _check_length(source: Source, skip: int, claimed: int) -> None:

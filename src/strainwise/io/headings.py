@@ -19,6 +19,7 @@ _SURE |= {"timestamp", "timestamps", "zeitstempel", "datetime", "elapsed", "tsta
 _TIME_WORDS = _SURE | {"t", "ts", "times", "date", "datum", "epoch"}
 _MODIFIERS = {"stamp", "rel", "relative", "abs", "absolute", "utc", "local", "unix", "test"}
 _MODIFIERS |= {"total", "running", "sample", "in", "channel", "vector", "axis"}
+_NO_UNITS = ("unit", "units", "einheit", "utc", "unix", "epoch", "ts")
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -31,6 +32,11 @@ class Column:
     unit: str | None
     kind: Kind
     unnamed: bool = False
+
+    @property
+    def numeric(self) -> bool:
+        """A column whose first rows are empty may yet hold numbers."""
+        return self.kind in ("number", "empty")
 
     @property
     def seconds(self) -> float:
@@ -92,7 +98,7 @@ def split_unit(heading: str) -> tuple[str, str | None]:
         return match[1], clean_unit(match[2])
     if match := _OTHERS.fullmatch(heading):
         name, unit = match[1] or match[3], (match[2] or match[4] or "").strip()
-        if is_unit(unit):
+        if is_unit(unit) or (match[1] and _SURE.intersection(_words(name)) and not unit.isdigit()):
             return name, clean_unit(unit)
     return heading, None
 
@@ -124,7 +130,7 @@ def time_unit(name: str, unit: str | None) -> str | None:
     if unit and units.quantity(unit.lower()) == "time":
         return unit.lower() if _TIME_WORDS.intersection(words) or not rest else None
     numbered = re.search(r"\d", name) and not rest & _SURE
-    if rest - _TIME_WORDS or numbered or (unit and units.quantity(unit)):
+    if rest - _TIME_WORDS or numbered or (unit and unit.lower() not in _NO_UNITS):
         return None
     if rest:
         return stated[0] if stated else ""

@@ -35,7 +35,7 @@ def read_events(path: PathLike) -> Events:
         raise StrainwiseError(f"There is no label table {file}. Check the name.")
     if file.stat().st_size > MAX_BYTES:
         raise StrainwiseError(f"{file} is over {MAX_BYTES // 10**6} MB. Check that it is the label table.")
-    columns, scales, rows = _table(Source.of(file))
+    columns, scales, rows = _table(Source.of(file, file.stat().st_size + 1))
     lines = [line for line, _ in rows]
     cells = {key: [row[i] if i < len(row) else "" for _, row in rows] for key, i in columns.items()}
     times = read_times({key: cells[key] for key in cells if key not in ("file", "label")}, lines, file)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
+from statistics import multimode
 
 from strainwise.errors import StrainwiseError
 from strainwise.io.cells import assumed_mark, decimal_mark, kind_of
@@ -40,7 +41,8 @@ def find_layout(source: Source) -> Layout:
             f"{source.path} holds no samples: there is no row of numbers in its first {HEAD_LINES} lines. "
             "Check that it is a recording, and export it again."
         )
-    width = max(map(len, recent))
+    width = max(multimode(map(len, recent[-7:])))
+    recent = [cells for cells in recent if len(cells) >= width]
     if width > MAX_CHANNELS:
         raise StrainwiseError(f"{source.path} has {width} columns. Save it with a row for each sample.")
     kinds = {i: kind for i in range(width) if (kind := _kind(_column(recent, i))) in _VALUES}
@@ -55,7 +57,10 @@ def find_layout(source: Source) -> Layout:
     first = is_data.index(True, at + 1)
     if at < 0:
         first = next(i for i in range(first, len(rows)) if is_data[i] and len(rows[i][1]) > max(kinds))
-    return make_layout(source, separator, rows[first][0] - 1, names, units)
+    skip = rows[first][0] - 1
+    while width == 1 and skip and source.lines[skip - 1] == '""':  # How pandas writes a lone missing value.
+        skip -= 1
+    return make_layout(source, separator, skip, names, units)
 
 
 def make_layout(
@@ -119,15 +124,18 @@ def _separator(source: Source) -> str:
     """The separator under which the most digits belong to numbers and times."""
     if told := re.fullmatch(r'"?sep=(.)"?[,;\t]*', source.lines[0] if source.lines else "", re.IGNORECASE):
         return told[1]
-    lines = [line for line in source.lines if line.strip(" \t,;")][-30:]
+    lines = [line for line in source.lines if line.strip(" \t,;") and not line.startswith("# ")][-12:]
     scores, tables = {}, {}
     for separator in ("\t", ";", "|", ",", SPACES):
         try:
             tables[separator] = [cells for _, cells in split_rows(lines, separator)]
         except csv.Error:
             tables[separator] = []
-        values = "".join(c for cells in tables[separator] for c in cells[:200] if kind_of(c) in _VALUES)
-        scores[separator] = sum(map(str.isdigit, values))
+        # Titles and notes, which split into another number of cells, have no say.
+        usual = Counter(map(len, tables[separator][-9:][::-1])).most_common(1)
+        rows = [cells[:200] for cells in tables[separator] if len(cells) == usual[0][0]]
+        digits = (sum(map(str.isdigit, cell)) for cells in rows for cell in cells if kind_of(cell) in _VALUES)
+        scores[separator] = sum(digits)
     best = max(scores, key=scores.__getitem__)
     if scores[","] < scores[best] or best == "," or any(len(cells) > 1 for cells in tables[best][-3:]):
         return best

@@ -1,9 +1,10 @@
 """The values in the body of a text table: quickly where a block is clean, and cell by cell where not."""
 
 import csv
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,26 +13,64 @@ from strainwise.errors import StrainwiseError, warn
 from strainwise.io.cells import NO_VALUE, kind_of, numbers
 from strainwise.io.headings import Column
 from strainwise.io.layout import Layout, settled_mark
-from strainwise.io.source import SPACES, split_rows
+from strainwise.io.source import SPACES, Row, split_rows
 
 LINE = "line"
+BULK_BYTES = 64 << 20  # From this size on, the compiled parser earns the time that it takes to load.
 _BLANKS = " \t\r\0\x1a\u00a0"
 
 
 @dataclass(frozen=True)
 class Body:
-    """The rows of some `channels` and their `clock`. `notes` matches the first cell of rows to pass over."""
+    """The rows of some `channels` and their `clock`. `notes` matches the first cell of rows to pass over.
+
+    Without a clock, a row of empty cells is a missing sample, unless the format uses such `spacers`.
+    """
 
     layout: Layout
     channels: Sequence[Column]
     clock: Column | None
-    notes: str = r"^(?:#(?: |$)|//|%|```)"
+    notes: str = r"^(?:#(?: |$)|//|%|```|TOA5$)"
+    spacers: bool = False
 
-    def frames(self, wanted: Sequence[Column]) -> Iterator[pl.DataFrame]:
+    def frames(self, wanted: Sequence[Column], rows: int | None) -> Iterator[pl.DataFrame]:
         """Floats for numeric columns and text for others, named by index, with each row's `LINE`."""
         wanted = list(dict.fromkeys([*wanted, *filter(None, [self.clock])]))
-        line, waiting = self.layout.skip + 1, pl.DataFrame()
-        for block, following in pairwise(chain(self.layout.source.blocks(self.layout.skip), [None])):
+        line = self.layout.skip + 1
+        with self.layout.source.after(self.layout.skip) as file:
+            for frame in self._bulk(file, wanted, rows):
+                yield frame.with_row_index(LINE, line)
+                line += len(frame)
+            yield from self._rest(file, wanted, line)
+
+    @property
+    def _first(self) -> Column:
+        """This column is always parsed, since a word there marks a note or a total."""
+        return self.clock or self.channels[0]
+
+    @property
+    def _widths(self) -> range:
+        return range(max(c.index for c in (*self.channels, self._first)) + 1, len(self.layout.columns) + 1)
+
+    def _mark(self, columns: Iterable[Column]) -> str | None:
+        """The one decimal mark of these columns, if a parser that knows no other rules can go by it."""
+        marks = {self.layout.marks.get(column.index, ".") for column in columns if column.numeric} or {"."}
+        plain = len(marks) == 1 and self.layout.separator not in (SPACES, *marks)
+        return marks.pop() if plain else None
+
+    def _bulk(self, file: Any, wanted: list[Column], rows: int | None) -> Iterator[pl.DataFrame]:
+        source, parsed = self.layout.source, list(dict.fromkeys([self._first, *wanted]))
+        large = source.raw and source.path.stat().st_size >= BULK_BYTES
+        if large and all(column.numeric for column in parsed) and (mark := self._mark(parsed)):
+            from strainwise.io.bulk import plain_rows
+
+            indices = [column.index for column in parsed]
+            for block in plain_rows(file, self.layout.separator, mark, indices, self._widths, rows):
+                yield pl.DataFrame(dict(zip(map(str, indices), block, strict=True)))
+
+    def _rest(self, file: Any, wanted: list[Column], line: int) -> Iterator[pl.DataFrame]:
+        waiting = pl.DataFrame()
+        for block, following in pairwise(chain(self.layout.source.blocks(file), [None])):
             assert block is not None
             ends = int(np.count_nonzero(np.frombuffer(block, np.uint8) == 10))
             frame = self._quick(block, ends + (not block.endswith(b"\n")), wanted, line)
@@ -46,44 +85,40 @@ class Body:
 
     def _quick(self, block: bytes, rows: int, wanted: list[Column], line: int) -> pl.DataFrame | None:
         layout, separator = self.layout, self.layout.separator.encode()
-        marks = {layout.marks.get(c.index, ".") for c in wanted if c.kind in ("number", "empty")}
-        if (
-            layout.separator == SPACES
-            or len(marks) > 1
-            or ("," in marks and (b"." in block or separator == b","))
-        ):
+        parsed = {self._first, *wanted}
+        floats = {column.index for column in parsed if column.numeric}
+        mark = self._mark(parsed)
+        if mark is None or (mark == "," and b"." in block):
             return None
         # Polars does not check the rows' lengths when it reads only some columns.
         width = block[: block.find(b"\n")].count(separator) + 1
         separators = np.count_nonzero(np.frombuffer(block, np.uint8) == separator[0])
-        needed = max(c.index for c in (*self.channels, *wanted)) + 1
-        if separators != rows * (width - 1) or not needed <= width <= len(layout.columns):
+        if (
+            separators != rows * (width - 1)
+            or width not in self._widths
+            or any(c.index >= width for c in wanted)
+        ):
             return None
-        floats = {c.index for c in wanted if c.kind in ("number", "empty")}
         try:
             frame = pl.read_csv(
                 block,
                 has_header=False,
                 separator=layout.separator,
                 schema={str(i): pl.Float64 if i in floats else pl.String for i in range(width)},
-                columns=sorted(column.index for column in wanted),
-                decimal_comma="," in marks,
+                columns=sorted(column.index for column in parsed),
+                decimal_comma=mark == ",",
                 quote_char='"' if b'"' in block else None,
                 encoding="utf8-lossy",
             )
         except pl.exceptions.PolarsError:
             return None
-        required = [self.clock] if self.clock else wanted
+        required = [self.clock] if self.clock else parsed
         if len(frame) != rows or any(frame[str(column.index)].has_nulls() for column in required):
             return None
         if self.clock and self.clock.kind != "number":
             frame = frame.with_columns(pl.col(pl.String).str.strip_chars(_BLANKS))
             if not frame[str(self.clock.index)].str.contains("^[0-9]").all():
                 return None
-        elif not self.clock and wanted[0] != self.channels[0]:
-            return self._quick(
-                block, rows, [self.channels[0], *(c for c in wanted if c != self.channels[0])], line
-            )
         return frame.select(*(str(c.index) for c in wanted), (pl.int_range(rows) + line).alias(LINE))
 
     def _careful(self, block: bytes, wanted: list[Column], line: int, last: bool) -> tuple[pl.DataFrame, int]:
@@ -105,15 +140,14 @@ class Body:
             frame = self._without_footer(frame, worded | (empty if not self.clock else False), valued)
         self._check_lengths(frame.filter(valued), cut=line + block.count(b"\n") if last else None)
         values = [
-            self._numbers(frame, column) if column.kind in ("number", "empty") else frame[str(column.index)]
-            for column in wanted
+            self._numbers(frame, column) if column.numeric else frame[str(column.index)] for column in wanted
         ]
         filled = frame.select((~empty).arg_true().max()).item()
         return pl.DataFrame([*values, frame[LINE]]), 0 if filled is None else filled + 1
 
     def _cells(self, text: str, line: int, columns: set[Column]) -> pl.DataFrame:
         separator = self.layout.separator
-        lines = text.removesuffix("\n").split("\n")
+        lines = [each if each.strip(" \r") else "" for each in text.removesuffix("\n").split("\n")]
         if '"' in text:
             try:
                 numbered, rows = zip(
@@ -122,10 +156,8 @@ class Body:
             except csv.Error as error:
                 raise self.fault(line, f"or a later one cannot be split into cells ({error})") from error
             parts = pl.DataFrame({LINE: numbered, "all": pl.Series(rows, dtype=pl.List(pl.String))})
-            if swallowed := [
-                n for n, row in zip(numbered, rows, strict=True) if "".join(row).count(separator) > 200
-            ]:
-                raise self.fault(swallowed[0], "opens a quote that it does not close")
+            if len(rows) < len(lines):
+                self._check_quotes(zip(numbered, rows, strict=True))
         else:
             each = pl.first().str.strip_chars_end("\r\0\x1a")
             split = each.str.extract_all(r"[^ \t]+") if separator == SPACES else each.str.split(separator)
@@ -137,8 +169,19 @@ class Body:
 
         return parts.with_columns(*(cell(c.index).alias(str(c.index)) for c in columns), first=cell(0))
 
+    def _check_quotes(self, rows: Iterable[Row]) -> None:
+        """A remark may run over several lines, but lines of samples inside one were swallowed."""
+        separators = len(self.layout.columns) - 1
+        for line, cells in rows:
+            inner = (each for cell in cells for each in cell.split("\n")[1:])
+            if any(
+                each.lstrip("-")[:1].isdigit() and each.count(self.layout.separator) >= separators
+                for each in inner
+            ):
+                raise self.fault(line, "opens a quote that it does not close")
+
     def _without_blank_lines(self, frame: pl.DataFrame, empty: pl.Expr) -> pl.DataFrame:
-        blank = (pl.col("all").list.len() < min(2, len(self.layout.columns))) & empty
+        blank = ((pl.col("all").list.len() < min(2, len(self.layout.columns))) | self.spacers) & empty
         inner = frame.filter(blank & ~empty.shift(-1, fill_value=True))
         if len(self.layout.columns) == 1 and len(inner):
             warn(
@@ -161,9 +204,7 @@ class Body:
     def _check_lengths(self, frame: pl.DataFrame, cut: int | None) -> None:
         """A row with too few or too many cells may have its values under the wrong headings."""
         columns, count = self.layout.columns, pl.col("all").list.len()
-        needed = (
-            max(column.index for column in columns if column.kind == "number" or column == self.clock) + 1
-        )
+        needed = max((c.index for c in columns if c.kind == "number" or c == self.clock), default=0) + 1
         if len(short := frame.filter(count < min(needed, max(c.index for c in self.channels) + 1))):
             line, found = short[LINE][-1], len(short["all"][-1])
             if line == cut or self.layout.separator == SPACES:

@@ -3,6 +3,7 @@
 import math
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -30,7 +31,11 @@ def tables(path: Path) -> Iterator[list[Table]]:
             raise _damaged(path, "its header is incomplete")
         header |= _records(file.read((int(header["NUM_PARAMS"]) - 3) * _RECORD))
         kind = header.get("DATA_TYPE", "SHORT_INTEGER")
-        if header.get("FILE_TYPE", "TIME_HISTORY") != "TIME_HISTORY" or header["FORMAT"] not in _ORDERS:
+        if (
+            header.get("FILE_TYPE", "TIME_HISTORY") != "TIME_HISTORY"
+            or header.get("FORMAT") not in _ORDERS
+            or kind not in _TYPES
+        ):
             raise StrainwiseError(f"{path} is not a binary time history. Export it from RPC as one.")
         dtype = np.dtype(_ORDERS[header["FORMAT"]] + _TYPES[kind])
         count, group = _count(header, "CHANNELS", path), _count(header, "PTS_PER_GROUP", path)
@@ -78,10 +83,10 @@ def _count(header: dict[str, str], key: str, path: Path) -> int:
 
 
 def _scale(header: dict[str, str], number: int, path: Path) -> float:
-    scale = float(header.get(f"SCALE.CHAN_{number}", "nan"))
-    if not abs(scale) < 1e300:
-        raise _damaged(path, f"its header gives no scale for channel {number}")
-    return scale
+    with suppress(KeyError, ValueError):
+        if abs(scale := float(header[f"SCALE.CHAN_{number}"])) < 1e300:
+            return scale
+    raise _damaged(path, f"its header gives no scale for channel {number}")
 
 
 def _damaged(path: Path, why: str) -> StrainwiseError:

@@ -1,0 +1,55 @@
+"""Reading a 500 MB CSV file, against pandas.read_csv.
+
+python benchmarks/read_csv.py [MEGABYTES]
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from timing import best_seconds
+
+import strainwise as sw
+
+CHANNELS, ROWS = 8, 500_000
+
+
+def make(path: Path, megabytes: float, separator: str, decimal: str) -> None:
+    """Simulated noise at 1 kHz with six decimals, as a logger prints it."""
+    noise = pl.DataFrame(np.random.default_rng(0).normal(0, 100, (ROWS, CHANNELS)))
+    form = {"separator": separator, "decimal_comma": decimal == ",", "float_precision": 6}
+    with path.open("wb") as file:
+        rows = 0
+        while file.tell() < megabytes * 1e6:
+            part = noise.select((pl.int_range(rows, rows + ROWS) / 1000).alias("time"), pl.all())
+            part.write_csv(file, include_header=not rows, **form)
+            rows += ROWS
+
+
+def compare(path: Path, separator: str, decimal: str) -> tuple[float, float]:
+    ours = best_seconds(lambda: sw.read(path), repeats=2)
+    theirs = best_seconds(lambda: pd.read_csv(path, sep=separator, decimal=decimal), repeats=1)
+    head = pd.read_csv(path, sep=separator, decimal=decimal, nrows=1000)
+    np.testing.assert_allclose(sw.read(path, ["column_3"])["column_3"][:1000], head["column_3"])
+    return ours, theirs
+
+
+def main() -> None:
+    megabytes = float(sys.argv[1]) if len(sys.argv) > 1 else 500
+    print(f"{'file':16}{'MB':>6}{'strainwise, s':>15}{'pandas, s':>11}{'ratio':>7}")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "run.csv"
+        for title, size, *form in (
+            ("commas", megabytes, ",", "."),
+            ("decimal commas", megabytes / 5, ";", ","),
+        ):
+            make(path, size, *form)
+            ours, theirs = compare(path, *form)
+            print(f"{title:16}{path.stat().st_size / 1e6:6.0f}{ours:15.2f}{theirs:11.2f}{theirs / ours:7.1f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from strainwise import StrainwiseError, StrainwiseWarning, io
+from strainwise.io.clock import UnevenClockError, fit_clock, stated_rate
+
+
+@pytest.mark.parametrize("rate", [0.25, 1 / 600, 31.25, 100, 256, 300, 600, 800, 960, 1024, 1200, 2048, 4800])
+@pytest.mark.parametrize("decimals", [3, 4, 6, 12])
+def test_rounded_times_give_the_round_rate_and_no_gap(rate, decimals):
+    clock = fit_clock([np.round(17 + np.arange(30_000) / rate, decimals)])
+    assert (clock.rate, clock.starts, clock.stray) == (rate, ((0, 17.0),), 0)
+
+
+def test_whole_second_stamps_on_fast_samples():
+    assert fit_clock([np.floor(0.37 + np.arange(60_000) / 100)]).rate == 100
+
+
+def test_single_precision_times():
+    clock = fit_clock([(np.arange(720_000) / 200).astype(np.float32).astype(float)])
+    assert (clock.rate, len(clock.starts)) == (200, 1)
+
+
+@pytest.mark.parametrize("jitter", [0.05, 0.2, 0.4])
+def test_jitter_is_accepted(jitter):
+    times = (np.arange(20_000) + np.random.default_rng(0).uniform(-jitter, jitter, 20_000)) / 50
+    clock = fit_clock([times])
+    assert (clock.rate, len(clock.starts)) == (50, 1)
+
+
+def test_one_late_row_is_no_gap():
+    times = np.arange(1000) / 100
+    times[500] += 0.008
+    assert len(fit_clock([times]).starts) == 1
+
+
+@pytest.mark.parametrize("lost", [1, 30, 300])
+def test_lost_rows_are_gaps_not_a_lower_rate(lost):
+    kept = np.delete(np.arange(5000), np.random.default_rng(lost).choice(4998, lost, replace=False) + 1)
+    clock = fit_clock([np.round(kept / 100, 2)])
+    assert clock.rate == 100
+    assert [row for row, _ in clock.starts[1:]] == (np.flatnonzero(np.diff(kept) > 1) + 1).tolist()
+
+
+@pytest.mark.parametrize("resumed", [0.0, 0.9])
+def test_a_clock_that_runs_backwards_or_stands_starts_a_stretch(resumed):
+    clock = fit_clock([np.concatenate([np.arange(10) / 10, resumed + np.arange(10) / 10])])
+    assert (clock.rate, clock.starts) == (10, ((0, 0.0), (10, resumed)))
+
+
+@given(st.lists(st.integers(8188, 8220), max_size=8), st.sets(st.integers(8185, 8215), max_size=4))
+def test_blocks_do_not_matter(cuts, gaps):
+    steps = np.full(8220, 0.01)
+    steps[list(gaps)] = 0.05
+    times = np.cumsum(steps)
+    whole = fit_clock([times])
+    assert fit_clock(part for part in np.split(times, sorted(cuts)) if len(part)) == whole
+    assert [row for row, _ in whole.starts[1:]] == sorted(gaps)
+
+
+@pytest.mark.parametrize("later", [0.005, 0.0125, 0.02])
+def test_a_change_of_rate_is_not_averaged(later):
+    with pytest.raises(UnevenClockError):
+        fit_clock([np.cumsum([0.01] * 10_000 + [later] * 10_000)])
+
+
+def test_an_uneven_clock_needs_a_rate(saved):
+    times = np.cumsum(np.random.default_rng(0).exponential(1, 500) ** 3)
+    path = saved("time,a\n" + "".join(f"{time},1\n" for time in times))
+    with pytest.raises(StrainwiseError, match="time column cannot be used.*--rate"):
+        io.read(path)
+    with pytest.warns(StrainwiseWarning, match="taken as evenly spaced"):
+        assert io.read(path, rate=7).rate == 7
+
+
+@pytest.mark.parametrize(
+    ("step", "rate"),
+    [
+        ("0.000977", 1024),
+        ("1.52588E-05", 65536),
+        ("0,003000", 1 / 0.003),
+        ("4", 0.25),
+        ("0.0016384", 1 / 0.0016384),
+    ],
+)
+def test_steps_in_headers(step, rate):
+    assert stated_rate(step) == pytest.approx(rate, rel=1e-5)
