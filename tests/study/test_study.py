@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 import strainwise as sw
+from strainwise.errors import warn
 from strainwise.simulate import bridge, rig
 from strainwise.study import classifier_study, sensor_study
 from strainwise.study.subjects import ClassifierSubject, Fitted
@@ -183,3 +184,15 @@ def test_after_a_kill_dask_workers_finish_the_study(cli, tmp_path):
     tried = sorted((fit["settings"]["length"], fit["settings"]["learning_rate"]) for fit in result["fits"])
     assert tried == [(length, rate) for length in (128, 256, 512) for rate in (3e-4, 1e-3, 3e-3)]
     assert sw.load(tmp_path / "m").race[-1].error == min(fit["scores"]["nrmse"] for fit in result["fits"])
+
+
+def test_only_the_winners_warnings_are_passed_on(bench, tmp_path, monkeypatch):
+    def fit(subject, settings):
+        warn(f"Weak at {settings['dropout']}.")
+        return bench.fit(settings)
+
+    monkeypatch.setattr(ClassifierSubject, "_fit", fit)
+    for _ in ("first run", "resumed"):
+        with pytest.warns(sw.StrainwiseWarning) as warned:
+            classifier_study([TRAFFIC], LABELS, store=tmp_path, plan="paper", layers=1, cells=5)
+        assert [str(warning.message) for warning in warned] == ["Weak at 0.2."]

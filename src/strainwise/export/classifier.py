@@ -22,7 +22,7 @@ def classifier_graph(model: Classifier) -> tuple[Graph, dict[str, Any]]:
             Weights(
                 weights[f"lstm.weight_hh_{own}"],
                 weights[f"lstm.weight_ih_{own}"],
-                (weights[f"lstm.bias_hh_{own}"] + weights[f"lstm.bias_ih_{own}"])[:, None],
+                singles(weights[f"lstm.bias_hh_{own}"] + weights[f"lstm.bias_ih_{own}"])[:, None],
             )
             for own in (f"l{layer}", f"l{layer}_reverse")
         ]

@@ -57,6 +57,7 @@ class Workbench:
             raise StrainwiseError(f"Two files are named {name}, and labels go by a file's name. Rename one.")
         self._table = LabelTable(check_output(labels), model.classes if model else ())
         self._model, self._inputs, self._rate = model, inputs, rate
+        self._needed = [spec.name for spec in model.inputs] if model else []
         self._loading = threading.Lock()
         self._load = lru_cache(maxsize=2)(self._read)  # Two, for two tabs.
         self.state(OfFile(file=0))  # A fault in the first file or in the table stops the start.
@@ -68,7 +69,7 @@ class Workbench:
         recording = self._open(asked).recording
         start = recording.start
         return {
-            "channels": list(self._inputs or recording.names),
+            "channels": list(self._inputs or dict.fromkeys([*self._needed, *recording.names])),
             "units": {channel.name: channel.unit for channel in recording.channels},
             "rate": recording.rate,
             "duration": recording.duration,
@@ -119,8 +120,7 @@ class Workbench:
             return self._load(self._paths[asked.file])
 
     def _read(self, path: Path) -> _OpenFile:
-        needed = [spec.name for spec in self._model.inputs] if self._model else []
-        names = list(dict.fromkeys([*self._inputs, *needed])) if self._inputs else None
+        names = list(dict.fromkeys([*self._inputs, *self._needed])) if self._inputs else None
         recording = io.read(path, names, rate=self._rate)
         for channel in recording.channels:
             check_clock(channel, recording.name)

@@ -49,9 +49,13 @@ class Charts:
                 parts = []
                 for start, run in zip(self._starts, runs, strict=True):
                     kept = peak_indices(run[:, output], max(2, _POINTS * len(run) // total))
-                    parts += [np.stack([start + kept / self._sensor.rate, run[kept, output]]), [[np.nan]] * 2]
+                    parts += [
+                        np.stack([start + kept / self._sensor.rate, run[kept, output]]),
+                        np.full((2, 1), np.nan),
+                    ]
+                time, values = np.hstack(parts)
                 hidden = name == "frf" and self._sensor.method != "frf"
-                self._line(figure, name, *np.hstack(parts), row, 1, visible="legendonly" if hidden else True)
+                self._line(figure, name, time, values, row, 1, visible="legendonly" if hidden else True)
         files = list(zip(self._files, self._offsets, strict=True))
         spans = np.array([(at + e.start, at + e.end) for file, at in files for e in file.account.outside])
         longest = sorted(spans.tolist(), key=lambda span: span[0] - span[1])[:_MOST_SHADES]

@@ -1,7 +1,6 @@
 """The page that ends a study."""
 
 from collections.abc import Iterable
-from itertools import accumulate
 
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
@@ -10,26 +9,31 @@ from strainwise.files import PathLike
 from strainwise.report.page import COLOURS, GREY, Alert, Headlines, Section, Table, write_page
 from strainwise.study.result import Study
 
-_SCORES = {"event F1": "f1", "per-sample accuracy": "sample_accuracy"}
+_CAPTIONS = {
+    "f1": "event F1",
+    "sample_accuracy": "per-sample accuracy",
+    "nrmse": "normalised RMS error",
+    "worst_damage_ratio": "worst damage ratio",
+}
 _CAVEAT = (
     "All scores are on the same validation data. The best of many fits is partly the luckiest, so judge the "
-    "model with `evaluate` on recordings that the study has not seen."
+    "model on recordings that the study has not seen."
 )
 
 
 def write_study_report(path: PathLike, study: Study, inputs: Iterable[PathLike | None] = ()) -> None:
     best = study.best
+    scores = [(_CAPTIONS[name], score) for name, score in best.scores.items()]
     summary: list[object] = [
-        Headlines(
-            [*best.scores.items(), ("fits", len(study.fits)), ("minutes", study.fits[-1].elapsed / 60)]
-        ),
+        Headlines([*scores, ("fits", len(study.fits)), ("minutes", study.fits[-1].elapsed / 60)]),
         f"Ranked by {study.ranked_by}, the best fit has these settings:",
         Table(list(best.settings), [list(best.settings.values())]),
+        *map(Alert, dict.fromkeys(best.warnings)),
         _CAVEAT,
     ]
     if not study.finished:
         summary.insert(0, Alert("The study was interrupted. Run it again to resume it."))
-    score = _SCORES.get(study.ranked_by, "nrmse")
+    score = next((name for name in best.scores if _CAPTIONS[name] == study.ranked_by), "nrmse")
     if study.plan == "learning-curve":
         advice = "Where the curve has flattened, more labels of the same kind will add little."
         plots = [Section("Learning curve", [advice, _learning_curve(study, score)])]
@@ -54,14 +58,18 @@ def _learning_curve(study: Study, score: str) -> go.Figure:
 
 def _progress(study: Study, score: str) -> go.Figure:
     minutes = [fit.elapsed / 60 for fit in study.fits]
-    leaders = accumulate(study.fits, lambda leader, fit: fit if fit.loss < leader.loss else leader)
+    leaders = [min(study.fits[: i + 1], key=lambda fit: fit.loss) for i in range(len(minutes))]
     line = {"shape": "hv", "color": COLOURS[1]}
     so_far = go.Scatter(
         x=minutes, y=[f.scores[score] for f in leaders], mode="lines", line=line, name="best so far"
     )
     figure = go.Figure([so_far, _dots(study, minutes, score)])
     figure.update_xaxes(title="minutes", rangemode="tozero")
-    return figure.update_yaxes(title=f"validation {score}", type="log" if score == "nrmse" else "linear")
+    return figure.update_yaxes(
+        title=f"validation {_CAPTIONS[score]}",
+        type="log" if score == "nrmse" else "linear",
+        minorloglabels="complete",
+    )
 
 
 def _by_setting(study: Study, score: str) -> go.Figure:
@@ -73,8 +81,9 @@ def _by_setting(study: Study, score: str) -> go.Figure:
     for column, (name, own) in enumerate(varied.items(), 1):
         figure.add_trace(_dots(study, own, score), 1, column)
         figure.update_xaxes(title=name, type="log" if name == "learning_rate" else "-", row=1, col=column)
-    figure.update_yaxes(type="log" if score == "nrmse" else "linear")
-    return figure.update_layout(showlegend=False, yaxis_title=f"validation {score}")
+    figure.update_xaxes(dtick="D2", minorloglabels="complete", selector={"type": "log"})
+    figure.update_yaxes(type="log" if score == "nrmse" else "linear", minorloglabels="complete")
+    return figure.update_layout(showlegend=False, yaxis_title=f"validation {_CAPTIONS[score]}")
 
 
 def _dots(study: Study, x: list[object] | list[float], score: str) -> go.Scatter:

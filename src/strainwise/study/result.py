@@ -27,6 +27,7 @@ class Fit:
     seconds: float
     elapsed: float
     """The study's own running time when the fit ended, summed over resumptions."""
+    warnings: list[str]
 
 
 @dataclass(frozen=True)

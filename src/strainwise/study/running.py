@@ -108,6 +108,8 @@ def _run(
                 raise KeyboardInterrupt from None
             finished = False
             warn("The study was interrupted. Run it again in the same way to resume it.")
+        for message in dict.fromkeys(store.best.warnings):  # The losers' weaknesses would only mislead.
+            warn(message)
         model = models.load(store.model_path(store.best))
         return Study(name, subject.ranking[name == "paper"], store.fits, model, finished)
 
@@ -116,7 +118,6 @@ def _work_through(
     plan: plans.Search | plans.Stages, subject: Subject, store: Store, where: Pool, ranking: int
 ) -> None:
     out: dict[int, plans.Job] = {}
-    said: set[str] = set()
 
     def sent(job: plans.Job) -> tuple[int, dict[str, Any]]:
         out[job.trial.number] = job
@@ -138,9 +139,6 @@ def _work_through(
                     continue
                 store.add(job.trial, job.rung, fitted, fitted.losses[ranking])
                 plan.tell(job, fitted.losses[ranking])
-                for message in sorted(set(fitted.warnings) - said):
-                    warn(message)
-                said.update(fitted.warnings)
                 best = ", ".join(f"{name} {score:.4g}" for name, score in store.best.scores.items())
                 show(min(plan.progress, 1), f"{len(store.fits)} fits, best {best}")
 

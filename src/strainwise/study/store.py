@@ -42,7 +42,8 @@ class Store:
 
     def add(self, trial: optuna.Trial, rung: int, fitted: Fitted, loss: float) -> None:
         """A better model is on disk before the database names it, and its forerunner until then."""
-        fit = Fit(trial.number, rung, fitted.settings, fitted.scores, loss, fitted.seconds, self.elapsed)
+        times = (fitted.seconds, self.elapsed)
+        fit = Fit(trial.number, rung, fitted.settings, fitted.scores, loss, *times, list(fitted.warnings))
         before = self.best if self.fits else None
         better = before is None or loss < before.loss
         if better:

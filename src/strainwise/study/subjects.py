@@ -135,5 +135,7 @@ class SensorSubject(Subject):
         names = [*self.searched, *(self.second_stage if model.settings.recipe == "paper" else ())]
         shown = {name: getattr(model.settings, name) for name in names}
         shown |= {"method": model.method, "steps": entry.steps}
+        if network := model.predictor.members[0].network:
+            shown |= {"layers": len(network.layers), "cells": network.layers[0].hidden.shape[1]}
         scores = {"nrmse": entry.error, "worst_damage_ratio": entry.damage_ratio}
         return Fitted(model, shown, scores, (entry.score, entry.error))
