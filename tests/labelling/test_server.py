@@ -90,6 +90,14 @@ def test_class_names_come_back_as_typed(address, table, name):
     assert saved(table)[0][3] == name
 
 
+def test_a_file_name_as_macos_spells_it(serve, recording, table):
+    address = serve([recording.rename(recording.with_name("bru\u0308cke.parquet"))])
+    post(address, "class", name="car")
+    post(address, "change", add=[row(1, 2), row(3, 4)])
+    post(address, "change", remove=[row(1, 2)])
+    assert saved(table) == [("br\u00fccke.parquet", 3, 4, "car")]
+
+
 def test_two_servers_writing_at_once_lose_nothing(serve, address, table):
     both = (address, serve())
     with ThreadPoolExecutor(4) as pool:

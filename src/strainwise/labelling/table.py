@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
+from unicodedata import normalize
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
@@ -56,7 +57,7 @@ class LabelTable:
             return Found(events.of(recording), dismissed, {n: counts.get(n, 0) for n in notes.classes})
 
     def add_class(self, name: str) -> None:
-        name = name.strip()
+        name = normalize("NFC", name.strip())
         if not (0 < len(name) <= MAX_NAME and name.isprintable()):
             raise StrainwiseError(f"Give the class a name of 1 to {MAX_NAME} printable characters.")
         with self._locked() as (_, notes):
@@ -69,7 +70,8 @@ class LabelTable:
     def change(self, recording: Recording, remove: Sequence[Event], add: Sequence[Event]) -> None:
         """Take rows of one recording out and put others in: all of them, or with an error none."""
         with self._locked() as (events, notes):
-            others = [e for e in events.rows + events.labelled if e.file != recording.name]
+            name = normalize("NFC", recording.name)  # As a table is read: macOS splits ü in two.
+            others = [e for e in events.rows + events.labelled if e.file != name]
             own = events.of(recording)
             rows = [*own, *own.labelled, *(e for e in notes.dismissed if e.file == recording.name)]
             for event in remove:
