@@ -18,6 +18,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _ONE_THREAD = dict.fromkeys(("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
+# Ctrl-C reaches every process of a terminal. Only the command itself should answer it.
+_NO_INTERRUPT = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
 _PATIENCE = 60  # seconds to wait for a scheduler's first worker
 
 
@@ -154,6 +156,7 @@ def pool(workers: int | None = None, scheduler: str | None = None) -> Iterator[P
                 memory_limit=None,
                 silence_logs=logging.CRITICAL,
                 env=_ONE_THREAD,
+                preload=[_NO_INTERRUPT],
             )
             client = stack.enter_context(Client(stack.enter_context(cluster)))
         yield Pool(client)

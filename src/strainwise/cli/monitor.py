@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from threading import Event
+from threading import Event, Thread
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -85,7 +85,7 @@ def _stopped_by_signals() -> Iterator[Event]:
 
     def ask(*_: object) -> None:
         restore()
-        stop.set()
+        Thread(target=stop.set).start()  # This thread may have been interrupted with the event's lock held.
 
     earlier = {number: signal.signal(number, ask) for number in (signal.SIGINT, signal.SIGTERM)}
     try:

@@ -18,12 +18,12 @@ def spectrum_chart(ranges: Values, counts: Values, curve: SNCurve, unit: str) ->
     strength = [curve.range_at(cycles) / (curve.gamma_mf * curve.gamma_ff) for cycles in endured]
     figure = go.Figure()
     figure.add_scatter(
-        x=np.cumsum(counts)[shown],
-        y=ranges[shown],
+        x=np.append(0.3, np.cumsum(counts)[shown]),  # The largest range gets a step of its own.
+        y=np.append(ranges[:1], ranges[shown]),
         name="cycles of this range or more",
         mode="lines+markers" if shown.sum() < 30 else "lines",
         line={"shape": "vh", "color": COLOURS[0]},
-        customdata=damage[shown] / (damage.max(initial=0) or 1),
+        customdata=np.append(0, damage[shown]) / (damage.max(initial=0) or 1),
         hovertemplate="%{x:,} cycles of %{y:.4g} or more do %{customdata:.0%} of the damage<extra></extra>",
     )
     name = f"S-N curve {curve}, with its partial factors"

@@ -61,7 +61,7 @@ def _colours(summary: Summary) -> dict[str, str]:
 
 def _stacked(times: Any, columns: dict[str, Values], colours: dict[str, str], title: str) -> go.Figure:
     bars = [go.Bar(x=times, y=y, name=plain(name), marker_color=colours[name]) for name, y in columns.items()]
-    figure = go.Figure(bars).update_yaxes(exponentformat="power").update_xaxes(_TIMES)
+    figure = go.Figure(bars).update_yaxes(exponentformat="power", minexponent=5).update_xaxes(_TIMES)
     return figure.update_layout(barmode="stack", title=title, showlegend=True)
 
 
