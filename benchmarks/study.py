@@ -1,7 +1,8 @@
 """How soon the default search reaches the validation F1 of the paper's plan, on the simulated bridge.
 
 The paper's 33 fits share a time budget here. They run twice: with the paper's recipe, and with ours, which
-tells the gain of the search from that of the recipe.
+tells the gain of the search from that of the recipe. The paper's recipe learns almost nothing in the few
+seconds that the default budget leaves each fit: for a fair figure on that row, give --minutes 60.
 """
 
 import argparse
