@@ -20,6 +20,11 @@ Result = TypeVar("Result")
 _ONE_THREAD = dict.fromkeys(("NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "POLARS_MAX_THREADS"), "1")
 # Ctrl-C reaches every process of a terminal. Only the command itself should answer it.
 _NO_INTERRUPT = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
+_LOCAL = {
+    # Dask's own threshold hands every large array back to the system, which costs more than the arithmetic.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    "distributed.worker.profile.enabled": False,
+}
 _PATIENCE = 60  # seconds to wait for a scheduler's first worker
 
 
@@ -132,6 +137,7 @@ def pool(workers: int | None = None, scheduler: str | None = None) -> Iterator[P
         yield Pool()
         return
     with needs_extra("dask", "Running on several processes"):
+        import dask.config
         from distributed import Client, LocalCluster
 
     with ExitStack() as stack:
@@ -145,6 +151,7 @@ def pool(workers: int | None = None, scheduler: str | None = None) -> Iterator[P
                     f"tcp://127.0.0.1:8786, and that a worker is running. ({error})"
                 ) from error
         else:
+            stack.enter_context(dask.config.set(_LOCAL))
             # Whoever can reach a scheduler can run code on it, so every port is on loopback.
             cluster = LocalCluster(
                 n_workers=workers,
