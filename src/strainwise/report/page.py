@@ -17,6 +17,8 @@ from strainwise.files import PathLike, atomic
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#6A3D9A", "#8C6D31")
 INK = "#24292F"
 GREY = "#9AA4AF"
+# Plotly would otherwise offer a button that uploads the chart.
+_CHART = {"displaylogo": False, "showSendToCloud": False}
 
 
 @dataclass(frozen=True)
@@ -80,4 +82,4 @@ def _chart(figure: go.Figure) -> str:
         margin={"l": 70, "r": 20, "t": 50, "b": 50},
         height=figure.layout.height or 380,
     )
-    return str(figure.to_html(full_html=False, include_plotlyjs=False, config={"displaylogo": False}))
+    return str(figure.to_html(full_html=False, include_plotlyjs=False, config=_CHART))
