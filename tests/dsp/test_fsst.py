@@ -95,7 +95,7 @@ def test_agrees_with_ssqueezepy():
         theirs, _, frequencies, _ = peer.ssq_stft(signal, get_window(("kaiser", 10), 128), n_fft=128, fs=RATE)
     ours = sw.fsst(signal, RATE)
     np.testing.assert_allclose(ours.frequencies, frequencies, rtol=1e-6)
-    # Theirs is scaled by the width of a bin, ours to the amplitude. A coefficient midway may round either way.
+    # Theirs is scaled by the width of a bin, ours to the amplitude. A few may round the other way.
     theirs = theirs * 2 / RATE
     assert np.abs(ours.values - theirs)[1:-1].sum() < 0.01 * np.abs(theirs).sum()
 

@@ -59,8 +59,9 @@ def level_tells_class(stretches: Sequence[Stretch], channel: int, block: int) ->
 
     restless = sizes[states > 0].sum() > sizes[states == 0].sum()
     held = any(np.median(scatter[states == state]) < 0.2 * raw.std() for state in set(states) - {0})
-    allowance = 1.3 if restless and held else 0.7
-    return unexplained(raw) < min(0.6, allowance * unexplained(risen))
+    # Where levels are held and the signal seldom rests, a median is no baseline: the raw level gets a tie.
+    bar = 1.3 * unexplained(risen) + 0.05 if restless and held else 0.7 * unexplained(risen) - 0.05
+    return unexplained(raw) < min(0.6, bar)
 
 
 def _spans(stretch: Stretch, channel: int, block: int) -> Floats:

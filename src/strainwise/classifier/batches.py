@@ -1,60 +1,124 @@
 """Random training windows, varied so that the network learns more than the recordings at hand."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from strainwise.classifier.features import Features
+from strainwise.classifier.overlay import Disturbances, with_neighbour
 from strainwise.classifier.stretches import UNKNOWN, Integers, Stretch, passages_of
 from strainwise.recording import Floats
 
-K = dict(
-    batch=16,
-    on_passage=0.75,
-    balance=0.5,
-    pace=0.15,
-    paced=0.7,
-    gain=0.05,
-    cgain=0.03,
-    mix=0.03,
-    offset=0.2,
-    noise=0.0,
-    drop=0.0,
-    rot=0.0,
-)
+_STEPS_IN_BATCH = 2400
 _BATCHES_IN_POOL = 4
-_MASKED_SHARE, _WIDEST_MASK = 2 / 3, 0.2
+_BALANCE = 0.7  # 0 draws each passage equally often, and 1 each class
+# Shares of the windows.
+_ON_PASSAGES, _OTHER_PACE, _WITH_NEIGHBOUR, _DISTURBED, _MASKED = 0.75, 0.75, 0.3, 0.25, 2 / 3
+# Deviations: of logarithms for the first two, and in units of the channels' scales for the others.
+_PACE, _GAIN, _CROSS_TALK, _OFFSET = 0.12, 0.12, 0.3, 0.5
+_WIDEST_MASK = 0.2
 
 
 class Batch(NamedTuple):
-    """Arrays of `[step, window]`. `late` is the share of its passage that has gone by, made steep."""
+    """Arrays of `[step, window]`. `late` rises from 0 to 1 over the middle third of a passage."""
 
     inputs: Floats
     states: Integers
     late: Floats
 
 
-def batches(
-    stretches: Sequence[Stretch], features: Features, paper: bool, random: np.random.Generator
-) -> Iterator[Batch]:
+class Batches:
     """Windows never leave their stretch and are never padded: short ones are batched with each other."""
-    size = K["batch"]
-    lengths = np.array([-(-len(stretch) // features.frame) for stretch in stretches]).clip(
-        max=features.window
-    )
-    owners, places, chances = _anchors(stretches, features, paper)
-    while True:
-        pool = np.searchsorted(chances, random.random(size * _BATCHES_IN_POOL))
-        pool = pool[np.argsort(lengths[owners[pool]], kind="stable")].reshape(-1, size)
-        for drawn in random.permutation(pool):
-            steps = int(lengths[owners[drawn]].min())
-            windows = [
-                _window(stretches[owners[i]], places[i], steps, features, paper, random) for i in drawn
-            ]
-            frames, states, late = (np.stack(parts, axis=1) for parts in zip(*windows, strict=True))
-            frames = _masked(frames, random) if paper else _varied(frames, features, random)
-            yield Batch(features.finished(frames), states.astype(np.int64), late)
+
+    def __init__(self, stretches: Sequence[Stretch], features: Features, paper: bool, seed: int) -> None:
+        self._stretches, self._features, self._paper = stretches, features, paper
+        self._random = np.random.default_rng(seed)
+        self.size = 4 * int(np.clip(round(_STEPS_IN_BATCH / features.window / 4), 2, 12))
+        self._owners, self._places, self._chances = _anchors(stretches, features, paper)
+        self._lengths = np.minimum([features.steps(len(s)) for s in stretches], features.window)[self._owners]
+        self._boldness = _boldness(stretches)
+        # Signals add up only as rises from a baseline.
+        self._additive = all(level is None for level in features.levels)
+        self._disturbances = Disturbances(
+            stretches if self._additive else (), features.window * features.frame
+        )
+        self._pool: list[Integers] = []
+
+    def draw(self) -> Batch:
+        if not self._pool:
+            pool = np.searchsorted(self._chances, self._random.random(self.size * _BATCHES_IN_POOL))
+            by_length = pool[np.argsort(self._lengths[pool], kind="stable")]
+            self._pool = list(self._random.permutation(by_length.reshape(-1, self.size)))
+        anchors = self._pool.pop()
+        steps = int(self._lengths[anchors].min())
+        windows = [self._window(*self._surroundings(anchor), steps) for anchor in anchors]
+        frames, states, late = (np.stack(parts, axis=1) for parts in zip(*windows, strict=True))
+        frames = self._masked(frames) if self._paper else self._varied(frames)
+        return Batch(self._features.finished(frames), states.astype(np.int64), late)
+
+    def _anchor(self, number: int) -> tuple[Stretch, int]:
+        return self._stretches[self._owners[number]], int(self._places[number])
+
+    def _surroundings(self, anchor: int) -> tuple[Stretch, int]:
+        (stretch, place), luck = self._anchor(anchor), self._random.random()
+        if not self._additive or luck > _WITH_NEIGHBOUR + _DISTURBED:
+            return stretch, place
+        reach = 2 * self._features.window * self._features.frame
+        stretch, place = stretch.cut(max(place - reach, 0), place + reach), min(place, reach)
+        if luck > _WITH_NEIGHBOUR:
+            return self._disturbances.added(stretch, place, self._random), place
+        other = self._anchor(int(np.searchsorted(self._chances, self._random.random())))
+        return with_neighbour(stretch, place, *other, self._random), place
+
+    def _window(self, stretch: Stretch, place: int, steps: int) -> tuple[Floats, NDArray[np.int16], Floats]:
+        random, frame = self._random, self._features.frame
+        pace = 1.0 if self._paper or random.random() > _OTHER_PACE else math.exp(random.normal(0, _PACE))
+        span = steps * frame * pace
+        first = int(
+            max(min(place - random.random() * span, len(stretch) - span + random.random() * frame), 0)
+        )
+        centres = (first + (np.arange(steps) + 0.5) * frame * pace).astype(int)
+        states = np.where(centres < len(stretch), stretch.states.take(centres, mode="clip"), UNKNOWN)
+        late = np.zeros(steps, np.float32)
+        if len(stretch.passages):
+            begins, ends, _ = stretch.passages[stretch.passages[:, 0].searchsorted(centres, "right") - 1].T
+            late[:] = (3 * (centres - begins) / (ends - begins) - 1).clip(0, 1)
+        return self._features.frames(stretch.signal, steps, first, pace), states, late
+
+    def _masked(self, frames: Floats) -> Floats:
+        """SpecAugment's frequency masking (Park et al. 2019): two masked copies for each plain window."""
+        random, bands = self._random, frames.shape[3]
+        for window in np.flatnonzero(random.random(frames.shape[1]) < _MASKED):
+            width = random.integers(1, max(int(_WIDEST_MASK * bands), 1) + 1)
+            lowest = random.integers(bands - width + 1)
+            frames[:, window, :, lowest : lowest + width] = 0
+        return frames
+
+    def _varied(self, frames: Floats) -> Floats:
+        """As other sensors would have seen it: with other gains, cross-talk and an offset.
+
+        Some windows stay nearly as they are, so that classes which differ only in size can be told apart.
+        """
+        steps, windows, channels, _ = frames.shape
+        strengths = self._random.uniform(0, 1.7, (windows, 1, 1))
+
+        def drawn(deviation: float, rows: int, columns: int) -> Floats:
+            return (strengths * self._random.normal(0, deviation, (windows, rows, columns))).astype(
+                np.float32
+            )
+
+        if self._features.kind != "fsst":
+            waves = frames[..., : self._features.taps]
+            by_channel = waves.transpose(1, 2, 0, 3).reshape(windows, channels, -1)
+            talk = drawn(_CROSS_TALK * self._boldness / channels**0.5, channels, channels) @ by_channel
+            talk += drawn(_OFFSET, channels, 1)
+            waves += talk.reshape(windows, channels, steps, -1).transpose(2, 0, 1, 3)
+        gain = _GAIN * self._boldness**0.5
+        frames *= np.exp(drawn(gain, 1, 1) + drawn(gain, channels, 1))
+        return frames
 
 
 def _anchors(
@@ -64,61 +128,20 @@ def _anchors(
 
     The paper's lie evenly in time. Most of ours lie on passages, above all those of rare classes.
     """
-    spacing = max(features.window * features.frame // 4, 1)
-    even = [np.flatnonzero(stretch.states != UNKNOWN)[::spacing] for stretch in stretches]
+    spacing = features.window * features.frame // 4
+    even = [np.flatnonzero(stretch.states != UNKNOWN)[::spacing].copy() for stretch in stretches]
     middles = [s.passages[:, :2].mean(axis=1).astype(int).clip(0, len(s) - 1) for s in stretches]
     owners = np.repeat(np.tile(np.arange(len(stretches)), 2), [len(places) for places in even + middles])
     states = passages_of(stretches)[:, 2]
-    rarity = np.bincount(states)[states] ** -K["balance"]
-    share, count = 0 if paper else K["on_passage"], sum(map(len, even))
+    rarity = np.bincount(states)[states] ** -_BALANCE
+    share, count = 0 if paper else _ON_PASSAGES, sum(map(len, even))
     chances = np.cumsum(np.concatenate([np.full(count, (1 - share) / count), share * rarity / rarity.sum()]))
     return owners, np.concatenate(even + middles), chances / chances[-1]
 
 
-def _window(
-    stretch: Stretch, anchor: int, steps: int, features: Features, paper: bool, random: np.random.Generator
-) -> tuple[Floats, Integers, Floats]:
-    pace = 1.0 if paper or random.random() > K["paced"] else np.exp(random.uniform(-K["pace"], K["pace"]))
-    span = steps * features.frame * pace
-    first = int(
-        max(min(anchor - random.random() * span, len(stretch) - span + random.random() * features.frame), 0)
-    )
-    centres = (first + (np.arange(steps) + 0.5) * features.frame * pace).astype(int)
-    states = np.where(centres < len(stretch), stretch.states.take(centres, mode="clip"), UNKNOWN)
-    late = np.zeros(steps, np.float32)
-    if len(stretch.passages):
-        begins, ends, _ = stretch.passages[np.searchsorted(stretch.passages[:, 0], centres, "right") - 1].T
-        late[:] = (3 * (centres - begins) / (ends - begins) - 1).clip(0, 1)
-    return features.frames(stretch.signal, steps, first, pace), states, late
-
-
-def _masked(frames: Floats, random: np.random.Generator) -> Floats:
-    """SpecAugment's frequency masking (Park et al. 2019): two masked copies for each plain window."""
-    bands = frames.shape[3]
-    for window in np.flatnonzero(random.random(frames.shape[1]) < _MASKED_SHARE):
-        width = random.integers(1, max(int(_WIDEST_MASK * bands), 1) + 1)
-        lowest = random.integers(bands - width + 1)
-        frames[:, window, :, lowest : lowest + width] = 0
-    return frames
-
-
-def _varied(frames: Floats, features: Features, random: np.random.Generator) -> Floats:
-    """As other sensors would have seen it: with other gains, a little cross-talk and an offset."""
-    _, windows, channels, _ = frames.shape
-    gains = np.exp(
-        random.normal(0, K["gain"], (windows, 1)) + random.normal(0, K["cgain"], (windows, channels))
-    )
-    if features.kind != "fsst":
-        waves = frames[..., : features.taps]
-        talk = random.normal(0, K["mix"] / np.sqrt(channels), (windows, channels, channels))
-        mixed = (np.eye(channels) + talk).astype(np.float32) @ waves.transpose(1, 2, 0, 3).reshape(
-            windows, channels, -1
-        )
-        mixed += random.normal(0, K["offset"], (windows, channels, 1)).astype(np.float32)
-        if K["noise"]:
-            mixed += K["noise"] * random.standard_normal(mixed.shape, np.float32)
-        waves[:] = mixed.reshape(windows, channels, len(frames), -1).transpose(2, 0, 1, 3)
-    if K["drop"]:
-        gains *= random.random(gains.shape) > K["drop"]
-    frames *= gains[:, :, None].astype(np.float32)
-    return frames
+def _boldness(stretches: Sequence[Stretch]) -> float:
+    """How far windows may be varied. A faint class beside a strong one would drown in cross-talk."""
+    powers = np.array([np.mean(s.signal[:, max(a, 0) : b] ** 2) for s in stretches for a, b, _ in s.passages])
+    states = passages_of(stretches)[:, 2]
+    sizes = [np.median(powers[states == state]) ** 0.5 for state in np.unique(states)]
+    return float(np.clip(6 * min(sizes) / (max(sizes) or 1), 0.1, 1))

@@ -29,10 +29,11 @@ def checked(
         states = stretch.states.copy()
         for first, end in spans if item.known == WHOLE else ():
             states[first:end] = UNKNOWN
+            since, until = (segment.time + sample / segment.rate for sample in (first, end))
             warn(
-                f"The labels of {item.recording.name} look partial: from {segment.time + first / segment.rate:.0f} "
-                f"to {segment.time + end / segment.rate:.0f} s there are none, yet the signal looks like traffic. "
-                f"{consequence} Say what is fully labelled in rows with the label {LABELLED}."
+                f"The labels of {item.recording.name} look partial: from {since:.0f} to {until:.0f} s there "
+                f"are none, yet the signal looks like traffic. {consequence} Say what is fully labelled in "
+                f"rows with the label {LABELLED}."
             )
         result.append(replace(stretch, states=states))
     return result

@@ -17,7 +17,8 @@ from strainwise.classifier.stretches import Integers
 from strainwise.jit import jit
 from strainwise.recording import Floats
 
-K = dict(price=0.3, phase=1.0, floor=1e-3)
+_PRICE = 0.4  # nats for each step of a short passage of the class
+_FLOOR = 1e-3  # no single step can veto a path
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,14 @@ class Decoder:
     def design(cls, passages: Integers, classes: int, frame: int) -> Decoder:
         """The price follows a class's shorter durations: neighbouring steps are not independent evidence."""
         durations = [np.diff(passages[passages[:, 2] == state + 1, :2]) for state in range(classes)]
-        return cls([K["price"] * float(np.quantile(own, 0.1)) / frame for own in durations])
+        shorter = [
+            float(np.quantile(own if len(own) else np.diff(passages[:, :2]), 0.1)) for own in durations
+        ]
+        return cls([_PRICE * samples / frame for samples in shorter])
 
     def passages(self, scores: Floats) -> tuple[Floats, Floats]:
         """Rows of start and end in steps and state, and the confidence of each passage."""
-        path = _likeliest_path(scores, np.array(self.prices), K["phase"], K["floor"])
+        path = _likeliest_path(scores, np.array(self.prices))
         states, late = (path + 1) // 2, (path > 0) & (path % 2 == 0)
         changes = np.flatnonzero((states[1:] != states[:-1]) | (late[:-1] & ~late[1:])) + 1
         edges = np.concatenate([[0], changes, [len(path)]])
@@ -73,7 +77,7 @@ def _sigmoid(logit: Floats) -> Floats:
 
 
 @jit()
-def _likeliest_path(scores: Floats, prices: Floats, phase: float, floor: float) -> NDArray[np.int32]:
+def _likeliest_path(scores: Floats, prices: Floats) -> NDArray[np.int32]:
     """0 for the background, then early and late for each class. The ends may cut a passage short."""
     steps, count = len(scores), 2 * len(prices) + 1
     stayed = np.ones((steps, count), np.bool_)
@@ -85,13 +89,13 @@ def _likeliest_path(scores: Floats, prices: Floats, phase: float, floor: float) 
         free = best[ended[t]]
         late = scores[t, -1]
         if_early, if_late = (
-            phase * np.log(min(2 - 2 * late, 1) + floor),
-            phase * np.log(min(2 * late, 1) + floor),
+            np.log(min(2 - 2 * late, 1) + _FLOOR),
+            np.log(min(2 * late, 1) + _FLOOR),
         )
         stayed[t, 0] = ended[t] == 0
-        best[0] = free + np.log(scores[t, 0] + floor) + phase * np.log(1 + floor)
+        best[0] = free + np.log(scores[t, 0] + _FLOOR)
         for k in range(len(prices)):
-            early, fit = 2 * k + 1, np.log(scores[t, k + 1] + floor)
+            early, fit = 2 * k + 1, np.log(scores[t, k + 1] + _FLOOR)
             stayed[t, early + 1] = best[early + 1] >= best[early]
             best[early + 1] = max(best[early + 1], best[early]) + fit + if_late
             stayed[t, early] = best[early] >= free - prices[k]

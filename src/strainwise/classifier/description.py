@@ -23,7 +23,7 @@ class Description(BaseModel):
     validation: Scores | None
     race: dict[str, float]
     """The validation score (lower is better) of each kind of features, where several were tried."""
-    history: list[tuple[int, float, float | None]]
+    history: list[tuple[int, float, float]]
     """Step, training loss and validation score."""
     steps: int
     hours: float

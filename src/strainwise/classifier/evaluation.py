@@ -103,9 +103,9 @@ class Scores:
 
     def explain(self) -> str:
         return (
-            f"Macro F1 over passages is {self.macro_f1:.3f}: {self.missed} missed, {self.false_alarms} false "
-            f"alarms, {self.wrong_class} of the wrong class.\n{self.sample_accuracy:.2%} of samples are right; "
-            f"always answering {BACKGROUND} would get {self.background_share:.2%}."
+            f"Macro F1 over passages is {self.macro_f1:.3f}: {self.missed} missed, "
+            f"{self.false_alarms} false, {self.wrong_class} of the wrong class.\n{self.sample_accuracy:.2%} "
+            f"of samples are right; always answering {BACKGROUND} would get {self.background_share:.2%}."
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -151,7 +151,7 @@ class Tally:
     def add_passages(
         self, labelled: Floats, predicted: Floats, known: NDArray[np.bool_]
     ) -> tuple[Integers, NDArray[np.bool_]]:
-        """Count `pairs`, but no false alarm where the truth is not `known`. Gives them, and which are right."""
+        """Count the `pairs`, less false alarms where nothing is `known`. Give them, and which are right."""
         paired = pairs(labelled, predicted)
         paired = paired[(paired[:, 0] != NONE) | np.append(known, True)[paired[:, 1]]]
         true, said = (

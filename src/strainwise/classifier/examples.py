@@ -13,7 +13,7 @@ from strainwise.classifier.features import Features
 from strainwise.classifier.labels import attach, classes_of, listed
 from strainwise.classifier.settings import Settings
 from strainwise.classifier.stretches import Stretch, at_most, blocks_of, hold_out, passages_of
-from strainwise.classifier.usable import segments_of
+from strainwise.classifier.usable import usable_segments
 from strainwise.errors import StrainwiseError, warn
 from strainwise.events import Events
 from strainwise.recording import ChannelSpec, Recording
@@ -50,7 +50,9 @@ class Examples:
         specs = _specs(labelled[0].recording, inputs)
         rate = max(spec.rate for spec in specs)
         sources = [
-            (item, s) for item in labelled for s in segments_of(item.recording, specs, rate, labelled=True)
+            (item, s)
+            for item in labelled
+            for s in usable_segments([item.recording], specs, rate, labelled=True)
         ]
         raw = [item.stretch(segment, classes) for item, segment in sources]
         trains = [item.recording.name not in apart for item, _ in sources]
@@ -93,8 +95,8 @@ def _check_learnable(stretches: Sequence[Stretch], classes: Sequence[str]) -> No
         raise StrainwiseError("The labels hold no passage. Label some first: strainwise label")
     if absent := _absent(stretches, classes):
         raise StrainwiseError(
-            f"There is nothing to learn {listed(absent)} from: no such passage lies where a training recording "
-            "has all inputs. Label some there, leave out a dead input, or delete the class."
+            f"There is nothing to learn {listed(absent)} from: no such passage lies where a training "
+            "recording has all inputs. Label some there, leave out a dead input, or delete the class."
         )
 
 

@@ -14,8 +14,6 @@ from strainwise.dsp.fsst import fsst_blocks
 from strainwise.jit import jit
 from strainwise.recording import Floats
 
-_STEPS_IN_SHORT_PASSAGE = 7
-_LONG_PASSAGES_IN_WINDOW = 3
 _MOST_TAPS = _MOST_BANDS = 16
 _WIDEST = 128  # values in a step, for each kind of feature
 
@@ -44,7 +42,8 @@ class Features:
         short = min(np.quantile(own, 0.25) for own in durations)
         long = max(np.quantile(own, 0.75) for own in durations)
         budget = max(_WIDEST // len(strains), 2)
-        frame = max(round(short / _STEPS_IN_SHORT_PASSAGE), 1)
+        # A short passage gets seven steps, or as few as four if a long one would need too many.
+        frame = max(round(np.clip(long / 40, short / 7, short / 4)), 1)
         tap = -(-frame // min(_MOST_TAPS, budget))
         frame = round(frame / tap) * tap
         fsst_window = settings.fsst_window or int(np.clip(2 ** round(np.log2(6 * frame)), 32, 512))
@@ -60,7 +59,7 @@ class Features:
             level = float(np.median(np.concatenate(columns))) if keep else None
             levels.append(level)
             scales.append(_scale(np.concatenate([_levelled(c, level, block, np.inf) for c in columns])))
-        window = int(np.clip(_LONG_PASSAGES_IN_WINDOW * long / frame, 48, 384))
+        window = int(np.clip(2 * long / frame, 48, 384))
         bands = min(_MOST_BANDS, budget, fsst_window // 2 + 1)
         tuned = cls("waveform", frame, frame // tap, fsst_window, bands, True, window, block, levels, scales)
         if not settings.paper:
@@ -93,9 +92,9 @@ class Features:
             row[:] = _levelled(values, level, self.baseline_block, scale) / scale
         return result
 
-    def inputs(self, levelled: Floats) -> Floats:
-        """The network's input `[step, value]` for a whole run. Its last sample fills the last frame."""
-        return self.finished(self.frames(levelled, -(-levelled.shape[1] // self.frame)))
+    def steps(self, samples: int) -> int:
+        """The last sample of a run fills its last frame."""
+        return -(-samples // self.frame)
 
     def frames(self, levelled: Floats, steps: int, first: int = 0, pace: float = 1.0) -> Floats:
         """`[step, channel, value]` from sample `first` on. A `pace` above 1 plays the signal faster."""

@@ -54,7 +54,7 @@ class Labelled:
 
 
 def attach(recordings: Sequence[Recording], labels: Events) -> list[Labelled]:
-    """Each recording that has labels, with them. What cannot be right is refused, and the rest is reported."""
+    """Each recording that has labels, with them. What cannot be right is refused."""
     names = {recording.name for recording in recordings}
     check_names([recording.name for recording in recordings])
     own = [labels.of(recording) for recording in recordings]
@@ -83,8 +83,8 @@ def check_names(names: Sequence[str]) -> None:
         raise StrainwiseError("Give at least one recording.")
     if twice := [name for name, count in Counter(names).items() if count > 1]:
         raise StrainwiseError(
-            f"Two recordings are named {twice[0]!r}, so a table of passages cannot tell them apart. Give each file once, "
-            "under a name of its own."
+            f"Two recordings are named {twice[0]!r}, so a table of passages cannot tell them apart. "
+            "Give each file once, under a name of its own."
         )
 
 

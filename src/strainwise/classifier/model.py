@@ -18,7 +18,7 @@ from strainwise.classifier.features import Features
 from strainwise.classifier.labels import attach, check_names, classes_of, listed
 from strainwise.classifier.settings import Settings
 from strainwise.classifier.streaming import Scored, score_runs
-from strainwise.classifier.usable import segments_of, usable_pieces
+from strainwise.classifier.usable import usable_segments
 from strainwise.dsp.segments import align, split
 from strainwise.errors import checked, warn
 from strainwise.events import BACKGROUND, Event, Events
@@ -102,8 +102,9 @@ class Classifier:
 
     def network_inputs(self, recording: Recording) -> list[Floats]:
         """The features `[step, value]` of each unbroken run of a recording."""
-        segments = segments_of(recording, self.inputs, self.rate)
-        return [self.features.inputs(self.features.levelled(segment.values.T)) for segment in segments]
+        features = self.features
+        runs = (features.levelled(s.values.T) for s in usable_segments([recording], self.inputs, self.rate))
+        return [features.finished(features.frames(run, features.steps(run.shape[1]))) for run in runs]
 
     def predict(self, recording: Recording | Iterable[Recording]) -> Events:
         """The passages of a recording, which may come in the consecutive pieces of `read_pieces`."""
@@ -120,7 +121,7 @@ class Classifier:
         return Events(event for pieces in files for event in self.predict(pieces))
 
     def probabilities(self, recording: Recording) -> Recording:
-        """A channel for `n/a` and for each class, at the model's rate, with NaN where an input is unusable."""
+        """A channel for `n/a` and for each class, at the model's rate. NaN marks unusable input."""
         aligned = align(recording, self.inputs, self.rate)
         lead, segments = aligned.channels[0], split(aligned)
         table = np.full((len(self.classes) + 1, len(lead.values)), np.nan, np.float32)
@@ -143,7 +144,7 @@ class Classifier:
         predictions: list[Event] = []
         mistakes = []
         for item in labelled:
-            segments = segments_of(item.recording, self.inputs, self.rate, labelled=True)
+            segments = list(usable_segments([item.recording], self.inputs, self.rate, labelled=True))
             stretches = [item.stretch(segment, classes) for segment in segments]
             runs = list(score_runs(self.weights, self.features, segments))
             for stretch, run in zip(stretches, runs, strict=True):
@@ -165,7 +166,7 @@ class Classifier:
         return Evaluation(classes, scores.confusion, scores.samples, used, Events(predictions), mistakes)
 
     def _scored(self, pieces: Iterable[Recording]) -> Iterator[Scored]:
-        return score_runs(self.weights, self.features, usable_pieces(pieces, self.inputs, self.rate))
+        return score_runs(self.weights, self.features, usable_segments(pieces, self.inputs, self.rate))
 
     def _events(self, file: str, runs: Iterable[Scored]) -> Iterator[Event]:
         for run in runs:

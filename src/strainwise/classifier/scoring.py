@@ -8,7 +8,7 @@ from strainwise.classifier.features import Features
 from strainwise.nn.layer import LayerPass, Weights
 from strainwise.recording import Floats
 
-K = dict(length=2.0, stride=1.5)
+_LENGTH, _STRIDE = 3, 2.5  # in training windows
 _VALUES_IN_BATCH = 1 << 21
 
 
@@ -42,16 +42,16 @@ def scores(weights: Mapping[str, Floats], features: Features, levelled: Floats) 
 
     Windows overlap, and each counts for little near its ends, where it has seen only one side.
     """
-    inputs = features.inputs(levelled)
-    steps = len(inputs)
-    length = min(_length(features), steps)
+    steps = features.steps(levelled.shape[1])
+    length = min(_LENGTH * features.window, steps)
     firsts = np.append(np.arange(0, steps - length, stride(features)), steps - length)
     inward = np.minimum(np.arange(1, length + 1), np.arange(length, 0, -1))
     taper = (np.minimum(inward / (features.window / 2), 1) ** 3).astype(np.float32)[:, None]
     total, weight = np.zeros((steps, len(weights["head.bias"])), np.float32), np.zeros((steps, 1), np.float32)
     together = max(_VALUES_IN_BATCH // (length * max(features.width, 256)) // 4 * 4, 4)
     for batch in np.split(firsts, range(together, len(firsts), together)):
-        found = logits(weights, inputs[np.arange(length)[:, None] + batch])
+        frames = features.frames(levelled, batch[-1] - batch[0] + length, batch[0] * features.frame)
+        found = logits(weights, features.finished(frames)[np.arange(length)[:, None] + batch - batch[0]])
         for window, first in enumerate(batch):
             total[first : first + length] += taper * found[:, window]
             weight[first : first + length] += taper
@@ -64,13 +64,9 @@ def scores(weights: Mapping[str, Floats], features: Features, levelled: Floats) 
 
 def stride(features: Features) -> int:
     """Steps from one window to the next."""
-    return int(features.window * K["stride"])
+    return int(features.window * _STRIDE)
 
 
 def reach(features: Features) -> int:
     """Samples on either side of a step that its scores depend on."""
-    return _length(features) * features.frame + features.reach
-
-
-def _length(features: Features) -> int:
-    return int(features.window * K["length"])
+    return _LENGTH * features.window * features.frame + features.reach

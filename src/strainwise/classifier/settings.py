@@ -47,7 +47,7 @@ class Settings(BaseModel):
         return self.model_copy(update={k: v for k, v in recipe.items() if getattr(self, k) in (None, "auto")})
 
 
-_TUNED = {"cells": 48, "dropout": 0.1, "learning_rate": 3e-3}
+_TUNED = {"cells": 32, "dropout": 0.15, "learning_rate": 7e-3}
 _PAPER = {
     "features": "fsst",
     "level": "keep",

@@ -10,7 +10,7 @@ from strainwise.classifier import scoring
 from strainwise.classifier.features import Features
 from strainwise.recording import Floats, Segment
 
-_VALUES_IN_CHUNK = 1 << 22
+_VALUES_IN_CHUNK = 1 << 21
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +45,7 @@ def _score(
 ) -> tuple[Floats, float, float, int]:
     frame, grid = features.frame, scoring.stride(features) * features.frame
     margin = -(-scoring.reach(features) // grid) * grid
-    wanted = _VALUES_IN_CHUNK * frame // max(features.width, frame * len(features.scales))
-    core = max(wanted, 4 * margin) // grid * grid
+    core = max(_VALUES_IN_CHUNK // len(features.scales), 4 * margin) // grid * grid
     held: list[Floats] = []
     done: list[Floats] = []
     samples = lead = 0  # `lead` samples of `held` have their scores, and only serve as context

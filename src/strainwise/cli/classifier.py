@@ -75,7 +75,11 @@ def fit(
         table,
         channels,
         [io.read(path, channels, rate=rate) for path in held_out],
-        **{"features": features, "recipe": recipe, "level": level, "seed": seed, "device": device},
+        features=features,
+        recipe=recipe,
+        level=level,
+        seed=seed,
+        device=device,
         **{name: value for name, value in given.items() if value is not None},
     )
     model.save(output)

@@ -13,15 +13,14 @@ from typing import NamedTuple
 import numba
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import fft, special
+from scipy import special
 
+from strainwise.dsp.squeeze import squeeze
 from strainwise.errors import StrainwiseError
-from strainwise.jit import jit
 from strainwise.recording import Floats
 
 BETA = 10.0
-MAX_WINDOW = 1 << 20
-_CACHED_SAMPLES = 1 << 15  # The frames in work at one time stay in the processor's cache.
+MAX_WINDOW = 1 << 16
 _THREADED_SAMPLES = 1 << 21  # Below this, starting threads costs more than it saves.
 
 Band = tuple[float, float]
@@ -119,70 +118,18 @@ def _windows(length: int) -> NDArray[np.float32]:
     place = (np.arange(length) - length // 2) / (length / 2)
     root = BETA * np.sqrt(np.maximum(1 - place**2, 1e-24))
     slope = -special.i1(root) * BETA**2 * place / root / np.pi
-    return np.array(np.stack([special.i0(root), slope]) * 2 / (length * special.i0(BETA)), np.float32)
+    return np.array(np.stack([special.i0(root), slope]) / (length * special.i0(BETA)), np.float32)
 
 
 def _transform(samples: NDArray[np.float32], window: int, hop: int, lowest: int, out: Complex) -> None:
-    windows = _windows(window)
-    step = max(_CACHED_SAMPLES // window, 8)
-
-    def fill(firsts: range) -> None:
-        room = np.empty((min(step, len(out)), 2, window), np.float32)
-        for first in firsts:
-            rows = out[first : first + step]
-            frames = room[: len(rows)]
-            _frame(samples[first * hop :], hop, windows, frames)
-            _squeeze(fft.rfft(frames).view(np.float32), window, lowest, rows.view(np.float32))
-
-    firsts = range(0, len(out), step)
     threads = numba.config.NUMBA_NUM_THREADS if len(out) * window > _THREADED_SAMPLES else 1
+    share = -(-len(out) // threads)
+
+    def fill(first: int) -> None:
+        squeeze(samples[first * hop :], hop, _windows(window), lowest, out[first : first + share])
+
     if threads == 1:
-        return fill(firsts)
-    share = -(-len(firsts) // threads)
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(fill, (firsts[i : i + share] for i in range(0, len(firsts), share))))
-    return None
-
-
-@jit()
-def _frame(samples: Floats, hop: int, windows: Floats, frames: Floats) -> None:
-    """Window each frame and rotate its centre to the front, so that phases refer to the centre."""
-    length = windows.shape[1]
-    before = length // 2
-    after = length - before
-    for i in range(len(frames)):
-        early, late = samples[i * hop : i * hop + before], samples[i * hop + before : i * hop + length]
-        for which in range(2):
-            front, back, falling = frames[i, which, :after], frames[i, which, after:], windows[which, before:]
-            for n in range(after):
-                front[n] = late[n] * falling[n]
-            for n in range(before):
-                back[n] = early[n] * windows[which, n]
-
-
-@jit()
-def _squeeze(spectra: Floats, window: int, lowest: int, out: Floats) -> None:
-    """Add each coefficient to the bin of its instantaneous frequency. Real and imaginary parts alternate."""
-    bins = spectra.shape[2] // 2
-    top, half = np.float32(bins - 1), np.float32(0.5)
-    own = np.arange(bins).astype(np.float32)
-    targets = np.empty(bins, np.uint32)
-    for i in range(len(spectra)):
-        plain, sloped, row = spectra[i, 0], spectra[i, 1], out[i]
-        if not np.isfinite(plain[0]):
-            row[:] = np.nan
-            continue
-        for k in range(bins):
-            real, imaginary = plain[2 * k], plain[2 * k + 1]
-            turn = (sloped[2 * k + 1] * real - sloped[2 * k] * imaginary) / (real**2 + imaginary**2)
-            place = abs(own[k] - turn) + half
-            targets[k] = 2 * (np.int32(place if place < top else top) - lowest)
-        # The lowest and the highest frequency have no negative twin.
-        plain[0] *= half
-        if window % 2 == 0:
-            plain[-2] *= half
-        for k in range(bins):
-            target = np.uint64(targets[k])
-            if target < len(row):
-                row[target] += plain[2 * k]
-                row[target + np.uint64(1)] += plain[2 * k + 1]
+        fill(0)
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(fill, range(0, len(out), share)))

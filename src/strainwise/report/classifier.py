@@ -14,7 +14,7 @@ from strainwise.report.classifier_scene import scene
 from strainwise.report.page import Alert, Headlines, Section, Table, plain, write_page
 
 _SCENES, _MISTAKES_DRAWN, _MISTAKES_LISTED = 2, 8, 100
-_PASSAGES_IN_SCENE = 12
+_PASSAGES_IN_SCENE = 6
 
 
 def write_report(
@@ -111,7 +111,7 @@ def _listed(mistakes: Sequence[Mistake]) -> list[object]:
         for m in mistakes[:_MISTAKES_LISTED]
     ]
     return [
-        f"{len(rows)} of {len(mistakes)}, the most confident first. A confident mistake is often a wrong label.",
+        f"{len(rows)} of {len(mistakes)}, the most confident first. Check their labels, too.",
         Table(["file", "start, s", "end, s", "mistake", "labelled", "predicted", "confidence"], rows),
     ]
 

@@ -1,0 +1,83 @@
+from dataclasses import replace
+
+import pytest
+
+import strainwise as sw
+
+QUICK = ("--steps", 200, "--layers", 1, "--cells", 16, "--features", "waveform")
+
+
+@pytest.fixture
+def site(vehicles, traffic, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    vehicles.save("vehicles.model")
+    sw.write(traffic[0], "monday.parquet")
+    sw.write_events(traffic[1], "labels.csv")
+    return tmp_path
+
+
+def test_fit_then_predict_then_use_the_predictions_as_labels(cli, bursts, humps, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    recording, labels = bursts(humps)
+    sw.write(recording, "run.csv")
+    sw.write_events(labels, "labels.csv")
+    fitted = cli("classifier", "fit", "run.csv", "--labels", "labels.csv", "-o", "m", "--json", *QUICK).json
+    assert (fitted["classes"], fitted["validation"]["macro_f1"]) == (["down", "up"], 1)
+    predicted = cli("classifier", "predict", "m", "run.csv", "-o", "found.csv", "--json").json
+    assert predicted["counts"] == labels.counts()
+    assert (tmp_path / "found.csv").read_text().startswith("file,start,end,label,confidence\nrun.csv,")
+    again = cli("classifier", "fit", "run.csv", "--labels", "found.csv", "-o", "m", *QUICK, "--steps", 5)
+    assert "On the validation data" in again.out
+
+
+def test_evaluate_prints_scores_and_never_sample_accuracy_alone(cli, site, vehicles, traffic):
+    command = ("classifier", "evaluate", "vehicles.model", "monday.parquet", "--labels", "labels.csv")
+    result = cli(*command, "--json").json
+    assert result["macro_f1"] == pytest.approx(vehicles.evaluate([traffic[0]], traffic[1]).macro_f1)
+    assert {c["label"]: c["labelled"] for c in result["classes"]} == traffic[1].counts()
+    text = cli(*command).out
+    assert all(part in text for part in ("count error", "(missed)", "(false alarm)", "always answering n/a"))
+
+
+def test_the_report_shows_the_mistakes_and_keeps_labels_as_text(cli, site, traffic):
+    hostile = "<img src=x onerror=alert(1)>"
+    sw.write_events([replace(traffic[1][0], label=hostile), *traffic[1].rows[2:]], "labels.csv")
+    command = ("classifier", "evaluate", "vehicles.model", "monday.parquet", "--labels", "labels.csv")
+    assert cli(*command, "--report", "report.html").code == 0
+    page = (site / "report.html").read_text().partition("</head>")[2]
+    assert all(
+        part in page for part in ("Worst mistakes", "false alarm: ", "taken for", "FSST of", "&lt;img")
+    )
+    assert "<img" not in page
+    assert "\\u003cimg" not in page
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("fit", "monday.parquet", "--labels", "labels.csv", "-o", "labels.csv"),
+        ("predict", "vehicles.model", "monday.parquet", "-o", "monday.parquet"),
+        (
+            "evaluate",
+            "vehicles.model",
+            "monday.parquet",
+            "--labels",
+            "labels.csv",
+            "--report",
+            "vehicles.model",
+        ),
+    ],
+)
+def test_an_input_is_never_overwritten(cli, site, command):
+    before = (site / command[-1]).read_bytes()
+    result = cli("classifier", *command)
+    assert (result.code, "also an input" in result.err) == (1, True)
+    assert (site / command[-1]).read_bytes() == before
+
+
+def test_two_files_of_one_name_are_refused(cli, site, traffic):
+    (site / "copy").mkdir()
+    sw.write(traffic[0], "copy/monday.parquet")
+    result = cli("classifier", "predict", "vehicles.model", "monday.parquet", "copy", "-o", "found.csv")
+    assert (result.code, "Two recordings are named" in result.err) == (1, True)
+    assert not (site / "found.csv").exists()

@@ -1,0 +1,141 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import strainwise as sw
+from strainwise.classifier import Settings
+from strainwise.classifier.baseline import without_baseline
+from strainwise.classifier.batches import Batches
+from strainwise.classifier.examples import Examples
+
+SMALL = {"layers": 1, "cells": 16, "steps": 200}
+
+
+def tone(frequency):
+    return lambda time, duration: np.sin(2 * np.pi * frequency * time)
+
+
+def level(height):
+    return lambda time, duration: height + 0 * time
+
+
+def fit(run, **settings):
+    return sw.Classifier.fit([run[0]], labels=run[1], **SMALL | settings)
+
+
+def f1(model, run):
+    return model.evaluate([run[0]], run[1]).macro_f1
+
+
+def test_the_race_picks_the_fsst_for_tones_that_the_frames_average_away(bursts):
+    shapes = {"low": tone(610), "high": tone(790)}
+    model = fit(bursts(shapes, rate=2000.0, duration=2.0, gap=2.0), steps=300)
+    assert set(model.description.race) == {"waveform", "fsst", "both"}
+    assert model.features.kind != "waveform"
+    assert f1(model, bursts(shapes, seed=1, rate=2000.0, duration=2.0, gap=2.0)) > 0.95
+
+
+@pytest.mark.parametrize(("rate", "duration"), [(50.0, 0.2), (50.0, 30.0), (2000.0, 0.2)])
+def test_lengths_follow_the_rate_and_the_durations(bursts, humps, rate, duration):
+    made = {"rate": rate, "duration": duration, "gap": 2 * duration}
+    assert f1(fit(bursts(humps, **made), features="waveform"), bursts(humps, seed=1, **made)) > 0.95
+
+
+def test_passages_of_one_class_that_touch_are_counted_apart(bursts, humps):
+    shapes = {"car": humps["up"]}
+    recording, labels = bursts(shapes, seed=1, gap=0.0)
+    found = fit(bursts(shapes, count=80, gap=0.0), features="waveform").predict(recording)
+    assert len(found) == len(labels)
+
+
+def test_the_static_level_is_kept_where_it_is_the_class(bursts):
+    shapes = {"lying": level(-1), "sitting": level(1), "standing": level(2)}
+    model = fit(bursts(shapes, count=60, duration=2, gap=0.2), features="waveform")
+    assert "static level is kept in x" in model.description.explain()
+    for label, shape in shapes.items():
+        recording, _ = bursts({label: shape}, count=1, duration=2, gap=0.2, seed=3)
+        assert [event.label for event in model.predict(recording)] == [label]
+
+
+def test_the_level_is_removed_where_passages_rise_from_rest_though_nothing_drifts(bursts, humps):
+    for shapes, gap in ((humps, 1.0), (humps, 0.1), ({"light": level(1), "heavy": level(2)}, 1.0)):
+        recording, labels = bursts(shapes, count=100, gap=gap)
+        assert Examples.of([recording], [], labels, None, Settings()).features.levels == [None]
+
+
+def test_the_baseline_follows_a_new_zero_but_not_a_square_pulse():
+    pulses = 10.0 * (np.arange(6000) % 500 // 60 == 4) + np.random.default_rng(0).normal(0, 0.1, 6000)
+    drift = 1e-4 * np.arange(6000) + 50 * (np.arange(6000) >= 3070)
+    np.testing.assert_allclose(without_baseline(pulses + drift, 16, 0.1), pulses, atol=0.15)
+
+
+def test_a_seed_repeats_a_fit_exactly(bursts, humps, tmp_path):
+    for name, seed in (("a", 1), ("b", 1), ("c", 2)):
+        fit(bursts(humps), steps=30, seed=seed, layers=2).save(tmp_path / name)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    assert not np.array_equal(*(sw.load(tmp_path / name).weights["head.weight"] for name in "ac"))
+
+
+def test_the_papers_recipe(bursts):
+    shapes = {"low": tone(8), "high": tone(30)}
+    model = fit(bursts(shapes), recipe="paper", fsst_window=16, steps=100, learning_rate=0.02)
+    assert (model.features.kind, model.features.frame, model.features.width) == ("fsst", 1, 9)
+    assert f1(model, bursts(shapes, seed=1)) > 0.95
+    paper = Settings(recipe="paper").filled()
+    assert (paper.layers, paper.cells, paper.dropout, paper.hours) == (2, 50, 0.2, 5)
+
+
+def test_the_papers_masks_blank_one_band_for_a_whole_window(bursts, humps):
+    recording, labels = bursts(humps)
+    found = Examples.of([recording], [], labels, None, Settings(recipe="paper").filled())
+    drawn = Batches(found.training, found.features, paper=True, seed=0)
+    blank = np.concatenate([(drawn.draw().inputs == 0).all(axis=0) for _ in range(12)])
+    assert 0.5 < blank.any(axis=1).mean() < 0.8
+    assert np.diff(blank, prepend=False, append=False).sum(axis=1).max() == 2
+    assert blank.mean(axis=1).max() <= 0.2
+
+
+def test_given_recordings_validate_and_do_not_train(bursts, humps):
+    (a, labels), (b, more) = bursts(humps), bursts(humps, count=14, seed=1, name="b.csv")
+    model = sw.Classifier.fit([a, b], [*labels, *more], validate=[b], **SMALL | {"steps": 10})
+    assert sum(score.labelled for score in model.validation.per_class) == 14
+    assert model.description.hours == pytest.approx(a.duration / 3600)
+
+
+def test_two_labels_fit_but_claim_no_validation(bursts, humps, tmp_path):
+    with pytest.warns(sw.StrainwiseWarning, match="Too few passages"):
+        fit(bursts(humps, count=2), steps=10).save(tmp_path / "model")
+    assert sw.load(tmp_path / "model").validation is None
+
+
+def test_minutes_replace_the_steps(bursts, humps):
+    recording, labels = bursts(humps)
+    assert 0 < sw.Classifier.fit(recording, labels, minutes=0.005).description.steps < 200
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"celss": 8}, "celss"),
+        ({"dropout": 1.5}, "dropout"),
+        ({"recipe": "paper", "features": "waveform"}, "paper's recipe"),
+        ({"minutes": 1}, "either minutes"),
+        ({"device": "abacus"}, "abacus"),
+        ({"inputs": ["y"]}, "no channel 'y'"),
+        ({"inputs": ["x", "x"]}, "each input once"),
+    ],
+)
+def test_bad_settings_are_named(bursts, humps, settings, message):
+    with pytest.raises(sw.StrainwiseError, match=message):
+        fit(bursts(humps), **settings)
+
+
+def test_a_dead_input_is_refused(bursts, humps):
+    recording, labels = bursts(humps)
+    dead = replace(recording.channels[0], name="dead", values=np.zeros(len(recording["x"])))
+    with (
+        pytest.warns(sw.StrainwiseWarning, match="left out"),
+        pytest.raises(sw.StrainwiseError, match="dead input"),
+    ):
+        fit((replace(recording, channels=(*recording.channels, dead)), labels))
