@@ -1,4 +1,4 @@
-"""Reading a 500 MB CSV file, against pandas.read_csv.
+"""Reading a 500 MB CSV file, against pandas.read_csv, which leaves timestamps as text.
 
 python benchmarks/read_csv.py [MEGABYTES]
 """
@@ -14,24 +14,26 @@ from timing import best_seconds
 
 import strainwise as sw
 
-CHANNELS, ROWS = 8, 500_000
+CHANNELS, ROWS = 8, 50_000
 
 
-def make(path: Path, megabytes: float, separator: str, decimal: str) -> None:
+def make(path: Path, megabytes: float, separator: str, decimal: str, stamps: bool) -> None:
     """Simulated noise at 1 kHz with six decimals, as a logger prints it."""
     noise = pl.DataFrame(np.random.default_rng(0).normal(0, 100, (ROWS, CHANNELS)))
     form = {"separator": separator, "decimal_comma": decimal == ",", "float_precision": 6}
     with path.open("wb") as file:
         rows = 0
         while file.tell() < megabytes * 1e6:
-            part = noise.select((pl.int_range(rows, rows + ROWS) / 1000).alias("time"), pl.all())
+            ticks = pl.int_range(rows, rows + ROWS)
+            time = pl.datetime(2024, 3, 15) + pl.duration(milliseconds=ticks) if stamps else ticks / 1000
+            part = noise.select(time.alias("time"), pl.all())
             part.write_csv(file, include_header=not rows, **form)
             rows += ROWS
 
 
 def compare(path: Path, separator: str, decimal: str) -> tuple[float, float]:
-    ours = best_seconds(lambda: sw.read(path), repeats=2)
-    theirs = best_seconds(lambda: pd.read_csv(path, sep=separator, decimal=decimal), repeats=1)
+    ours = best_seconds(lambda: sw.read(path), repeats=3)
+    theirs = best_seconds(lambda: pd.read_csv(path, sep=separator, decimal=decimal), repeats=3)
     head = pd.read_csv(path, sep=separator, decimal=decimal, nrows=1000)
     np.testing.assert_allclose(sw.read(path, ["column_3"])["column_3"][:1000], head["column_3"])
     return ours, theirs
@@ -42,12 +44,13 @@ def main() -> None:
     print(f"{'file':16}{'MB':>6}{'strainwise, s':>15}{'pandas, s':>11}{'ratio':>7}")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "run.csv"
-        for title, size, *form in (
-            ("commas", megabytes, ",", "."),
-            ("decimal commas", megabytes / 5, ";", ","),
+        for title, size, separator, decimal, stamps in (
+            ("seconds", megabytes, ",", ".", False),
+            ("decimal commas", megabytes / 2, ";", ",", False),
+            ("timestamps", megabytes / 2, ",", ".", True),
         ):
-            make(path, size, *form)
-            ours, theirs = compare(path, *form)
+            make(path, size, separator, decimal, stamps)
+            ours, theirs = compare(path, separator, decimal)
             print(f"{title:16}{path.stat().st_size / 1e6:6.0f}{ours:15.2f}{theirs:11.2f}{theirs / ours:7.1f}")
 
 

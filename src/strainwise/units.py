@@ -18,7 +18,7 @@ _SYMBOLS = {
     "current": _prefixed("A"),
     "force": _prefixed("N"),
     "length": {name: size for name, size in _prefixed("m").items() if size <= 1e3},
-    "moment": {**_prefixed("Nm"), "Nmm": 1e-3, "kNmm": 1.0},
+    "moment": {**_prefixed("Nm"), "N-m": 1.0, "kN-m": 1e3, "Nmm": 1e-3, "kNmm": 1.0},
     "stress": _prefixed("Pa"),
     "time": {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "h": 3600.0},
     "velocity": _prefixed("m/s"),
@@ -77,7 +77,9 @@ def quantity(unit: str | None) -> str | None:
 
 def _plain(unit: str) -> str:
     """NFKC makes one letter of the two kinds of µ, and a digit of a superscript."""
-    return re.sub(r"[\s^*·.]", "", unicodedata.normalize("NFKC", unit).replace("μ", "u"))
+    return re.sub(
+        r"[\s^*·.]", "", unicodedata.normalize("NFKC", unit).replace("μ", "u").replace("\u039c", "u")
+    )
 
 
 def _meaning(unit: str) -> tuple[str, float] | None:

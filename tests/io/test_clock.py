@@ -69,7 +69,7 @@ def test_a_change_of_rate_is_not_averaged(later):
 def test_an_uneven_clock_needs_a_rate(saved):
     times = np.cumsum(np.random.default_rng(0).exponential(1, 500) ** 3)
     path = saved("time,a\n" + "".join(f"{time},1\n" for time in times))
-    with pytest.raises(StrainwiseError, match="time column cannot be used.*--rate"):
+    with pytest.raises(StrainwiseError, match="times of .a. cannot be used.*--rate"):
         io.read(path)
     with pytest.warns(StrainwiseWarning, match="taken as evenly spaced"):
         assert io.read(path, rate=7).rate == 7

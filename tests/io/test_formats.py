@@ -11,7 +11,7 @@ import rpc3
 from nptdms import ChannelObject, TdmsWriter
 from scipy.io import savemat
 
-from strainwise import Recording, StrainwiseError, io
+from strainwise import Recording, StrainwiseError, StrainwiseWarning, io
 
 RAMP = np.arange(100.0)
 
@@ -104,6 +104,13 @@ def test_mdf_invalid_samples_are_missing(tmp_path):
     assert np.flatnonzero(np.isnan(io.read(tmp_path / "a.mf4")["a"])).tolist() == [7]
 
 
+def test_an_event_log_does_not_make_a_file_unreadable(tmp_path):
+    path = tdms(tmp_path / "a.tdms", ("rig", "a", RAMP, {"wf_increment": 0.1}), ("setup", "gains", RAMP[:3]))
+    with pytest.warns(StrainwiseWarning, match="no rate for 'gains'.*1 of its channels are skipped"):
+        assert io.read(path).names == ["a"]
+    assert io.read(path, ["gains"], rate=2).rate == 2
+
+
 def test_mdf_names_its_extra(sample_of, monkeypatch):
     path = sample_of("asam.mf4")
     monkeypatch.setitem(sys.modules, "asammdf", None)
@@ -115,6 +122,7 @@ def test_uff_takes_only_time_histories_and_only_whole_ones(sample_of, saved):
     text = sample_of("ascii.uff").read_text(encoding="utf-8")
     response, spectrum = "\n    1         0    0", "\n    4         0    0"
     assert io.read(saved(text.replace(response, spectrum, 1), name="a.uff")).names == ["strain"]
+    assert io.read(saved(text, "latin-1", "a.uff")).channel("strain").unit == "µm/m"
     with pytest.raises(StrainwiseError, match="no time histories"):
         io.read(saved(text.replace(response, spectrum), name="a.uff"))
     with pytest.raises(StrainwiseError, match="claims 9072 samples"):

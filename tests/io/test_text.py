@@ -189,6 +189,11 @@ def test_each_channel_goes_by_its_own_time_column(saved):
     ]
 
 
+def test_a_second_timer_beside_the_clock_is_a_channel(saved):
+    recording = io.read(saved("Time [s],Step time [s],a\n0,5,1\n1,7,2\n2,9,3\n"))
+    assert [(channel.name, channel.rate) for channel in recording.channels] == [("Step time", 1), ("a", 1)]
+
+
 @pytest.mark.parametrize("cell", ["", "NaN", '"NAN"', "n/a", "#DIV/0!", "#N/A", "inf", "-", "1.#QNAN"])
 @pytest.mark.parametrize("row", [0, 2])
 def test_missing_values_stay_in_their_place(cell, row, saved):
@@ -294,6 +299,31 @@ def test_the_compiled_parser_rounds_as_python_does(form, saved, monkeypatch):
     with saved("".join(f"{cell},a long remark of over thirty-two bytes\r\n" for cell in cells)).open(
         "rb"
     ) as file:
-        blocks = list(bulk.plain_rows(file, ",", ".", [0], range(2, 3), 1000))
+        blocks = list(bulk.plain_rows(file, bulk.Plan(",", ".", [0], range(2, 3)), 1000))
     assert np.concatenate(blocks, axis=1)[0].tolist() == [float(cell) for cell in cells]
-    assert max(block.shape[1] for block in blocks) <= 1000
+    assert max(len(block[0]) for block in blocks) <= 1000
+
+
+@pytest.mark.parametrize("form", ["{}", '"{}"', "{}Z"])
+@pytest.mark.parametrize("unit", ["s", "ms", "ns"])
+def test_the_compiled_parser_reads_iso_timestamps_and_stops_at_others(form, unit, saved):
+    from strainwise.io import bulk
+
+    times = (
+        np.random.default_rng(0)
+        .integers(0, 4 * 10**18, 3000)
+        .astype("datetime64[ns]")
+        .astype(f"datetime64[{unit}]")
+    )
+    for odd in ("2023-02-29 10:00:00", "2023-13-01 10:00:00", "2023-02-01 10:00:00+01:00", "2023-02-01", ""):
+        with saved("".join(f"1,{form.format(time)}\n" for time in [*times, odd])).open("rb") as file:
+            (block,) = bulk.plain_rows(file, bulk.Plan(",", ".", [1, 0], range(2, 3), stamped=True), None)
+            np.testing.assert_array_equal(block[0], times)
+            assert file.read() == f"1,{form.format(odd)}\n".encode()
+
+
+@pytest.mark.usefixtures("compiled")
+def test_the_compiled_parser_serves_a_logger(sample_of, known):
+    recording = io.read(sample_of("toa5.dat"))
+    assert (recording.start, recording.channels[0].starts) == (datetime(2024, 3, 15, 14), ((0, 0.0),))
+    np.testing.assert_array_equal(recording["strain"], known[1]["strain"])

@@ -30,8 +30,9 @@ def flat_runs(values: Floats, shortest: int) -> Spans:
     suspects = np.flatnonzero(probes[1:] == probes[:-1]) * stride
     if len(suspects) < 1000 and not any((values[i : i + stride] == values[i]).all() for i in suspects):
         return np.empty((0, 2), np.intp)
-    spans = runs(values[1:] == values[:-1]) + np.array([0, 1])
-    return spans[spans[:, 1] - spans[:, 0] >= shortest]
+    spans = runs(values[1:] == values[:-1])
+    spans[:, 1] += 1
+    return np.compress(spans[:, 1] - spans[:, 0] >= shortest, spans, axis=0)
 
 
 def context(rate: float) -> int:
@@ -40,7 +41,7 @@ def context(rate: float) -> int:
 
 
 def dead_spans(values: Floats, rate: float) -> Spans:
-    """Long runs of one value. The sample at either end stays if it may be load, so a held peak still counts."""
+    """Long runs of one value. A sample at either end stays if it may be load, so a held peak counts."""
     spans = flat_runs(values, _shortest(rate))
     for span in spans:
         first, end = span

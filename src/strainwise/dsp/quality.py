@@ -37,7 +37,7 @@ _FLAT_SAMPLES = 50
 class Quality:
     """The statistics cover all values that are not missing. The labels of `spans` are `LEFT_OUT` and `KEPT`.
 
-    `peak_loss` estimates the share by which the large ranges come out short because peaks fall between samples.
+    `peak_loss` estimates the share by which large ranges come out short, as peaks fall between samples.
     """
 
     name: str
@@ -107,10 +107,12 @@ class _Survey:
             for start, end in spans
         ]
         count = self.samples - self.missing
-        figures = (self.low, self.high, self.total / count) if count else (None, None, None)
+        least, most, mean = (self.low, self.high, self.total / count) if count else (None, None, None)
         loss = float(self.shortfall[0] / self.shortfall[1]) if 0 < self.shortfall[1] < math.inf else 0.0
         spans = Events(sorted(events, key=lambda event: (event.start, event.label)))
-        return Quality(self.name, self.unit, self.rate, self.samples, self.missing, *figures, spans, loss)
+        return Quality(
+            self.name, self.unit, self.rate, self.samples, self.missing, least, most, mean, spans, loss
+        )
 
     def _work(self, final: bool) -> None:
         while (left := self.dropped + len(self.held) - self.done) >= (

@@ -14,11 +14,6 @@ _X = np.arange((ZEROS + 1) * _DENSITY) / _DENSITY
 _KERNEL = np.sinc(_X) * np.i0(8.0 * np.sqrt(np.maximum(1 - (_X / ZEROS) ** 2, 0))) * (_X < ZEROS)
 
 
-def reach(band: float) -> int:
-    """How many samples on either side a value depends on."""
-    return math.ceil(ZEROS / _cutoff(band)) + 1
-
-
 def resample(values: Floats, positions: NDArray[np.float64], band: float = 1.0) -> Floats:
     """The signal at rising, fractional indices, keeping the share `band` of its frequency range.
 

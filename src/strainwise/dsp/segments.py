@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,8 +27,8 @@ def align(
     """The channels on one clock, by default the fastest's, with NaN where one is missing or dead.
 
     A `ChannelSpec` also fixes a channel's unit and its lowest rate. A faster channel is filtered before it is
-    thinned. A rate within 0.1 % of the recording's own leaves samples and times as they are. `keep_flat` turns
-    the search for dead spans off, for all channels or for those named.
+    thinned. A rate within 0.1 % of the recording's own leaves samples and times as they are. `keep_flat`
+    turns the search for dead spans off, for all channels or for those named.
     """
     for aligned in align_pieces([recording], channels, rate, keep_flat=keep_flat):
         return aligned
@@ -81,8 +82,7 @@ def left_out(aligned: Recording) -> Events:
 
 def clock_breaks(channel: Channel, file: str) -> Iterator[Event]:
     """A gap lasts while samples are due. A step backwards loses nothing, so it has no length."""
-    stretches = channel.stretches()
-    for (first, end, time), (_, _, resumed) in zip(stretches, stretches[1:], strict=False):
+    for (first, end, time), (_, _, resumed) in pairwise(channel.stretches()):
         due = time + (end - first) / channel.rate
         yield Event(file, due, max(due, resumed), "gap" if resumed > due else "clock runs backwards")
 

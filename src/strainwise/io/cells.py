@@ -9,7 +9,7 @@ import polars as pl
 from strainwise.io.headings import Kind
 from strainwise.io.stamps import DATE, DAYTIME, STAMP
 
-_GROUP = "'’\u00a0\u202f\u2009"
+_GROUP = "'\u2019\u00a0\u202f\u2009"
 _POWER = r"(?:[eEdD][+\-−]?[0-9]+)?"
 _DIGITS = {
     ".": rf"[0-9]+\.?[0-9]*|\.[0-9]+|[1-9][0-9]{{0,2}}(?:[,{_GROUP}][0-9]{{3}})+(?:\.[0-9]*)?",
@@ -19,9 +19,8 @@ _DIGITS = {
 _NUMBER = {m: rf"^(?:[+\-−–]?(?:{d}){_POWER}|\((?:{d})\)|(?:{d})-)$" for m, d in _DIGITS.items()}
 _MATCH = {mark: re.compile(pattern).match for mark, pattern in _NUMBER.items()}
 
-NO_VALUE = (
-    r"(?i)^(?:|[-–—.?*#]+|[+-]?(?:nan|inf|infinity|1\.#\w+)|n\.?/?a\.?|null|none|nat|#[\w/]+[!?]|#n/?[av])$"
-)
+_WORDS = r"[+-]?(?:nan|inf|infinity|1\.#\w+)|n\.?/?a\.?|null|none|nat"
+NO_VALUE = rf"(?i)^(?:|[-–—.?*#]+|{_WORDS}|#[\w/]+[!?]|#n/?[av])$"
 _KINDS: tuple[tuple[Kind, re.Pattern[str]], ...] = (
     ("empty", re.compile(NO_VALUE)),
     ("number", re.compile("|".join(_NUMBER.values()))),
@@ -29,7 +28,7 @@ _KINDS: tuple[tuple[Kind, re.Pattern[str]], ...] = (
     ("stamp", re.compile(STAMP)),
     ("daytime", re.compile(DAYTIME)),
 )
-_WIDE = {chr(code): chr(code - 0xFEE0) for code in (*range(0xFF0B, 0xFF1A),)}
+_WIDE = {chr(code): chr(code - 0xFEE0) for code in range(0xFF0B, 0xFF1A)}  # Full-width digits and signs
 
 
 def kind_of(cell: str) -> Kind:

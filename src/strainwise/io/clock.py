@@ -54,7 +54,7 @@ def stated_rate(step: str, seconds: float = 1.0) -> float | None:
 
 
 def counts_days(origin: float, rate: float) -> datetime | None:
-    """The start, if a clock without a unit is a spreadsheet's or MATLAB's date: its rate is rounder that way."""
+    """The start, if a bare clock is a spreadsheet's or MATLAB's date: its rate is rounder that way."""
     for first in (36_526, 730_486):  # 1 January 2000 in each
         if first <= origin < first + 36_525 and _digits(rate / 86_400) < _digits(rate):
             return datetime(2000, 1, 1) + timedelta(milliseconds=round((origin - first) * 86_400_000))
@@ -100,7 +100,7 @@ def fit_clock(blocks: Iterable[Times]) -> Clock:
 
     span = math.fsum(ends) - math.fsum(begins)
     if span <= 0 or len(firsts) > max(3, rows / 4):
-        raise UnevenClockError(f"its steps are uneven in {len(firsts) - 1} of {rows} rows")
+        raise UnevenClockError(f"their steps are uneven in {len(firsts) - 1} of {rows} rows")
     blur = wobble * math.sqrt(len(firsts)) + 4 * math.ulp(max(map(abs, begins + ends))) * len(firsts)
     rate = round_rate((rows - len(firsts)) / span, blur / span)
     probed = np.arange(0, rows, _PROBE)
@@ -109,7 +109,7 @@ def fit_clock(blocks: Iterable[Times]) -> Clock:
     lasts = np.array(begins) + (np.diff([*firsts, rows]) - 1) / rate
     stray = float(max(np.abs(np.concatenate(probes) - even).max(), np.abs(lasts - ends).max()))
     if stray > max(4 * longest, 0.005 * span):
-        raise UnevenClockError(f"its rate changes: the times stray {stray:.3g} s from an even {rate:g} Hz")
+        raise UnevenClockError(f"their rate changes: they stray {stray:.3g} s from an even {rate:g} Hz")
     return Clock(rate, tuple(zip(firsts, begins, strict=True)), stray if stray > 4 * longest else 0.0)
 
 
@@ -126,7 +126,7 @@ def _usual_steps(steps: Times) -> tuple[float, float, float]:
     """The mean step, and the bounds outside which a step is a break."""
     forward = np.sort(steps[steps > 0])
     if len(forward) <= np.count_nonzero(steps < 0):
-        raise UnevenClockError("it does not run forward")
+        raise UnevenClockError("they do not run forward")
     tick = float(forward[(len(forward) - 1) // 2])
     # Times with too few decimals repeat, or skip a tick, at regular intervals. Lost rows are not regular.
     for odd, longest in ((steps == 0, 1.6 * tick), (np.abs(steps - 2 * tick) < 0.01 * tick, 2.5 * tick)):

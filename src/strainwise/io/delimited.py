@@ -8,7 +8,6 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from strainwise.errors import warn
 from strainwise.io import stamps
 from strainwise.io.cells import numbers
 from strainwise.io.headings import Column, counts_rows, find_clocks, time_unit
@@ -78,9 +77,7 @@ def _unmarked(values: Array, column: Column, body: Body, catman: bool) -> Array:
         others = np.unique(values[~marked & np.isfinite(values)])
         if len(others) < 3 or np.abs(others).max() > 1e5:
             return values
-        warn(
-            f"{body.layout.source.path}: -1000000 in {column.name!r} is catman's mark for no value, and is left out."
-        )
+        body.warn(f"-1000000 in {column.name!r} is catman's mark for no value, and is left out.")
     return np.where(marked, np.nan, values)
 
 
@@ -120,7 +117,7 @@ class _Times:
             return None
         zone = stamps.zone_of(cell)
         first = zone.fromutc(first.replace(tzinfo=zone)) if zone else first
-        return first - timedelta(seconds=origin * self.clock.seconds)  # type: ignore[no-any-return]
+        return first - timedelta(seconds=origin * self.clock.seconds)
 
     @cached_property
     def day_first(self) -> bool | None:
@@ -139,8 +136,8 @@ class _Times:
         by_day, by_month = (np.ptp(stamps.timestamps(dates, each).to_numpy()) for each in (True, False))
         if by_day != by_month:
             return bool(by_day < by_month)
-        warn(
-            f"{self.body.layout.source.path}: {dates[0]} may have the day or the month first, so the start of the "
+        self.body.warn(
+            f"{dates[0]} may have the day or the month first, so the start of the "
             "recording counts as unknown. Where the date matters, write it as year-month-day."
         )
         return None
@@ -166,5 +163,5 @@ class _Times:
             )[1:]
         if self.day_first is None:
             day = stamps.timestamps(pl.Series(self.body.layout.cells(self.columns[0])[:1])).to_numpy()
-            return (values - day.astype("datetime64[D]")) / np.timedelta64(1, "s")  # type: ignore[no-any-return]
+            return np.asarray((values - day.astype("datetime64[D]")) / np.timedelta64(1, "s"))
         return values

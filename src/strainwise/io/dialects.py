@@ -73,10 +73,13 @@ def catman(source: Source) -> list[Table]:
 def lvm(source: Source) -> list[Table]:
     """LabVIEW: a header for the file, and one for each segment or only for the first."""
     separator = "," if any(line.startswith("Separator,") for line in source.lines[:12]) else "\t"
-    skip = next((n for n, line in enumerate(source.lines, 1) if line.startswith(f"X_Value{separator}")), None)
-    if skip is None:
-        raise _cut_header(source)
-    told = {cells[0]: cells for _, cells in split_rows(source.lines[:skip], separator) if len(cells) > 1}
+    told: dict[str, list[str]] = {}
+    skip = 0
+    while "X_Value" not in told:
+        if skip == len(source.lines):
+            raise _cut_header(source)
+        cells = [cell.strip() for cell in f"{source.lines[skip]}{separator}".split(separator)]
+        told[cells[0]], skip = cells, skip + 1
     if any(cell not in ("", "Time") for cell in told.get("X_Dimension", [])[1:]):
         raise StrainwiseError(f"{source.path} holds no time histories. Export the time signals.")
     style = told.get("X_Columns", ["", "One"])[1]
@@ -87,7 +90,7 @@ def lvm(source: Source) -> list[Table]:
             filter(None, cells[column.index : column.index + 1] + cells[column.index - 1 : column.index]), ""
         )
 
-    layout = make_layout(source, separator, skip, told["X_Value"], None)
+    layout = make_layout(source, separator, skip, told["X_Value"][:-1], None)
     named = [c for c in layout.columns if not c.unnamed and c.name != "Comment" and c.kind != "text"]
     groups: dict[tuple[Column | None, str], list[Column]] = {}
     clock = None
@@ -137,6 +140,8 @@ def _segments(
                 found.append((rows, _moment(f"{told.get('Date')} {told.get('Time')}"), offset))
             elif len(cells := line.rstrip("\n").split(separator)) > column.index:
                 told[cells[0]] = cells[column.index]
+    if not found:
+        return default
     starts, time = [(0, found[0][2])], found[0][2]
     for (row, began, offset), (next_row, next_began, next_offset) in pairwise(found):
         apart = ((next_began - began).total_seconds() if began and next_began else 0) + next_offset - offset
@@ -159,7 +164,7 @@ def _count_lines(source: Source, skip: int) -> int:
 def _check_length(source: Source, skip: int, claimed: int) -> None:
     if (found := _count_lines(source, skip)) < claimed:
         raise StrainwiseError(
-            f"{source.path} is cut short: its header claims {claimed} rows, and it holds {found}. Copy it again."
+            f"{source.path} is cut short: its header claims {claimed} rows, not {found}. Copy it again."
         )
 
 

@@ -1,6 +1,7 @@
 """A compiled parser for rows of plain numbers. It stops at the first row that holds anything else."""
 
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 from numpy import uint64 as u64
@@ -18,6 +19,9 @@ _POWERS = [Fraction(10) ** n for n in range(-_LIMIT, _LIMIT + 1)]
 _HIGH = np.array([float(power) for power in _POWERS])
 _LOW = np.array([float(power - Fraction(float(power))) for power in _POWERS])
 _NEWLINE, _RETURN, _SPACE, _PLUS, _MINUS, _E, _N, _A, _ZERO = b"\n\r +-ena0"
+_QUOTE, _POINT, _T, _Z = b'".TZ'
+_FORM = np.frombuffer(b"0000-00-00 00:00:00", np.uint8)
+_MONTHS = np.arange("1970-01", "2200-01", dtype="datetime64[M]").astype("datetime64[D]").astype(np.int64)
 
 
 @jit(inline="always")
@@ -51,15 +55,43 @@ def _number(data: NDArray[np.uint8], at: u64, mark: int) -> tuple[u64, float]:
     return end, simd.fma(big, high, simd.fma(big, low, rest * high)) * (1 - 2 * negative)
 
 
+@jit(inline="always")
+def _stamp(data: NDArray[np.uint8], at: u64) -> tuple[u64, int]:
+    """The position after an ISO timestamp without an offset, and its nanoseconds since 1970, or else -1."""
+    one, quoted = u64(1), data[at] == _QUOTE
+    at += u64(quoted)
+    digits, sound = 0, data[at + u64(10)] == _SPACE or data[at + u64(10)] == _T
+    for i in range(len(_FORM)):
+        byte: Any = np.int64(data[at + u64(i)])
+        if _FORM[i] == _ZERO:
+            digits, sound = 10 * digits + byte - _ZERO, sound & (0 <= byte - _ZERO < 10)
+        elif i != 10:
+            sound &= byte == _FORM[i]
+    month, day = 12 * (digits // 10**10 - 1970) + digits // 10**8 % 100 - 1, digits // 10**6 % 100 - 1
+    hour, minute, second = digits // 10**4 % 100, digits // 100 % 100, digits % 100
+    sound = sound and 0 < digits // 10**8 % 100 < 13 and 0 <= month < len(_MONTHS) - 1
+    if not (
+        sound and 0 <= day < _MONTHS[month + 1] - _MONTHS[month] and hour < 24 and max(minute, second) < 60
+    ):
+        return at, -1
+    time, end = ((((_MONTHS[month] + day) * 24 + hour) * 60 + minute) * 60 + second) * 10**9, at + u64(19)
+    if data[end] == _POINT:
+        count = simd.low_zeros(simd.others(data, end + one))
+        time, end = time + np.int64(simd.sixteen(data, end + one, count, count)) // 10**7, end + one + count
+    end += u64(data[end] == _Z)
+    return end + u64(quoted), time if not quoted or data[end] == _QUOTE else -1
+
+
 @jit()
 def count_lines(data: NDArray[np.uint8]) -> int:
-    count = 0
+    """Counts of one byte each let the loop take a whole vector at a time."""
+    count = np.int64(0)
     for first in range(0, len(data), 128):
         part, few = data[first : first + 128], np.uint8(0)
         for i in range(len(part)):
             few = np.uint8(few + (part[i] == _NEWLINE))
-        count += few
-    return count
+        count += np.int64(few)
+    return int(count)
 
 
 @jit(_nrt=False)  # Nothing is allocated here, and counting references would take most of the time.
@@ -68,6 +100,7 @@ def parse(
     separator: int,
     mark: int,
     places: NDArray[np.int64],
+    stamps: NDArray[np.int64],
     out: NDArray[np.float64],
     first: int,
     end: int,
@@ -75,6 +108,7 @@ def parse(
     """Fill `out[:, first:end]` from as many lines, and return how many rows and bytes were plain.
 
     `places` gives each cell's row in `out`, or -1 to pass over it. The cell for row 0 must not be empty.
+    If there are `stamps`, that cell is a timestamp, and goes there.
     """
     at, one, last = u64(0), u64(1), len(places) - 1
     for row in range(first, end):
@@ -86,7 +120,11 @@ def parse(
             while length == 32:
                 length = simd.low_zeros(simd.cell_ends(data, at, separator))
                 at += length
-            if place >= 0:
+            if place == 0 and len(stamps):
+                at, stamps[row] = _stamp(data, start)
+                if stamps[row] < 0:
+                    return row - first, int(line)
+            elif place >= 0:
                 while data[start] == _SPACE:
                     start += one
                 stop, value = _number(data, start, mark)

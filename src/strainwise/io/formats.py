@@ -64,7 +64,8 @@ def expand(patterns: PathLike | Iterable[PathLike]) -> list[Path]:
     found: dict[Path, Path] = {}
     for pattern in [patterns] if isinstance(patterns, str | os.PathLike) else patterns:
         given = Path(pattern).expanduser()
-        matches = [given] if given.exists() else map(Path, glob.glob(str(given), recursive=True))  # noqa: PTH207
+        search = glob.escape(str(given)) if given.exists() else str(given)
+        matches = map(Path, glob.glob(search, recursive=True))  # noqa: PTH207
         files = [f for match in matches for f in (_recordings_in(match) if match.is_dir() else [match])]
         if not given.is_file():
             files = [file for file in files if not _is_label_table(file)]
@@ -77,7 +78,7 @@ def expand(patterns: PathLike | Iterable[PathLike]) -> list[Path]:
 
 
 def _recordings_in(folder: Path) -> list[Path]:
-    known = tuple(suffix for each in FORMATS for suffix in each.suffixes) + (".parquet.gzip",)
+    known = (*(suffix for each in FORMATS for suffix in each.suffixes), ".parquet.gzip")
     visible = (path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
     return [path for path in visible if path.name.lower().endswith(known) and path.is_file()]
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 
@@ -116,8 +117,8 @@ def from_pandas(
 ) -> Recording:
     stated = {str(key): unit for key, unit in {**frame.attrs.get("units", {}), **(units or {})}.items()}
     frame = frame.set_axis(distinct(map(str, frame.columns)), axis="columns")
-    objects = frame.select_dtypes(include=object, exclude="string").columns
-    frame = frame.assign(**{key: _typed(frame[key]) for key in objects})
+    objects = [key for key, kind in frame.dtypes.items() if kind == np.dtype(object)]
+    frame = frame.assign(**{str(key): _typed(frame[key]) for key in objects})
     frame.attrs = {}
     keep_index = frame.index.name not in frame.columns and (
         frame.index.name is not None or frame.index.dtype.kind != "i"

@@ -58,7 +58,9 @@ def find_clocks(columns: Sequence[Column], sample: Callable[[Column], Array]) ->
     if sure:
         rising = [column for column in sure if _rises(sample(column))] if len(sure) > 1 or dated else sure
         if rising or not dated:
-            return rising or sure[:1]
+            # A further clock heads a further group of channels. One right beside the last is just a channel.
+            indices = [column.index for column in rising]
+            return [column for column in rising if column.index - 1 not in indices] or sure[:1]
     if dated:
         return [min(dated, key=lambda column: time_unit(column.name, None) is None)]
     first = [column for column in numeric[:1] if column.unnamed] if len(numeric) > 1 else []
@@ -92,7 +94,7 @@ def _words(name: str) -> list[str]:
 
 
 def split_unit(heading: str) -> tuple[str, str | None]:
-    """`Force [kN]`, `Force (kN)` and `Force / kN` are in kN. `AirT(42)` and `gauge (left)` are plain names."""
+    """`Force [kN]`, `Force (kN)` and `Force / kN` are in kN. `T(42)` and `gauge (left)` are names."""
     heading = heading.strip()
     if (match := _BRACKETS.fullmatch(heading)) and not match[2].strip().isdigit():
         return match[1], clean_unit(match[2])

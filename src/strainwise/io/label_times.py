@@ -13,7 +13,7 @@ from strainwise.io.cells import assumed_mark, decimal_mark, numbers
 def read_times(
     columns: dict[str, list[str]], lines: list[int], path: Path
 ) -> dict[str, list[float | datetime | None]]:
-    """Each cell's value, or None if it is empty. The whole table settles the decimal mark and the date order."""
+    """Each cell's value, or None if empty. The whole table settles the decimal mark and the date order."""
     every = [cell for cells in columns.values() for cell in cells]
     mark, order = (
         decimal_mark(every[:: len(every) // 3000 + 1]) or assumed_mark(every),

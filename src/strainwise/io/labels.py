@@ -127,7 +127,7 @@ def _rows(
     scales: dict[str, float],
 ) -> list[Row]:
     lines = source.path.read_text(source.encoding, errors="replace").split("\n")[skip:]
-    rows = []
+    rows: list[Row] = []
     try:
         for line, cells in split_rows(lines, separator, skip + 1):
             times = [cells[columns[key]] if columns[key] < len(cells) else "" for key in ("start", "end")]

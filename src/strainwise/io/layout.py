@@ -46,17 +46,23 @@ def find_layout(source: Source) -> Layout:
     if width > MAX_CHANNELS:
         raise StrainwiseError(f"{source.path} has {width} columns. Save it with a row for each sample.")
     kinds = {i: kind for i in range(width) if (kind := _kind(_column(recent, i))) in _VALUES}
-    is_data = [_is_data(cells, kinds) for _, cells in rows]
+    is_data: list[bool] = []
+    for _, cells in rows:
+        is_data.append(_is_data(cells, kinds))
+        if is_data[-4:] == [True] * 4:
+            break
     if not any(is_data):
         raise StrainwiseError(f"{source.path} holds no column of numbers. Check that it is a recording.")
     first = next((i for i, pair in enumerate(pairwise(is_data)) if all(pair)), is_data.index(True))
-    if _numbers_columns(rows[first][1], recent):
+    if is_data[first + 1 :][:1] == [True] and _numbers_columns(rows[first][1], recent):
         is_data[first], first = False, first + 1
     above = [(i, _headings(source, rows[i], separator, kinds)) for i in range(first) if not is_data[i]]
     at, names, units = _header(above, kinds, source)
     first = is_data.index(True, at + 1)
-    if at < 0:
-        first = next(i for i in range(first, len(rows)) if is_data[i] and len(rows[i][1]) > max(kinds))
+    if at < 0:  # A short row of numbers above a table without a header is a setting.
+        first = next(
+            (i for i in range(first, len(is_data)) if is_data[i] and len(rows[i][1]) > max(kinds)), first
+        )
     skip = rows[first][0] - 1
     while width == 1 and skip and source.lines[skip - 1] == '""':  # How pandas writes a lone missing value.
         skip -= 1
@@ -147,7 +153,7 @@ def _separator(source: Source) -> str:
     if header:
         return "," if "," in header[-1] else best
     raise StrainwiseError(
-        f"{source.path}: {','.join(pairs[0])} may be one number or two. Add a first row with the channels' names."
+        f"{source.path}: {','.join(pairs[0])} may be one number or two. Add a row of names above it."
     )
 
 
@@ -158,7 +164,8 @@ def _is_data(cells: list[str], kinds: dict[int, Kind]) -> bool:
     if not right:
         return not wrong and any(cell.strip("-–—") for cell, _, _ in found)
     # Headings may be numbers, but then the first of them is a word.
-    named = found[0][1] == "text" and not re.search(r"(?<![\w.])[0-9]", found[0][0])
+    spoilt = len(found) == len(kinds) and re.search(r"(?<![\w.])[0-9]", found[0][0])
+    named = found[0][1] == "text" and not spoilt
     return right >= wrong and not named and not cells[0].startswith("# ")
 
 

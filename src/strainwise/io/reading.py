@@ -4,19 +4,20 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from importlib import import_module
-from itertools import zip_longest
+from itertools import chain, repeat
 from pathlib import Path
 
 import numpy as np
 
-from strainwise.errors import StrainwiseError, StrainwiseWarning, nearest
+from strainwise.errors import StrainwiseError, StrainwiseWarning, nearest, warn
 from strainwise.files import PathLike
 from strainwise.io.clock import Clock
 from strainwise.io.formats import format_of
 from strainwise.io.headings import split_unit
 from strainwise.io.table import TIME, Array, Block, Table
-from strainwise.io.timeline import Timing, first_sample, shifted, timing
+from strainwise.io.timeline import NoClockError, Timing, first_sample, shifted, timing
 from strainwise.recording import Channel, Floats, Recording, same_rate
 
 PIECE_ROWS = 1 << 19
@@ -37,7 +38,7 @@ def read_pieces(
     rate: float | None = None,
     rows: int = PIECE_ROWS,
 ) -> Iterator[Recording]:
-    """Read consecutive pieces of at most `rows` samples a channel. Times count from the file's first sample."""
+    """Read consecutive pieces of at most `rows` rows. Times count from the file's first sample."""
     file = Path(path)
     with _opened(file) as tables:
         yield from assemble(tables, channels, rate, rows, file.name, file)
@@ -75,6 +76,16 @@ def _opened(path: Path) -> Iterator[list[Table]]:
         ) from error
 
 
+@dataclass(frozen=True)
+class _Part:
+    """The chosen channels of one table."""
+
+    table: Table
+    names: list[str]
+    blocks: Iterable[Block]
+    timing: Timing
+
+
 def assemble(
     tables: list[Table],
     channels: Sequence[str] | None,
@@ -87,43 +98,63 @@ def assemble(
     if rate is not None and not (math.isfinite(rate) and rate > 0):
         raise StrainwiseError(f"--rate must be above 0 Hz, not {rate}.")
     order = _chosen(tables, channels, name)
-    used = [(table, names) for table in tables if (names := [n for n in table.units if n in order])]
     rows = rows and max(1, min(rows, _PIECE_VALUES // len(order)))
-    loads: list[Iterable[Block]] = []
-    timings = []
-    for table, names in used:
+    parts = _parts(tables, order, rate, rows, name, named=channels is not None)
+    # The file's first sample is the same whichever channels are asked for.
+    others = (
+        _beginning(table) for table in tables if table.units and all(table is not p.table for p in parts)
+    )
+    clocks, origin, start = shifted([*(part.timing for part in parts), *filter(None, others)])
+    fastest = max(part.timing.clock.rate for part in parts)
+    streams = [
+        _channels(part, clock, rows and math.ceil(rows * clock.rate / fastest))
+        for part, clock in zip(parts, clocks, strict=False)
+    ]
+    for number, groups in enumerate(zip(*streams, strict=False)):
+        found = {channel.name: channel for group in groups for channel in group}
+        if not any(len(channel.values) for channel in found.values()):
+            if number:
+                return
+            raise StrainwiseError(f"{name} holds no samples. Copy or export it again.")
+        yield Recording(tuple(found[n] for n in order if n in found), name, start, origin, path)
+
+
+def _parts(
+    tables: list[Table], order: dict[str, None], rate: float | None, rows: int | None, name: str, named: bool
+) -> list[_Part]:
+    parts, untimed = [], []
+    for table in tables:
+        if not (names := [n for n in table.units if n in order]):
+            continue
+        blocks, times = (
+            table.load(names, rows),
+            table.load([TIME], rows),
+        )  # In pieces, the times need a pass first.
         if rows is None:
-            blocks = list(table.load([*names, TIME] if table.timed else names, None))
-            times: Iterable[Block] = blocks
-        else:
-            blocks, times = table.load(names, rows), table.load([TIME], rows) if table.timed else ()  # type: ignore[assignment]
-        loads.append(blocks)
-        timings.append(timing(table, (block[TIME] for block in times), rate, name))
-    if rate and not any(same_rate(rate, t.clock.rate) for t in timings):
+            blocks = times = list(table.load([*names, TIME] if table.timed else names, None))
+        try:
+            parts.append(_Part(table, names, blocks, timing(table, (b[TIME] for b in times), rate, name)))
+        except NoClockError as error:
+            untimed.append((error, len(names)))
+    if untimed and (named or not parts):
+        raise untimed[0][0]
+    if untimed:  # Settings and event logs beside the time histories should not make a file unreadable.
+        warn(f"{untimed[0][0]} Until then, {sum(count for _, count in untimed)} of its channels are skipped.")
+    if rate and not any(same_rate(rate, part.timing.clock.rate) for part in parts):
         raise StrainwiseError(
-            f"{name} has a clock of its own, at {timings[0].clock.rate:g} Hz, but --rate says {rate:g} Hz. "
+            f"{name} is sampled at {parts[0].timing.clock.rate:g} Hz, but --rate says {rate:g} Hz. "
             "Leave --rate out. To change the rate, use: strainwise convert --resample HZ"
         )
-    # The file's first sample is the same whichever channels are asked for.
-    unused = [_beginning(table) for table in tables if table.units and order.keys().isdisjoint(table.units)]
-    clocks, origin, start = shifted(timings + [t for t in unused if t])
+    return parts
 
-    fastest = max(t.clock.rate for t in timings)
-    sizes = [rows and math.ceil(rows * t.clock.rate / fastest) for t in timings]
-    cuts = [_cut(load, names, size) for load, (_, names), size in zip(loads, used, sizes, strict=True)]
-    done = [0] * len(used)
-    for blocks_now in zip_longest(*cuts):
-        found = {}
-        for i, ((table, names), block) in enumerate(zip(used, blocks_now, strict=True)):
-            count = len(block[names[0]]) if block else 0
-            starts = _starts(clocks[i], done[i], done[i] + count)
-            for n in names:
-                values = _floats(block[n]) if block else np.empty(0, np.float32)
-                found[n] = Channel(n, values, clocks[i].rate, table.units[n], starts)
-            done[i] += count
-        yield Recording(tuple(found[n] for n in order), name, start, origin, path)
-    if not any(done):
-        raise StrainwiseError(f"{name} holds no samples. Copy or export it again.")
+
+def _channels(part: _Part, clock: Clock, size: int | None) -> Iterator[list[Channel]]:
+    """Piece after piece, and then empty ones for as long as the file's other tables go on."""
+    done, empty = 0, dict.fromkeys(part.names, np.empty(0, np.float32))
+    for block in chain(_cut(part.blocks, part.names, size), repeat(empty)):
+        first, done = done, done + len(block[part.names[0]])
+        starts = _starts(clock, first, done)
+        yield [Channel(n, _floats(block[n]), clock.rate, part.table.units[n], starts) for n in part.names]
 
 
 def _chosen(tables: list[Table], channels: Sequence[str] | None, name: str) -> dict[str, None]:
@@ -152,6 +183,8 @@ def _chosen(tables: list[Table], channels: Sequence[str] | None, name: str) -> d
 def _beginning(table: Table) -> Timing | None:
     first = next((block[TIME] for block in table.load([TIME], 16)), None) if table.timed else None
     if (table.timed and (first is None or not len(first))) or not (table.timed or table.rate):
+        return None
+    if first is not None and not np.isfinite(first[0]):
         return None
     return Timing(Clock(1.0), *first_sample(table, first)[:2])
 

@@ -34,7 +34,7 @@ class Body:
     spacers: bool = False
 
     def frames(self, wanted: Sequence[Column], rows: int | None) -> Iterator[pl.DataFrame]:
-        """Floats for numeric columns and text for others, named by index, with each row's `LINE`."""
+        """Floats, timestamps or text, named by the column's index, and each row's `LINE`."""
         wanted = list(dict.fromkeys([*wanted, *filter(None, [self.clock])]))
         line = self.layout.skip + 1
         with self.layout.source.after(self.layout.skip) as file:
@@ -61,12 +61,15 @@ class Body:
     def _bulk(self, file: Any, wanted: list[Column], rows: int | None) -> Iterator[pl.DataFrame]:
         source, parsed = self.layout.source, list(dict.fromkeys([self._first, *wanted]))
         large = source.raw and source.path.stat().st_size >= BULK_BYTES
-        if large and all(column.numeric for column in parsed) and (mark := self._mark(parsed)):
-            from strainwise.io.bulk import plain_rows
+        stamped = self._first.kind == "stamp"
+        if large and all(column.numeric for column in parsed[stamped:]) and (mark := self._mark(parsed)):
+            from strainwise.io.bulk import Plan, plain_rows
 
-            indices = [column.index for column in parsed]
-            for block in plain_rows(file, self.layout.separator, mark, indices, self._widths, rows):
-                yield pl.DataFrame(dict(zip(map(str, indices), block, strict=True)))
+            plan = Plan(
+                self.layout.separator, mark, [column.index for column in parsed], self._widths, stamped
+            )
+            for block in plain_rows(file, plan, rows):
+                yield pl.DataFrame(dict(zip(map(str, plan.columns), block, strict=True)))
 
     def _rest(self, file: Any, wanted: list[Column], line: int) -> Iterator[pl.DataFrame]:
         waiting = pl.DataFrame()
@@ -184,9 +187,7 @@ class Body:
         blank = ((pl.col("all").list.len() < min(2, len(self.layout.columns))) | self.spacers) & empty
         inner = frame.filter(blank & ~empty.shift(-1, fill_value=True))
         if len(self.layout.columns) == 1 and len(inner):
-            warn(
-                f"{self.layout.source.path}: empty lines, such as line {inner[LINE][0]}, are not counted as samples."
-            )
+            self.warn(f"empty lines, such as line {inner[LINE][0]}, are not counted as samples.")
         return frame.filter(~blank)
 
     def _without_footer(self, frame: pl.DataFrame, worded: pl.Expr, valued: pl.Expr) -> pl.DataFrame:
@@ -196,9 +197,7 @@ class Body:
         if len(sums := frame[kept:].filter(valued)):
             if len(sums) > 20:
                 return frame
-            warn(
-                f"{self.layout.source.path}: the rows from line {sums[LINE][0]} on are a footer, and are left out."
-            )
+            self.warn(f"the rows from line {sums[LINE][0]} on are a footer, and are left out.")
         return frame[:kept]
 
     def _check_lengths(self, frame: pl.DataFrame, cut: int | None) -> None:
@@ -209,9 +208,7 @@ class Body:
             line, found = short[LINE][-1], len(short["all"][-1])
             if line == cut or self.layout.separator == SPACES:
                 raise self.fault(line, f"has {found} of {needed} values, so the file seems cut short")
-            warn(
-                f"{self.layout.source.path}: short rows, such as line {line}, have missing values at their end."
-            )
+            self.warn(f"short rows, such as line {line}, have missing values at their end.")
         named = max((c.index for c in columns if not c.unnamed or c.kind != "empty"), default=0) + 1
         for line, cells in (
             frame.filter(count > named)
@@ -241,11 +238,13 @@ class Body:
             )
         if len(odd) and column != self.clock:
             line, cell = odd.row(0)
-            path = self.layout.source.path
-            warn(
-                f"{path}: words in {column.name!r}, such as {cell[:40]!r} on line {line}, count as missing values."
+            self.warn(
+                f"words in {column.name!r}, such as {cell[:40]!r} on line {line}, count as missing values."
             )
         return values
+
+    def warn(self, what: str) -> None:
+        warn(f"{self.layout.source.path}: {what}")
 
     def fault(self, line: int, what: str) -> StrainwiseError:
         return StrainwiseError(f"{self.layout.source.path}: line {line} {what}. Correct or delete that line.")

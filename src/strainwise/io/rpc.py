@@ -94,11 +94,11 @@ def _damaged(path: Path, why: str) -> StrainwiseError:
 
 
 def write(pieces: Iterator[Recording], path: Path, *, int16: bool, drive: bool) -> None:
-    """The header needs the length and the peaks, so the samples wait in a scratch file until they are known."""
+    """The header needs the length and the peaks, so the samples first go to a scratch file."""
     with tempfile.TemporaryFile(dir=path.parent) as spool:
         first, length, peaks = _spool(pieces, spool)
         scales = np.where(peaks > 0, peaks, 1.0) / _FULL_SCALE if int16 else np.ones(len(peaks))
-        header = {
+        header: dict[str, object] = {
             "FILE_TYPE": "TIME_HISTORY",
             "TIME_TYPE": "DRIVE" if drive else "RESPONSE",
             "DATA_TYPE": "SHORT_INTEGER" if int16 else "FLOATING_POINT",

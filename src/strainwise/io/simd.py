@@ -1,11 +1,13 @@
 """Vector operations on text, for the compiled parser. LLVM maps them to whatever the processor has."""
 
+from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
+
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 _I64 = ir.IntType(64)
 _ZERO = ord("0")

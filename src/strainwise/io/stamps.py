@@ -6,14 +6,15 @@ from datetime import UTC, timedelta, timezone, tzinfo
 
 import polars as pl
 
-_MONTHS = {
-    name: str(number)
-    for number, name in enumerate("jan feb mar apr may jun jul aug sep oct nov dec".split(), 1)
-}
+_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTHS = {name: str(number) for number, name in enumerate(_NAMES, 1)}
 _MONTHS |= {"mär": "3", "mrz": "3", "mai": "5", "okt": "10", "dez": "12"}
 
 _WORD = r"[A-Za-zä]{3,9}"
-DATE = rf"(?P<a>[0-9]{{1,4}}|{_WORD})(?P<mark>[-/. ]) ?(?P<b>[0-9]{{1,2}}|{_WORD})[-/., ] ?(?P<c>[0-9]{{4}}|[0-9]{{1,2}})"
+DATE = (
+    rf"(?P<a>[0-9]{{1,4}}|{_WORD})(?P<mark>[-/. ]) ?(?P<b>[0-9]{{1,2}}|{_WORD})"
+    r"[-/., ] ?(?P<c>[0-9]{4}|[0-9]{1,2})"
+)
 _CLOCK = (
     r"(?P<h>[0-9]{1,3}):(?P<m>[0-9]{2})(?::(?P<s>[0-9]{2}))?(?:[.,:](?P<f>[0-9]+))? ?(?P<half>[AaPp][Mm])?"
 )
@@ -47,6 +48,8 @@ def zone_of(cell: str) -> tzinfo | None:
 
 def timestamps(cells: pl.Series, days_first: bool = True) -> pl.Series:
     """Times to the nanosecond, in UTC where a cell has a zone, and null for cells that are no timestamps."""
+    if cells.dtype == pl.Datetime:
+        return cells
     if len(cells) and (iso := _ISO.fullmatch(cells[0] or "")):
         form = f"%Y-%m-%d{iso[1]}%H:%M:%S%.f"
         quick = cells.str.strip_suffix(iso[2] or "").str.to_datetime(

@@ -108,8 +108,8 @@ def _check_scaling(channel: Any, inherited: list[Any], path: Path) -> None:
         )
         if wanted and get_scaling(properties, {}, {}) is None:
             raise StrainwiseError(
-                f"{path}: channel {channel.name!r} is stored raw, with a scale of unknown type ({', '.join(kinds)}). "
-                "Export it with the scaling applied, or name only other channels."
+                f"{path}: channel {channel.name!r} is stored raw, with a scale of unknown type "
+                f"({', '.join(kinds)}). Export it with the scaling applied, or name only other channels."
             )
         if wanted:
             return

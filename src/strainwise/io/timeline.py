@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
 
@@ -14,6 +14,10 @@ from strainwise.io.table import Array, Table
 from strainwise.recording import same_rate
 
 _UNIX_YEARS = (946_684_800, 4_102_444_800)  # 2000 to 2100
+
+
+class NoClockError(StrainwiseError):
+    """Only the user's rate can place these samples in time."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,10 @@ def first_sample(table: Table, first: Array | None) -> tuple[float, datetime | N
     if first is not None and first.dtype.kind == "M":
         start = first[:1].astype("datetime64[us]").item()
         zone = table.start.tzinfo if table.start else None
-        return 0.0, start.replace(tzinfo=UTC).astimezone(zone) if zone and start else start, 1.0
+        if zone and start:  # With a fixed offset, sums of times stay right when summer time ends.
+            local = start.replace(tzinfo=UTC).astimezone(zone)
+            start = local.astimezone(timezone(local.utcoffset() or timedelta()))
+        return 0.0, start, 1.0
     origin = table.starts[0][1] if first is None else float(first[0])
     if table.start:
         return origin, table.start + timedelta(seconds=origin), 1.0
@@ -44,7 +51,7 @@ def timing(table: Table, times: Iterable[Array], rate: float | None, name: str) 
     """Read a table's clock. `rate` is the user's: it serves where the file gives none that can be used."""
     if not table.timed:
         if table.rate is None and rate is None:
-            raise StrainwiseError(
+            raise NoClockError(
                 f"{name} has no time column and states no rate for {next(iter(table.units))!r}. "
                 "Give the sampling rate with --rate."
             )
@@ -60,9 +67,9 @@ def timing(table: Table, times: Iterable[Array], rate: float | None, name: str) 
         clock = fit_clock(block if tick == 1 else block * tick for block in itertools.chain([head], seconds))
     except UnevenClockError as error:
         if rate is None and table.rate is None:
-            raise StrainwiseError(
-                f"{name}: the time column cannot be used, because {error}. If the rows are evenly spaced all "
-                "the same, give their rate with --rate."
+            raise NoClockError(
+                f"{name}: the times of {next(iter(table.units))!r} cannot be used, because {error}. "
+                "If the rows are evenly spaced all the same, give their rate with --rate."
             ) from error
         if len(first) > 1:
             warn(

@@ -1,5 +1,6 @@
 """Time histories in Universal File Format data sets 58 and 58b, through pyuff."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
@@ -55,6 +56,13 @@ def _name(header: dict[str, Any], unique: bool) -> str:
     return title if title and unique else f"{title} {header['rsp_node']}{axis}".strip()
 
 
+def _unit(label: str) -> str | None:
+    """pyuff replaces the letters of Latin-1. In a unit, their place shows what they were."""
+    for lost, letter in (("^\ufffd(?=[CF]?$)", "°"), ("^\ufffd", "µ"), ("(?<=[sm])\ufffd$", "²")):
+        label = re.sub(lost, letter, label)
+    return clean_unit(label)
+
+
 def _table(file: Any, number: int, header: dict[str, Any], name: str, path: Path) -> Table:
     length = header["num_pts"]
     tick = factor(time_unit("time", clean_unit(header["abscissa_axis_units_lab"])) or "s", "s") or 1.0
@@ -67,11 +75,11 @@ def _table(file: Any, number: int, header: dict[str, Any], name: str, path: Path
         values: Array = whole()["x"] * tick if key == TIME else whole()["data"]
         if len(values) < length:
             raise StrainwiseError(
-                f"{path} is cut short: {name!r} claims {length} samples and holds {len(values)}. Export it again."
+                f"{path} is cut short: {name!r} claims {length} samples, not {len(values)}. Copy it again."
             )
         return values[rows]
 
-    units = {name: clean_unit(header["ordinate_axis_units_lab"])}
+    units = {name: _unit(header["ordinate_axis_units_lab"])}
     if not header["abscissa_spacing"]:
         return Table(units, sliced(length, take), timed=True)
     rate = stated_rate(f"{header['abscissa_inc']:.5E}", tick)

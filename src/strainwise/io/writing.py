@@ -40,7 +40,7 @@ def write(
 ) -> None:
     """Write a recording, or its consecutive pieces, in the format that the suffix names.
 
-    The file appears whole or not at all, and never in place of one of `inputs` or of the recording's own file.
+    The file appears whole or not at all, and never in place of `inputs` or of the recording's own file.
     `int16` is for RPC III, which is otherwise written as floating point.
     """
     inputs = list(inputs)
@@ -82,4 +82,4 @@ def time_column(aligned: Recording) -> Array:
         short = np.round(exact, 9 if aligned.origin < 1e6 else 6)
         return np.where(np.abs(short - exact) <= 4 * np.spacing(np.abs(exact)), short, exact)
     zero = np.datetime64(start.astimezone(UTC).replace(tzinfo=None) if start.tzinfo else start, "ns")
-    return zero + np.round(seconds * 1e9).astype("timedelta64[ns]")
+    return np.asarray(zero + np.round(seconds * 1e9).astype("timedelta64[ns]"))
