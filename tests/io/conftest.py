@@ -50,7 +50,8 @@ def lvm(path):
     for first in (0, 1024, 2048):
         part = [values[first : first + 1024] for values in VALUES.values()]
         time = f"14:00:{first / RATE:09.6f}"
-        text += f"\t\nChannels\t2\t\t\nSamples\t1024\t1024\t\nDate\t2024/03/15\t2024/03/15\t\nTime\t{time}\t{time}\t\n"
+        text += "\t\nChannels\t2\t\t\nSamples\t1024\t1024\t\nDate\t2024/03/15\t2024/03/15\t\n"
+        text += f"Time\t{time}\t{time}\t\n"
         text += (
             "Y_Unit_Label\tkN\tµm/m\t\nX_Dimension\tTime\tTime\t\nX0\t0\t0\t\nDelta_X\t0.005000\t0.005000\t\n"
         )

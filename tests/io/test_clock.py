@@ -18,6 +18,12 @@ def test_whole_second_stamps_on_fast_samples():
     assert fit_clock([np.floor(0.37 + np.arange(60_000) / 100)]).rate == 100
 
 
+def test_coarse_stamps_on_a_short_record():
+    assert fit_clock([np.floor(0.9 + np.arange(400) / 128)]).rate == 128
+    with pytest.raises(UnevenClockError, match="too few digits"):
+        fit_clock([np.floor(0.5 + np.arange(500) / 600)])
+
+
 def test_single_precision_times():
     clock = fit_clock([(np.arange(720_000) / 200).astype(np.float32).astype(float)])
     assert (clock.rate, len(clock.starts)) == (200, 1)
@@ -69,7 +75,7 @@ def test_a_change_of_rate_is_not_averaged(later):
 def test_an_uneven_clock_needs_a_rate(saved):
     times = np.cumsum(np.random.default_rng(0).exponential(1, 500) ** 3)
     path = saved("time,a\n" + "".join(f"{time},1\n" for time in times))
-    with pytest.raises(StrainwiseError, match="times of .a. cannot be used.*--rate"):
+    with pytest.raises(StrainwiseError, match=r"times of .a. cannot be used.*--rate"):
         io.read(path)
     with pytest.warns(StrainwiseWarning, match="taken as evenly spaced"):
         assert io.read(path, rate=7).rate == 7

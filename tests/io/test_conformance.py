@@ -53,7 +53,7 @@ def test_pieces_join_to_the_whole(sample):
 
 
 def test_a_mistyped_channel_gets_the_nearest_name(sample):
-    with pytest.raises(StrainwiseError, match="no channel 'Strian'. Did you mean 'strain'"):
+    with pytest.raises(StrainwiseError, match=r"no channel 'Strian'. Did you mean 'strain'"):
         io.read(sample, ["Strian"])
 
 
@@ -81,7 +81,7 @@ def test_a_cut_file_is_refused(sample, share, tmp_path):
 
 def test_another_kind_of_file_is_refused(sample, tmp_path):
     (tmp_path / sample.name).write_bytes(b"PK\3\4" + np.random.default_rng(0).bytes(5000))
-    with pytest.raises(StrainwiseError, match="does not begin like it|neither a known kind"):
+    with pytest.raises(StrainwiseError, match=r"does not begin like it|neither a known kind"):
         io.read(tmp_path / sample.name)
 
 

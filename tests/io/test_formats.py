@@ -79,7 +79,7 @@ def test_tdms_scaling_is_applied_or_refused(tmp_path):
     raw = RAMP.astype(np.int16)
     path = tdms(tmp_path / "a.tdms", ("g", "good", raw, scale("Linear")), ("g", "odd", raw, scale("Cubic")))
     np.testing.assert_array_equal(io.read(path, ["good"])["good"], 2 * RAMP + 1)
-    with pytest.raises(StrainwiseError, match="channel 'odd' is stored raw.*Cubic"):
+    with pytest.raises(StrainwiseError, match=r"channel 'odd' is stored raw.*Cubic"):
         io.read(path)
 
 
@@ -106,7 +106,7 @@ def test_mdf_invalid_samples_are_missing(tmp_path):
 
 def test_an_event_log_does_not_make_a_file_unreadable(tmp_path):
     path = tdms(tmp_path / "a.tdms", ("rig", "a", RAMP, {"wf_increment": 0.1}), ("setup", "gains", RAMP[:3]))
-    with pytest.warns(StrainwiseWarning, match="no rate for 'gains'.*1 of its channels are skipped"):
+    with pytest.warns(StrainwiseWarning, match=r"no rate for 'gains'.*1 of its channels are skipped"):
         assert io.read(path).names == ["a"]
     assert io.read(path, ["gains"], rate=2).rate == 2
 
@@ -207,9 +207,12 @@ def test_time_as_a_pandas_index(index, tmp_path):
             assert recording.to_pandas().index.tolist() == index.tolist()
 
 
-def test_row_labels_are_neither_clock_nor_channel(tmp_path):
-    frame = pd.DataFrame({"a": np.sin(RAMP)}).iloc[[0, 1, 2, 3, 4, 6, 7]]
+@pytest.mark.parametrize("step", [1, 10])
+def test_row_labels_are_neither_clock_nor_channel(step, tmp_path):
+    frame = pd.DataFrame({"a": np.sin(RAMP)}).iloc[step * np.array([0, 1, 2, 3, 4, 6, 7])]
     frame.to_parquet(tmp_path / "a.parquet")
+    with pytest.raises(StrainwiseError, match="--rate"):
+        io.read(tmp_path / "a.parquet")
     assert io.read(tmp_path / "a.parquet", rate=5).names == Recording.from_pandas(frame, 5).names == ["a"]
 
 

@@ -79,5 +79,6 @@ def test_the_compiled_parser_agrees_with_the_careful_one(name, sample_of, tmp_pa
 
 
 def test_label_tables(tmp_path):
-    data = b"file,start,end,label,confidence\na.csv,1.5,2.5,car,0.9\na.csv,2024-03-15 14:00:01+01:00,15/03/2024 14:00:03Z,bus,\n"
+    data = b"file,start,end,label,confidence\na.csv,1.5,2.5,car,0.9\n"
+    data += b"a.csv,2024-03-15 14:00:01+01:00,15/03/2024 14:00:03Z,bus,\n"
     survives(io.read_events, data, tmp_path / "labels.csv", len(data))

@@ -21,7 +21,8 @@ def recording(start):
         CLEAN.replace(",", " , ").replace("\n", ",\r\n") + ",,,\n\n",
         "Labels of March,,,\n\n" + CLEAN.replace("file,start,end,label", "File name,Start [s],END,Class"),
         CLEAN.replace("label\n", "label\n,s,s,\n# checked\n"),
-        'label,end_ms,start_ms,file,remark\nLkw groß,2250,1500,run.csv,\ncar,1203500,1200000,run.csv,"a, b"\n',
+        "label,end_ms,start_ms,file,remark\nLkw groß,2250,1500,run.csv,\n"
+        'car,1203500,1200000,run.csv,"a, b"\n',
     ],
 )
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])

@@ -56,6 +56,9 @@ SPELLINGS = {
     "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
     "thousands points": GERMAN.replace("1234", "1.234").replace("1500", "1\u00a0500"),
     "other minus signs": CLEAN.replace("-2.25", "−2.25").replace("-1500.75", "(1500.75)"),
+    "end-of-file mark": CLEAN + "\x1a",
+    "units after commas": "Time, s;force, kN;µ\n" + GERMAN.split("\n", 1)[1],
+    "pandas durations": CLEAN.replace("\n0.", "\n0 days 00:00:00."),
     "footer": CLEAN + "End of test\n",
 }
 
@@ -162,6 +165,9 @@ def test_the_rate_says_what_a_time_without_a_unit_counts(step, rate, saved):
         ("Time [samples],a\n0,1\n1,5\n", {"Time": [0, 1], "a": [1, 5]}),
         ("a,b\n1,2\n,\n3,4\n,\n", {"a": [1, np.nan, 3], "b": [2, np.nan, 4]}),
         ('a\n""\n1\n""\n3\n', {"a": [np.nan, 1, np.nan, 3]}),
+        ("a,b\nfoo,foo\n1,2\n3,5\n", {"a": [1, 3], "b": [2, 5]}),
+        ("0,7.5\n100,2.5\n200,1.5\n", {"column_2": [7.5, 2.5, 1.5]}),
+        ("Run of the big rig\n7.5 1\n-2 5\n", {"column_1": [7.5, -2], "column_2": [1, 5]}),
         ("a,a\n1,2\n3,4\n", {"a": [1, 3], "a #2": [2, 4]}),
     ],
 )
@@ -175,6 +181,12 @@ def test_tables_without_a_clock(text, columns, saved):
 def test_without_a_header_an_even_first_column_is_the_clock(saved):
     recording = io.read(saved(BODY))
     assert (recording.rate, recording["column_2"].tolist()) == (10, FORCE)
+
+
+def test_two_numbers_are_not_a_date(saved):
+    for separator in (",", ", ", " "):
+        recording = io.read(saved("".join(f"{1 + i / 10}{separator}{10 + i}\n" for i in range(9))))
+        assert (recording.rate, recording["column_2"][-1]) == (10, 18)
 
 
 def test_channels_may_be_named_by_numbers(saved):
@@ -229,6 +241,7 @@ def test_what_is_passed_over_is_said(text, message, saved):
         ("time;force\n0;700\n1;1,400\n2;2,100\n", "1,400 may be decimal or may group thousands"),
         ("time\tforce\n0\t700\n1\t1.400\n2\t2.100\n", "1.400 may be decimal or may group thousands"),
         ("1,5\n2,7\n", "1,5 may be one number or two"),
+        ("time big force\n0 1\n1 2\n", "3 words for 2 columns"),
         (HEADER, "holds no samples"),
         ("x" * (1 << 21), "line of over 1 MB"),
     ],

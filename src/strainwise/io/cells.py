@@ -28,6 +28,7 @@ _KINDS: tuple[tuple[Kind, re.Pattern[str]], ...] = (
     ("stamp", re.compile(STAMP)),
     ("daytime", re.compile(DAYTIME)),
 )
+_SURE_DATE = re.compile(r"[0-9]+([-/.]) ?[0-9]+\1|[0-9]*[-/. ]*[A-Za-z]")  # 3.9,39 is two numbers.
 _WIDE = {chr(code): chr(code - 0xFEE0) for code in range(0xFF0B, 0xFF1A)}  # Full-width digits and signs
 
 
@@ -35,7 +36,8 @@ def kind_of(cell: str) -> Kind:
     if len(cell) > 400:
         return "text"
     cell = cell if cell.isascii() else unicodedata.normalize("NFC", cell).translate(str.maketrans(_WIDE))
-    return next((kind for kind, pattern in _KINDS if pattern.match(cell)), "text")
+    kind = next((kind for kind, pattern in _KINDS if pattern.match(cell)), "text")
+    return "text" if kind in ("date", "stamp") and not _SURE_DATE.match(cell) else kind
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

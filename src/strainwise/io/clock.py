@@ -102,7 +102,13 @@ def fit_clock(blocks: Iterable[Times]) -> Clock:
     if span <= 0 or len(firsts) > max(3, rows / 4):
         raise UnevenClockError(f"their steps are uneven in {len(firsts) - 1} of {rows} rows")
     blur = wobble * math.sqrt(len(firsts)) + 4 * math.ulp(max(map(abs, begins + ends))) * len(firsts)
-    rate = round_rate((rows - len(firsts)) / span, blur / span)
+    estimates = [(blur / span, (rows - len(firsts)) / span)]
+    if shortest < 0:
+        estimates += _between_ticks(head[: min([_HEAD, *firsts[1:2]])])
+        if min(estimates)[0] > 0.02:
+            raise UnevenClockError("they have too few digits to show the rate")
+    tolerance, estimate = min(estimates)
+    rate = round_rate(estimate, tolerance)
     probed = np.arange(0, rows, _PROBE)
     stretch = np.searchsorted(firsts, probed, side="right") - 1
     even = np.array(begins)[stretch] + (probed - np.array(firsts)[stretch]) / rate
@@ -111,6 +117,15 @@ def fit_clock(blocks: Iterable[Times]) -> Clock:
     if stray > max(4 * longest, 0.005 * span):
         raise UnevenClockError(f"their rate changes: they stray {stray:.3g} s from an even {rate:g} Hz")
     return Clock(rate, tuple(zip(firsts, begins, strict=True)), stray if stray > 4 * longest else 0.0)
+
+
+def _between_ticks(times: Times) -> list[tuple[float, float]]:
+    """Tolerance and rate by the rows at which a coarse clock moves on, which are exact to one row."""
+    moved = np.flatnonzero(np.diff(times)) + 1
+    if len(moved) < 2:
+        return []
+    rows, seconds = int(moved[-1] - moved[0]), float(times[moved[-1]] - times[moved[0]])
+    return [(1 / rows, rows / seconds)]
 
 
 def _head(blocks: Iterator[Times]) -> Times:
@@ -126,7 +141,7 @@ def _usual_steps(steps: Times) -> tuple[float, float, float]:
     """The mean step, and the bounds outside which a step is a break."""
     forward = np.sort(steps[steps > 0])
     if len(forward) <= np.count_nonzero(steps < 0):
-        raise UnevenClockError("they do not run forward")
+        raise UnevenClockError("they do not run forward (is the table sorted by time?)")
     tick = float(forward[(len(forward) - 1) // 2])
     # Times with too few decimals repeat, or skip a tick, at regular intervals. Lost rows are not regular.
     for odd, longest in ((steps == 0, 1.6 * tick), (np.abs(steps - 2 * tick) < 0.01 * tick, 2.5 * tick)):

@@ -65,7 +65,9 @@ def body_table(body: Body, catman: bool = False) -> Table:
     units = {name: column.unit for name, column in columns.items()}
     if times is None:
         return Table(units, load)
-    return Table(units, load, timed=True, bare=times.clock.bare, start=times.start())
+    clock = times.clock
+    doubtful = clock.unnamed and all(cell.isdigit() for cell in body.layout.cells(clock))
+    return Table(units, load, timed=True, bare=clock.bare, doubtful=doubtful, start=times.start())
 
 
 def _unmarked(values: Array, column: Column, body: Body, catman: bool) -> Array:

@@ -66,7 +66,8 @@ def arrow_table(schema: Any, batches: Batches) -> Table:
     if clock.kind == "stamp" and (first := next(iter(head(clock.index)), None)) is not None:
         zone = stamps.zone_of(first) if isinstance(first, str) else first.tzinfo
         start = datetime(1970, 1, 2, tzinfo=zone) if zone else None
-    return replace(table, timed=True, bare=clock.bare, start=start)
+    doubtful = time_unit(clock.name, clock.unit) is None and pa.types.is_integer(fields[clock.index].type)
+    return replace(table, timed=True, bare=clock.bare, doubtful=doubtful, start=start)
 
 
 def _heading(field: Any, units: Mapping[str, str | None]) -> tuple[str, str | None]:

@@ -13,7 +13,7 @@ from strainwise.io.table import Array
 Kind = Literal["number", "stamp", "date", "daytime", "text", "empty"]
 
 _BRACKETS = re.compile(r"(.*\S)\s*\[([^\[\]]*)\]", re.DOTALL)
-_OTHERS = re.compile(r"(.*\S)\s*\(([^()]*)\)|(.*\S)\s+(?:/|in)\s+(\S+)", re.DOTALL)
+_OTHERS = re.compile(r"(.*\S)\s*\(([^()]*)\)|(.*\S)(?:\s+/|\s+in|,)\s+(\S+)", re.DOTALL)
 _SURE = {"time", "zeit", "temps", "tiempo", "tempo", "tijd", "tid", "uhrzeit", "messzeit"}
 _SURE |= {"timestamp", "timestamps", "zeitstempel", "datetime", "elapsed", "tstamp"}
 _TIME_WORDS = _SURE | {"t", "ts", "times", "date", "datum", "epoch"}
@@ -113,7 +113,7 @@ def join_unit(name: str, unit: str | None) -> str:
 
 
 def is_unit(text: str) -> bool:
-    return bool(units.quantity(text)) or text in ("%", "-", "kg", "K", "W", "kW", "counts")
+    return bool(units.quantity(text)) or text in ("%", "-", "kg", "K", "W", "kW", "µS", "uS", "counts")
 
 
 def clean_unit(text: object) -> str | None:

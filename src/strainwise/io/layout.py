@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from statistics import multimode
 
 from strainwise.errors import StrainwiseError
@@ -58,6 +58,13 @@ def find_layout(source: Source) -> Layout:
         is_data[first], first = False, first + 1
     above = [(i, _headings(source, rows[i], separator, kinds)) for i in range(first) if not is_data[i]]
     at, names, units = _header(above, kinds, source)
+    if separator == SPACES and len(names) > width:
+        if time_unit(*split_unit(names[0])) is not None:
+            raise StrainwiseError(
+                f"{source.path}: the header has {len(names)} words for {width} columns. Put quotes round "
+                "names with spaces, or separate the columns by tabs."
+            )
+        at, names, units = -1, [], None  # A title.
     first = is_data.index(True, at + 1)
     if at < 0:  # A short row of numbers above a table without a header is a setting.
         first = next(
@@ -147,7 +154,11 @@ def _separator(source: Source) -> str:
         return best
     # Each row reads as one number, or as two whole numbers with a comma between them.
     pairs = [cells for cells in tables[","] if len(cells) == 2 and kind_of(cells[1]) == "number"]
-    header = [line for line in source.lines[:100] if line.strip() and kind_of(line.strip()) == "text"]
+    header = [
+        *takewhile(
+            lambda line: kind_of(line) in ("text", "empty"), filter(None, map(str.strip, source.lines))
+        )
+    ]
     if not pairs or any(re.match("0[0-9]", cells[1]) for cells in pairs):
         return best
     if header:
@@ -181,13 +192,12 @@ def _headings(source: Source, row: Row, separator: str, kinds: dict[int, Kind]) 
     if separator == SPACES:
         line = source.lines[number - 1].lstrip("#% \t").rstrip()
         spaced = re.split(r" *\t *| {2,}", line)
+        bracketed = re.split(r"(?<=[\])])\s+", line)
         words = re.findall(r'"[^"]*"|\S+(?: \[[^\]]*\]| \([^)]*\))?', line)
         width = max(kinds) + 1
-        cells = next((c for c in (spaced, line.split(), words) if len(c) == width), words)
+        cells = next((c for c in (spaced, words, bracketed) if len(c) == width), words)
         if len(cells) == width - 1 and (kinds.get(0), kinds.get(1)) == ("date", "daytime"):
             cells = ["date", *cells]
-        elif len(cells) > width and len(spaced) == 1 and time_unit(cells[0], None) is not None:
-            cells = words
         return [cell.strip('"') for cell in cells]
     return [re.sub(r"^[#%] *(?=\S)", "", cells[0]), *cells[1:]]
 
@@ -202,6 +212,8 @@ def _header(
 
     def are_units(cells: list[str]) -> bool:
         known = [is_unit(cell) or cell[0] + cell[-1] in ("[]", "()") for cell in under(cells)]
+        if len(set(under(cells))) < len(known) and max(map(len, cells)) < 7 and cells is not above[0][1]:
+            return True
         return 2 * sum(known) >= len(known) > 0 or (bool(known) and cells[0] in ("s", "ms", "sec"))
 
     def names_time(cells: list[str]) -> bool:

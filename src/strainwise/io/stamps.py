@@ -20,7 +20,7 @@ _CLOCK = (
 )
 _ZONE = r" ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[+-][0-9]{2}(?::?[0-9]{2})?)"
 STAMP = rf"^{DATE}(?:(?:T|_|-|,? +){_CLOCK}(?:{_ZONE})?)?$"
-DAYTIME = rf"^{_CLOCK}$"
+DAYTIME = rf"^(?:(?P<days>[0-9]{{1,4}}) days?,? )?{_CLOCK}$"
 _ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}([T ])[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]{1,9})?(Z|\+00:00)?")
 
 
@@ -76,15 +76,17 @@ def timestamps(cells: pl.Series, days_first: bool = True) -> pl.Series:
 
 
 def daytimes(cells: pl.Series) -> pl.Series:
-    """Seconds for 13:05:07.5, 1:05 PM and, as spreadsheets shorten it, 05:07.5."""
+    """Seconds for 13:05:07.5, 1:05 PM, 2 days 13:05:07 and, as spreadsheets shorten it, 05:07.5."""
     shortened = pl.col("s").is_null() & pl.col("f").is_not_null()
     parts = (
         cells.str.replace(r"^([0-9]+:[0-9]{2}[.,][0-9]+)$", "0:$1")
         .str.extract_groups(DAYTIME)
         .struct.unnest()
     )
-    ticks = parts.select(pl.when(pl.col("h").is_not_null() & ~shortened).then(_nanoseconds())).to_series()
-    return ticks / 1e9
+    days = pl.col("days").cast(pl.Int64).fill_null(0) * 86_400 * 10**9
+    return parts.select(
+        pl.when(pl.col("h").is_not_null() & ~shortened).then((days + _nanoseconds()) / 1e9)
+    ).to_series()
 
 
 def _nanoseconds() -> pl.Expr:

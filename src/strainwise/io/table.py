@@ -30,6 +30,8 @@ class Table:
     timed: bool = False
     bare: bool = False
     """The time column states no unit."""
+    doubtful: bool = False
+    """The time column has neither a name nor decimals. It may count anything, so it needs the user's rate."""
     start: datetime | None = None
     """The wall-clock time at 0 s. For datetime64 times, which are then in UTC, it gives only the zone."""
     minor: bool = False

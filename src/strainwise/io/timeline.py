@@ -85,6 +85,8 @@ def timing(table: Table, times: Iterable[Array], rate: float | None, name: str) 
             if same_rate(clock.rate / scale, known):
                 starts = tuple((row, time * scale) for row, time in clock.starts)
                 return Timing(Clock(known, starts), origin * scale)
+    if table.doubtful and start is None and not (rate and same_rate(rate, clock.rate)):
+        return timing(replace(table, timed=False), (), rate, name)
     if clock.stray:
         warn(f"{name}: the clock wanders. Times are up to {clock.stray:.3g} s from those in the file.")
     return Timing(clock, origin, start)
