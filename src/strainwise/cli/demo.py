@@ -19,7 +19,7 @@ def demo(
     ] = Path("strainwise-demo"),
     json: Json = False,
 ) -> None:
-    """Try everything on a simulated rig and a simulated bridge, in about two minutes."""
+    """Try everything on a simulated rig and a simulated bridge, in a minute or two."""
     from dataclasses import asdict
 
     from strainwise.demo import fresh_folder, tour
