@@ -8,6 +8,8 @@ const INK = Uint8ClampedArray.from({ length: 1024 }, (_, i) => (
   i % 4 === 3 ? 255 : 255 - 240 * (i / 1024) ** [1.0, 1.4, 3.0][i % 4]
 ));
 const PIXELS = new Uint32Array(INK.buffer);
+// At most one pixel of the screen wide, which browsers draw several times as fast. Simplifying would cut peaks.
+const STROKE = { width: 0.99 / Math.max(devicePixelRatio, 1), color: "#101418", simplify: false };
 let running = null;
 let stale = false;
 
@@ -39,10 +41,9 @@ async function drawOnce() {
     yaxis: { ...axis, domain: [0, share - 0.01], range: picture.band, showgrid: false },
   };
   lines.forEach((line, i) => {
-    traces.push({ ...line, mode: "lines", yaxis: `y${i + 2}`, line: { width: 1, color: "#24292F", simplify: false } });
+    traces.push({ ...line, mode: "lines", yaxis: `y${i + 2}`, line: STROKE });
     layout[`yaxis${i + 2}`] = { ...axis, domain: [1 - (i + 0.94) * lane, 1 - i * lane] };
   });
-  byId("plot").classList.toggle("dense", lines.some(({ x }) => Number(x.shape) > pixels));
   await Plotly.react("plot", traces, layout, { staticPlot: true });
   paint(picture.shades, (share - 0.01) * (height - MARGIN.t - MARGIN.b));
 
