@@ -6,8 +6,8 @@ from strainwise.sensor.batches import Streams, Subsequences
 from strainwise.sensor.holdout import hold_out
 
 
-def folds_of(runs):
-    return hold_out(runs, [np.ones(len(run), bool) for run in runs])
+def folds_of(runs, count=1):
+    return hold_out(runs, [np.ones(len(run), bool) for run in runs], count)
 
 
 @pytest.mark.parametrize(
@@ -25,6 +25,13 @@ def test_no_phase_of_a_repeated_excitation_is_both_learnt_and_judged(period, rep
         assert len(learnt & judged) == 0
 
 
+def test_a_drive_replayed_at_other_levels_is_held_out_at_all_of_them():
+    drive = np.random.default_rng(0).standard_normal((10_000, 1))
+    (fold,) = folds_of([level * drive for level in (0.5, 0.75, 1)])
+    assert fold.validate[0].any()
+    assert not (np.any(fold.validate, axis=0) & np.any(fold.train, axis=0)).any()
+
+
 def test_every_run_is_both_learnt_and_judged():
     runs = [level * np.random.default_rng(level).standard_normal((20_000, 1)) for level in (1, 2, 3, 4)]
     (fold,) = folds_of(runs)
@@ -32,7 +39,7 @@ def test_every_run_is_both_learnt_and_judged():
 
 
 def test_the_folds_of_a_short_record_cover_it_once():
-    folds = folds_of([np.random.default_rng(0).standard_normal((1000, 1))])
+    folds = folds_of([np.random.default_rng(0).standard_normal((1000, 1))], 5)
     assert np.all(sum(fold.validate[0].astype(int) for fold in folds) == 1)
 
 

@@ -34,7 +34,7 @@ class LSTM(torch.nn.LSTM):
         last_h, last_c = [], []
         for layer in range(self.num_layers):
             if layer and self.dropout and self.training:
-                x = x * _dropout_mask(x, self.dropout)
+                x = x * dropout_mask(x, self.dropout)
             own = slice(layer * directions, (layer + 1) * directions)
             weights = [getattr(self, name) for names in self._all_weights[own] for name in names]
             x, layer_h, layer_c = _Layer.apply(torch.is_grad_enabled(), x, h[own], c[own], *weights)
@@ -56,7 +56,7 @@ class LSTM(torch.nn.LSTM):
         )
 
 
-def _dropout_mask(x: Tensor, share: float) -> Tensor:
+def dropout_mask(x: Tensor, share: float) -> Tensor:
     """PyTorch draws the seed and NumPy the mask, which is several times faster than `F.dropout`."""
     random = np.random.default_rng(int(torch.randint(2**62, ())))
     draws = random.bit_generator.random_raw(x.numel() // 4 + 1).view(np.uint16)[: x.numel()]

@@ -45,7 +45,7 @@ class _Layer:
         rotated = self._into_basis(gradient)
         self.mean.lerp_(rotated, 1 - _MOMENTUM)
         self.square.lerp_(rotated.square(), 1 - _MEMORY)
-        update = self._out_of_basis(self.mean / self.square.sqrt().add_(1e-10))
+        update = self._out_of_basis((self.square + 1e-20).rsqrt_().mul_(self.mean))
         for matrix, part in zip(self.matrices, update.split_with_sizes(self.widths, 1), strict=True):
             if decay:
                 matrix.mul_(1 - decay)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
@@ -24,6 +24,8 @@ from strainwise.sensor.stream import Predictor
 MOST_CHANNELS = 128
 _FEWEST_SAMPLES = 100
 _SHORTEST_RUN = 16
+_SHORT = 8_000  # samples below which one fold would be too little to judge by, and too much to give up
+_SHORT_FOLDS = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +71,7 @@ class Dataset:
             train = [mask & (index < len(training)) for index, mask in enumerate(usable)]
             folds = [Fold(train, [mask & ~used for mask, used in zip(usable, train, strict=True)])]
         else:
-            folds = hold_out(x, usable)
+            folds = hold_out(x, usable, _SHORT_FOLDS if sum(map(len, x)) < _SHORT else 1)
         raw = [run[:, width:] for run in training + held]
         channels = tuple(specs[:width]), tuple(specs[width:])
         return cls(*channels, rate, band, scalings[0], scalings[1], x, y, raw, folds, len(training))
@@ -77,6 +79,19 @@ class Dataset:
     @property
     def outputs(self) -> int:
         return len(self.output_specs)
+
+    @property
+    def short(self) -> bool:
+        return sum(map(len, self.x[: self.training_runs])) < _SHORT
+
+    def refolded(self, count: int) -> Dataset:
+        """With that many folds. Validation recordings serve each of them."""
+        if self.training_runs < len(self.x):
+            return replace(self, folds=self.folds[:1] * count)
+        usable = [
+            train | held for train, held in zip(self.folds[0].train, self.folds[0].validate, strict=True)
+        ]
+        return replace(self, folds=hold_out(self.x, usable, count))
 
     def blocks(self, signal: Sequence[Floats]) -> list[Floats]:
         """The validation blocks of all folds, cut from a signal that has these runs."""

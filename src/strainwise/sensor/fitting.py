@@ -12,7 +12,7 @@ from strainwise.errors import warn
 from strainwise.recording import ChannelSpec, Floats, Recording
 from strainwise.sensor.dataset import Dataset
 from strainwise.sensor.estimator import Estimator
-from strainwise.sensor.linear import fit_frf
+from strainwise.sensor.linear import Linear
 from strainwise.sensor.network import Stateful
 from strainwise.sensor.race import Entry, race
 from strainwise.sensor.scores import Scores, damage_ratios
@@ -55,8 +55,8 @@ def fit(
     began, slope = time.perf_counter(), settings.slope
     with threadpool_limits(1, "blas"):  # its idle threads would spin on the kernel's cores
         data = Dataset.of(recordings, validate, inputs, outputs, settings)
-        frfs = fit_frf(data, paper=settings.recipe == "paper")
-        outcome = race(data, frfs, settings, began)
+        outcome = race(Linear.best(data, paper=settings.recipe == "paper"), settings, began)
+    data, frfs = outcome.linear.data, outcome.linear.members
     own = slice(data.training_runs)
     measured, raw = [data.y_scaling.undo(y) for y in data.y], data.blocks(data.raw)
 
@@ -87,7 +87,7 @@ def fit(
         dict(zip(outputs, lost.tolist(), strict=True)),
         {name: (low, high) for name, (low, high) in zip(outputs, intervals, strict=True)},
         scores,
-        scores if outcome.members is frfs else validated(frfs)[1],
+        scores if outcome.members[0].method == "frf" else validated(frfs)[1],
         outcome.entries,
         outcome.reason,
     )

@@ -14,8 +14,6 @@ from strainwise.recording import Floats
 
 Mask = NDArray[np.bool_]
 
-_SHORT = 8_000  # samples below which one fold would be too little to judge by, and too much to give up
-_FOLDS = 5
 _SHARE = 0.12
 _REPEAT = 0.05  # energy of the difference of two stretches, over the sum of theirs, below which they repeat
 
@@ -38,8 +36,8 @@ def settled(x: Floats, y: Floats) -> Mask:
     return np.arange(len(x)) >= (0 if at_rest else min(len(x) // 16, 1024))
 
 
-def hold_out(inputs: Sequence[Floats], usable: Sequence[Mask]) -> list[Fold]:
-    """One fold of blocks spread over the runs, or several folds that cover a short record.
+def hold_out(inputs: Sequence[Floats], usable: Sequence[Mask], folds: int = 1) -> list[Fold]:
+    """Folds of blocks spread over the runs. Five or more folds cover the runs between them.
 
     Wherever a block's inputs occur again (another period of a multisine, another pass of a drive file), the
     repeat is held out with it.
@@ -47,32 +45,37 @@ def hold_out(inputs: Sequence[Floats], usable: Sequence[Mask]) -> list[Fold]:
     # An uneven mixture, so that inputs which differ only in sign or order do not look alike.
     signal = np.concatenate(inputs) @ np.sqrt(np.arange(2, inputs[0].shape[1] + 2), dtype=np.float64)
     everything = np.concatenate(usable)
-    folds = _FOLDS if len(signal) < _SHORT else 1
-    longest = max(2, min(len(signal) // (2 * folds if folds > 1 else 128), max(1024, len(signal) // 1024)))
+    share = 1 / folds if folds >= 5 else _SHARE
+    longest = max(2, min(len(signal) // (2 * folds if folds >= 5 else 128), max(1024, len(signal) // 1024)))
     bounds = np.cumsum([0, *map(len, inputs)])
     repeats = cache(partial(_Repeats, signal))
-    held = _blocks(everything, bounds, folds, longest, lambda first, length: repeats(length).of(first))
+    held = _blocks(everything, bounds, folds, share, longest, lambda first, length: repeats(length).of(first))
     if not held:
         warn(
             "The excitation repeats so often that validation cannot be kept apart from training, so the "
             "scores hold for this excitation only. Record a more varied one, or give runs with --validate."
         )
-        held = _blocks(everything, bounds, folds, longest, lambda *_: np.zeros(len(signal), bool))
+        held = _blocks(everything, bounds, folds, share, longest, lambda *_: np.zeros(len(signal), bool))
     cuts = bounds[1:-1]
     return [Fold(np.split(everything & ~h, cuts), np.split(everything & h, cuts)) for h in held]
 
 
 def _blocks(
-    usable: Mask, bounds: NDArray[np.intp], folds: int, longest: int, repeats: Callable[[int, int], Mask]
+    usable: Mask,
+    bounds: NDArray[np.intp],
+    folds: int,
+    share: float,
+    longest: int,
+    repeats: Callable[[int, int], Mask],
 ) -> list[Mask]:
-    count, share = len(usable) // longest, 1 / folds if folds > 1 else _SHARE
+    count = len(usable) // longest
     # Every run gives up about its share, so that each load level is both learnt and judged.
     allowance = np.maximum(share * np.diff(bounds), longest)
     held = [np.zeros(len(usable), bool) for _ in range(folds)]
     taken = ~usable
     # Golden-ratio steps spread blocks evenly however soon we stop, and never lock on to a period.
     order = (np.arange(1, 3 * count + 1) * 0.6180339887 % 1 * count).astype(int)
-    for block in list(dict.fromkeys(order.tolist()))[:64]:
+    for block in list(dict.fromkeys(order.tolist()))[: 64 * folds]:
         first, emptiest = block * longest, min(held, key=np.count_nonzero)
         run = np.searchsorted(bounds, first, "right") - 1
         if emptiest.mean() >= share:
@@ -111,10 +114,28 @@ class _Repeats:
             probe = self.signal[start : start + self.probe]
             match = self.blocks.convolve(self.blocks.transform((probe - probe.mean())[::-1]))[:, 0]
             alike = 2 * match > (1 - _REPEAT) * (self.energy + self.energy[start]) + self.floor
+            alike |= self._replayed(start, match)
             matches = runs(alike).tolist()
             # A slow sweep resembles its own surroundings, and yet it never comes back.
             if all(abs(a - start) < 3 * self.probe or a <= start < b for a, b in matches):
                 continue
             for a, b in matches:
                 found[max(0, a - start + first) : b - 1 - start + first + self.length] = True
+        return found
+
+    def _replayed(self, start: int, match: Floats) -> Mask:
+        """Where the probe comes back at another level, as when a drive file is run at 50 % and at 100 %.
+
+        Shape alone often matches by chance, so the surroundings must match as well.
+        """
+        similar = match**2 > (1 - _REPEAT) ** 2 * self.energy * self.energy[start] + self.floor**2
+        found, reach = np.zeros(len(match), bool), max(4 * self.probe, 256)
+        for a, b in runs(similar & (match > 0))[:200].tolist():
+            peak = a + int(np.argmax(match[a:b] / np.sqrt(self.energy[a:b].clip(self.floor))))
+            before = min(reach, start, peak)
+            after = min(self.probe + reach, len(self.signal) - max(start, peak))
+            one, other = (
+                part - part.mean() for at in (start, peak) for part in [self.signal[at - before : at + after]]
+            )
+            found[peak] = one @ other > 0.7 * np.sqrt((one @ one) * (other @ other))
         return found

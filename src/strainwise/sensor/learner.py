@@ -1,5 +1,6 @@
 """Train one estimator's network with PyTorch."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from strainwise.nn.layer import Weights
-from strainwise.nn.lstm import LSTM
+from strainwise.nn.lstm import LSTM, dropout_mask
 from strainwise.nn.training import Plan, Training, usable_device
 from strainwise.sensor.batches import Streams, Subsequences
 from strainwise.sensor.dataset import Dataset, with_history
@@ -20,24 +21,31 @@ State = list[tuple[Tensor, Tensor] | None]
 
 
 class Net(nn.Module):
-    """With `skips`, the output layer reads the inputs and every layer; without, only the last layer."""
+    """The paper's network, or with a `memory` ours, whose output layer reads the inputs and every layer.
 
-    def __init__(self, inputs: int, outputs: int, layers: int, cells: int, skips: bool) -> None:
+    Our cells begin with time constants spread from one sample to `memory` (Tallec and Ollivier 2018).
+    """
+
+    def __init__(self, inputs: int, outputs: int, layers: int, cells: int, memory: int | None) -> None:
         super().__init__()
-        self.skips = skips
+        self.skips = memory is not None
         self.widths = [inputs] + [cells] * layers
         self.layers = [LSTM(width, cells) for width in self.widths[:-1]]
         self.registered = nn.ModuleList(self.layers)
-        self.readout = nn.Linear(sum(self.widths) if skips else cells, outputs)
-        if skips:  # begin close to no correction at all
-            self.readout.weight.data *= 0.1
+        self.readout = nn.Linear(sum(self.widths) if self.skips else cells, outputs)
+        if memory:
+            self.readout.weight.data *= 0.1  # begin close to no correction at all
             self.readout.bias.data.zero_()
+            for layer in self.layers:
+                shift, bias = torch.rand(cells) * math.log(memory), layer.all_weights[0][2].data
+                bias[:cells] -= shift
+                bias[cells : 2 * cells] += shift
 
-    def forward(self, x: Tensor, state: State) -> tuple[Tensor, State]:
+    def forward(self, x: Tensor, state: State, dropout: float = 0.0) -> tuple[Tensor, State]:
         signals, after = [x], []
         for layer, own in zip(self.layers, state, strict=True):
             h, own = layer(signals[-1], own)
-            signals.append(h)
+            signals.append(h * dropout_mask(h, dropout).to(h.device) if dropout else h)
             after.append(own)
         return self.readout(torch.cat(signals, 2) if self.skips else signals[-1]), after
 
@@ -56,10 +64,8 @@ class Net(nn.Module):
 class Learner:
     """One network on one fold. `blank` is its estimator, still without the network."""
 
-    def __init__(
-        self, blank: Estimator, data: Dataset, fold: Fold, recipe: Recipe, plan: Plan, label: str
-    ) -> None:
-        self._blank, self._device = blank, usable_device(recipe.device)
+    def __init__(self, blank: Estimator, data: Dataset, fold: Fold, recipe: Recipe) -> None:
+        self._blank, self._recipe, self._device = blank, recipe, usable_device(recipe.device)
         pad = blank.warm_up
         seen, linear = zip(*map(blank.features, data.x), strict=True)
         targets = [y - guess[pad:] for y, guess in zip(data.y, linear, strict=True)]
@@ -83,25 +89,34 @@ class Learner:
             for first, end, blocks in with_history(mask, 1024)
         ]
         self._inputs = seen[0].shape[1]
-        self._net = Net(self._inputs, data.outputs, recipe.layers, recipe.cells, skips=not blank.windows)
-        self._net.to(self._device)
+        memory = None if blank.windows else 200 if recipe.ringing else 20
+        self._net = Net(self._inputs, data.outputs, recipe.layers, recipe.cells, memory).to(self._device)
         self._state: State = [None] * recipe.layers
+        self._random = np.random.default_rng(seed + 1)
+        steps = recipe.steps
         if recipe.epochs and isinstance(self._batches, Subsequences):
-            plan = replace(plan, steps=recipe.epochs * self._batches.per_epoch)
-        self.training = Training(self._net, self._loss, self._error, plan, label)
+            steps = recipe.epochs * self._batches.per_epoch
+        checks = min(40, max(10, steps // 50))
+        plan = Plan(
+            steps, "rmsprop" if blank.windows else "soap", recipe.learning_rate, recipe.seconds, checks
+        )
+        self.training = Training(self._net, self._loss, self._error, plan, blank.method)
 
     def estimator(self) -> Estimator:
         return replace(self._blank, network=self._net.frozen(self._scale))
 
     def _loss(self) -> Tensor:
         rows, goes_on = self._batches.draw()
+        if self._recipe.noise:
+            x = rows[:, :, : self._inputs]
+            x += (self._random.random(x.shape, np.float32) - 0.5) * (12**0.5 * self._recipe.noise)
         batch = torch.from_numpy(rows).to(self._device)
         if not goes_on.any():
             self._state = [None] * len(self._state)
         elif not goes_on.all():
             keep = torch.from_numpy(goes_on[:, None]).to(self._device)
             self._state = [s and (s[0] * keep, s[1] * keep) for s in self._state]
-        y, state = self._net(batch[:, :, : self._inputs], self._state)
+        y, state = self._net(batch[:, :, : self._inputs], self._state, self._recipe.dropout)
         self._state = [(h.detach(), c.detach()) for h, c in state]
         errors = ((y - batch[:, :, self._inputs : -1]) * batch[:, :, -1:]).flatten(0, 1)
         if self._blank.windows:

@@ -1,8 +1,10 @@
-"""Choose the FRF's length, sidedness and regularisation on validation data."""
+"""The linear part of a sensor: its length, sidedness and regularisation, chosen on validation data."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 from scipy import fft
@@ -10,46 +12,108 @@ from scipy import fft
 from strainwise.dsp.dead import runs
 from strainwise.dsp.fir import Fir
 from strainwise.dsp.frf import cross_spectra, h1, refined_h1
-from strainwise.recording import Floats
 from strainwise.sensor.dataset import Dataset
 from strainwise.sensor.estimator import Estimator
 from strainwise.sensor.holdout import Fold
 
 _LONGEST = 8192
+_MOST_TAPS = 2**20  # times inputs squared, which bounds the work of inverting their spectra
 _GAIN = 0.995  # what a longer, later-looking or less regularised filter must bring the error down to
+_STATES = 32
 
 
-class _Shape(NamedTuple):
+@dataclass(frozen=True)
+class Shape:
     length: int
-    ahead: float = 0.0  # the share of the taps that look at later inputs
+    ahead: float = 0.5
+    """The share of the taps that look at later inputs."""
     ridge: float = 1e-4
+    plain: bool = False
+    """H1 as it is, without refinement."""
+
+    def fit(self, data: Dataset, fold: Fold) -> Fir:
+        parts = [part for part in zip(data.x, data.y, fold.train, strict=True) if part[2].any()]
+        if self.plain:
+            learnt = [np.hstack([x[a:b], y[a:b]]) for x, y, used in parts for a, b in runs(used)]
+            return h1(learnt, len(data.input_specs), self.length, self.ridge).fir()
+        x, y, used = zip(*parts, strict=True)
+        return refined_h1(x, y, used, self.length, int(self.length * self.ahead), self.ridge)
 
 
-def fit_frf(data: Dataset, paper: bool) -> tuple[Estimator, ...]:
-    """An FRF for each fold: plain H1 for the paper, else refined and one-sided where that does as well."""
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """An FRF of one shape for each fold of the data."""
 
-    @cache
-    def fitted(shape: _Shape) -> tuple[float, tuple[Estimator, ...]]:
-        fit = _plain if paper else _refined
-        members = tuple(Estimator("frf", data.outputs, fit(data, fold, shape)) for fold in data.folds)
-        return data.error(data.validated(members)), members
+    data: Dataset
+    shape: Shape
+    filters: tuple[Fir, ...]
 
-    def best(shapes: list[_Shape], patience: int = 2) -> _Shape:
-        return _first_good(shapes, lambda shape: fitted(shape)[0], patience)
+    @classmethod
+    def of(cls, data: Dataset, shape: Shape) -> Linear:
+        return cls(data, shape, tuple(shape.fit(data, fold) for fold in data.folds))
 
-    longest = min(_LONGEST, max(map(len, data.x)) // 2)
-    lengths = [2**k for k in range(3, 14) if 2**k <= longest] or [4]
-    if paper:
-        return fitted(best([_Shape(length) for length in lengths], patience=4))[1]
-    # Two-sided first: it fits whether the outputs lag the inputs or lead them.
-    shape = best([_Shape(length, 0.25) for length in lengths[1::2] or lengths], patience=3)
-    shape = best([shape._replace(ridge=ridge) for ridge in (1e-1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-8)], 3)
-    shape = best([shape._replace(ahead=ahead) for ahead in (0, 1 / 32, 0.25, 0.5)], 4)
-    near = [length for length in lengths if shape.length // 2 <= length <= shape.length * 2]
-    return fitted(best([shape._replace(length=length) for length in near]))[1]
+    @classmethod
+    def best(cls, data: Dataset, paper: bool) -> Linear:
+        """Plain H1 for the paper. Otherwise refined, and one-sided where that does as well."""
+
+        @cache
+        def tried(shape: Shape) -> tuple[float, Linear]:
+            linear = cls.of(data, shape)
+            return data.error(data.validated(linear.members)), linear
+
+        def best(shapes: list[Shape], patience: int = 3) -> Shape:
+            return _first_good(shapes, lambda shape: tried(shape)[0], patience)
+
+        longest = min(_LONGEST, _MOST_TAPS // len(data.input_specs) ** 2, max(map(len, data.x)) // 2)
+        lengths = [2**k for k in range(3, longest.bit_length())]
+        if paper:
+            return tried(best([Shape(length, plain=True) for length in lengths], patience=4))[1]
+        # Two-sided first: it fits whether the outputs lag the inputs or lead them.
+        shape = best([Shape(length, 0.25) for length in lengths[1::2] or lengths])
+        shape = best([replace(shape, ridge=ridge) for ridge in (1e-1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-8)])
+        shape = best([replace(shape, ahead=ahead) for ahead in (0, 1 / 32, 0.25, 0.5)])
+        near = [length for length in lengths if shape.length // 2 <= length <= shape.length * 2]
+        return tried(best([replace(shape, length=length) for length in near]))[1]
+
+    @property
+    def members(self) -> tuple[Estimator, ...]:
+        return tuple(Estimator("frf", self.data.outputs, frf) for frf in self.filters)
+
+    def refolded(self, count: int) -> Linear:
+        return Linear.of(self.data.refolded(count), self.shape)
+
+    def rings(self) -> bool:
+        """Whether inputs from more than 256 samples ago make up a good part of an output."""
+        frf = self.filters[0]
+        size, late = 2 * len(frf.taps), frf.taps[frf.lead + 256 :]
+        if not len(late):
+            return False
+        response = fft.rfft(late, size, axis=0)
+        power = ((response @ cross_spectra(self.data.x, size)) * response.conj()).sum(2).real.mean(0)
+        return bool(power.max() > 0.05)
+
+    def with_states(self, fold: int) -> Fir:
+        """Add columns that sum up what past inputs mean for future outputs: the FRF's balanced states.
+
+        They hand a network the amplitude and phase of lightly damped modes, which it is slow to learn.
+        """
+        frf = self.filters[fold]
+        length, outputs, inputs = frf.taps.shape
+        horizons = np.unique(np.geomspace(1, length, 2 + 192 // outputs).astype(int))
+        past = np.pad(frf.taps, ((0, length), (0, 0), (0, 0)))[horizons + np.arange(length)[:, None]]
+        past[: frf.lead] = 0
+        # Late horizons are sparser, so each stands for more of them.
+        past = (past * np.sqrt(np.diff(horizons, prepend=0))[:, None, None]).reshape(length, -1, inputs)
+        spectra = cross_spectra(self.data.x, 2 * length)
+        spread = fft.irfft(fft.rfft(past, 2 * length, axis=0) @ spectra, axis=0)[:length]
+        variances, directions = np.linalg.eigh(np.tensordot(spread, past, ([0, 2], [0, 2])))
+        scale = 0.5 / np.sqrt(np.maximum(variances[-_STATES:], 0) + 1e-4 * variances[-1])
+        states = (directions[:, -_STATES:] * scale).T @ past
+        offset = np.concatenate([np.broadcast_to(frf.offset, outputs), np.zeros(len(scale))])
+        return Fir(np.concatenate([frf.taps, states], axis=1), frf.lead, offset)
 
 
-def _first_good(shapes: list[_Shape], error: Callable[[_Shape], float], patience: int) -> _Shape:
+def _first_good(shapes: list[Shape], error: Callable[[Shape], float], patience: int) -> Shape:
     """Go through the shapes from the plainest on, until `patience` in a row have brought no real gain."""
     chosen = 0
     for index, shape in enumerate(shapes):
@@ -58,38 +122,3 @@ def _first_good(shapes: list[_Shape], error: Callable[[_Shape], float], patience
         if index - chosen >= patience:
             break
     return shapes[chosen]
-
-
-def _refined(data: Dataset, fold: Fold, shape: _Shape) -> Fir:
-    x, y, used = zip(
-        *((x, y, m) for x, y, m in zip(data.x, data.y, fold.train, strict=True) if m.any()), strict=True
-    )
-    return refined_h1(x, y, used, shape.length, int(shape.length * shape.ahead), shape.ridge)
-
-
-def _plain(data: Dataset, fold: Fold, shape: _Shape) -> Fir:
-    parts = [
-        np.hstack([x[a:b], y[a:b]])
-        for x, y, used in zip(data.x, data.y, fold.train, strict=True)
-        for a, b in runs(used)
-    ]
-    return h1(parts, data.x[0].shape[1], shape.length, shape.ridge).fir()
-
-
-def with_states(frf: Fir, x: list[Floats], count: int) -> Fir:
-    """Add columns that sum up what past inputs mean for future outputs: the balanced states of the FRF.
-
-    They hand a network the amplitude and phase of lightly damped modes, which it is slow to learn to track.
-    """
-    length, outputs, inputs = frf.taps.shape
-    horizons = np.unique(np.geomspace(1, length, 2 + 192 // outputs).astype(int))
-    past = np.pad(frf.taps, ((0, length), (0, 0), (0, 0)))[horizons + np.arange(length)[:, None]]
-    past[: frf.lead] = 0
-    # Late horizons are sparser, so each stands for more of them.
-    past = (past * np.sqrt(np.diff(horizons, prepend=0))[:, None, None]).reshape(length, -1, inputs)
-    spread = fft.irfft(fft.rfft(past, 2 * length, axis=0) @ cross_spectra(x, 2 * length), axis=0)[:length]
-    variances, directions = np.linalg.eigh(np.tensordot(spread, past, ([0, 2], [0, 2])))
-    scale = 0.5 / np.sqrt(np.maximum(variances[-count:], 0) + 1e-4 * variances[-1] + 1e-6)
-    states = (directions[:, -count:] * scale).T @ past
-    offset = np.concatenate([np.broadcast_to(frf.offset, outputs), np.zeros(len(scale))])
-    return Fir(np.concatenate([frf.taps, states], axis=1), frf.lead, offset)

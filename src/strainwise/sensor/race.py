@@ -1,20 +1,21 @@
 """Train the methods side by side, drop the laggards, and say why the winner won."""
 
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from strainwise.sensor.dataset import Dataset
 from strainwise.sensor.estimator import Estimator
-from strainwise.sensor.linear import with_states
+from strainwise.sensor.holdout import Fold
+from strainwise.sensor.linear import Linear
 from strainwise.sensor.recipe import Recipe
 from strainwise.sensor.scores import damage_ratios
 from strainwise.sensor.settings import NETWORK_METHODS, Method, Settings
 
-_HEATS = (0.05, 0.15)  # shares of the plan after which the worst network drops out
 _EARNS = 0.97  # of the FRF's error, which a network must get under
+_ENSEMBLE = 4
+Curve = tuple[tuple[int, float, float], ...]
 
 
 @dataclass(frozen=True)
@@ -28,119 +29,135 @@ class Entry:
     """That of the output which is furthest from 1."""
     score: float
     """The error, plus half the amplitude error that the damage ratio implies (all of it, if too low)."""
-    curve: tuple[tuple[int, float, float], ...] = ()
+    curve: Curve = ()
     """Step, training loss and validation error, on the first fold."""
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """`members` and the FRFs of `linear` belong to the same folds, those of `linear.data`."""
+
+    linear: Linear
     members: tuple[Estimator, ...]
     entries: tuple[Entry, ...]
     reason: str
 
 
-def race(data: Dataset, frfs: tuple[Estimator, ...], settings: Settings, began: float) -> Outcome:
-    baseline = _entry(data, frfs, settings.slope)
+def race(linear: Linear, settings: Settings, began: float) -> Outcome:
+    baseline = _entry(linear.data, linear.members, settings.slope)
     if settings.method == "frf":
-        return Outcome(frfs, (baseline,), "frf was asked for.")
+        return Outcome(linear, linear.members, (baseline,), "frf was asked for.")
     from strainwise.nn.training import repeatable
 
-    methods, heats = (NETWORK_METHODS, _HEATS) if settings.method == "auto" else ((settings.method,), ())
-    seconds = None
+    auto, seconds = settings.method == "auto", None
     if settings.minutes:
-        left = max(60 * settings.minutes - (time.perf_counter() - began), 15 * settings.minutes)
-        seconds = 0.97 * left / len(data.folds) / (1 + sum(heats))
+        seconds = 0.95 * max(60 * settings.minutes - (time.perf_counter() - began), 15 * settings.minutes)
+    recipe = Recipe.of(settings, linear.data, linear.rings(), seconds)
     with repeatable(settings.seed):
-        field = [_Runner(method, data, frfs, settings, seconds) for method in methods]
-        entries = {}
-        for until in (*heats, 1.0):
-            stopped = not all(runner.run(until) for runner in field)
-            field = [runner for runner in field if runner.entry.steps]
-            field.sort(key=lambda runner: (not _earns(runner.entry, baseline), runner.entry.score))
-            entries |= {runner.entry.method: runner.entry for runner in field}
-            leader, field = field[0], field[:-1]
-            if stopped or (heats and until == heats[-1] and leader.entry.error > baseline.error):
-                break
-    table, best = (baseline, *entries.values()), leader.entry
-    if settings.method != "auto":
-        return Outcome(leader.members(), table, f"{best.method} was asked for.")
+        methods = NETWORK_METHODS if settings.method == "auto" else (settings.method,)
+        runners = [_Runner(method, linear, recipe, settings.slope) for method in methods]
+        leader, going = _heats(runners, recipe.heats, baseline)
+        entries = {runner.entry.method: runner.entry for runner in runners if runner.entry.steps}
+        del runners
+        note = ""
+        if going and not recipe.windows and leader.overfits():
+            leader = _ensemble(leader, linear, recipe, settings.slope)
+            baseline = _entry(leader.linear.data, leader.linear.members, settings.slope)
+            if len(leader.members) > 1:
+                note = f" One network overfitted, so this is the mean of {len(leader.members)} cautious ones."
+        elif going and (not auto or leader.entry.error < baseline.error):
+            leader.run(1.0)
+    linear, best = leader.linear, leader.entry
+    table = (baseline, *(entries | {best.method: best}).values())
+    if not auto:
+        return Outcome(linear, leader.members, table, f"{best.method} was asked for.{note}")
     facts = (
         f"validation error {best.error:.3g} against the FRF's {baseline.error:.3g}, and damage ratio "
         f"{best.damage_ratio:.3g} against {baseline.damage_ratio:.3g}"
     )
     if _earns(best, baseline):
-        return Outcome(leader.members(), table, f"{best.method} led the networks and beat the FRF: {facts}.")
-    return Outcome(frfs, table, f"No network earned its place. The best, {best.method}, had {facts}.")
+        reason = f"{best.method} led the networks and beat the FRF: {facts}.{note}"
+        return Outcome(linear, leader.members, table, reason)
+    reason = f"No network earned its place. The best, {best.method}, had {facts}."
+    return Outcome(linear, linear.members, table, reason)
 
 
 class _Runner:
     """One method, with a learner for each fold."""
 
-    def __init__(
-        self,
-        method: Method,
-        data: Dataset,
-        frfs: Sequence[Estimator],
-        settings: Settings,
-        seconds: float | None,
-    ) -> None:
-        from strainwise.nn.training import Plan
+    def __init__(self, method: Method, linear: Linear, recipe: Recipe, slope: float) -> None:
         from strainwise.sensor.learner import Learner
 
-        recipe = Recipe.of(settings, data)
-        optimizer = "rmsprop" if recipe.windows else "soap"
-        plan = Plan(recipe.steps, optimizer, recipe.learning_rate, seconds, 40, recipe.weight_decay)  # type: ignore[arg-type]
-        self._data, self._slope = data, settings.slope
+        self.linear, self._slope = linear, slope
         self._learners = [
-            Learner(_blank(method, frf, data, recipe), data, fold, recipe, plan, method)
-            for frf, fold in zip(frfs, data.folds, strict=True)
+            Learner(_blank(method, linear, fold, recipe), linear.data, linear.data.folds[fold], recipe)
+            for fold in range(len(linear.members))
         ]
+        self.members: tuple[Estimator, ...] = ()
         self.entry = Entry(method, 0, np.inf, np.nan, np.inf)
 
     def run(self, until: float) -> bool:
         """Train on, and tell whether the user let it finish."""
-        for learner in self._learners:
-            learner.training.run(until)
-            if learner.training.interrupted:
-                break
-        curve = tuple((c.step, c.loss, c.score) for c in self._learners[0].training.history)
+        going = True
+        try:
+            for learner in self._learners:
+                learner.training.run(until)
+                if not (going := not learner.training.interrupted):
+                    break
+        except KeyboardInterrupt:
+            going = False
         if all(learner.training.history for learner in self._learners):
-            self.entry = _entry(self._data, self.members(), self._slope, curve)
-        elif learner.training.interrupted:
-            raise KeyboardInterrupt  # some folds have no network yet
-        return not learner.training.interrupted
+            curve = tuple((c.step, c.loss, c.score) for c in self._learners[0].training.history)
+            self.members = tuple(learner.estimator() for learner in self._learners)
+            self.entry = _entry(self.linear.data, self.members, self._slope, curve)
+        return going
 
-    def members(self) -> tuple[Estimator, ...]:
-        return tuple(learner.estimator() for learner in self._learners)
+    def overfits(self) -> bool:
+        """Whether what it has memorised is a large part of the error, and large in itself."""
+        data = self.linear.data
+        learnt = replace(data, folds=[Fold(fold.train, fold.train) for fold in data.folds])
+        known, new = learnt.error(learnt.validated(self.members)), self.entry.error
+        return new > 1.3 * known and new**2 - known**2 > 0.08**2
 
 
-def _blank(method: Method, linear: Estimator, data: Dataset, recipe: Recipe) -> Estimator:
-    frf, ahead = linear.frf, [0]
-    assert frf
-    if not recipe.windows:
-        # Where the outputs lead the inputs, the network must look ahead as well.
-        ahead += [k for k in (1, 3, 8) if k <= frf.lead]
-        if method == "hybrid-input":
-            frf = with_states(frf, list(data.x), recipe.states)
+def _heats(runners: list[_Runner], heats: tuple[float, ...], baseline: Entry) -> tuple[_Runner, bool]:
+    """The leader, and whether the user let the heats finish."""
+    for until in heats:
+        going = all(runner.run(until) for runner in runners)
+        runners = sorted(runners, key=lambda runner: (not _earns(runner.entry, baseline), runner.entry.score))
+        if not runners[0].members:
+            raise KeyboardInterrupt  # there is no network to keep yet
+        if not going:
+            break
+        runners = runners[: max(1, len(runners) - 1)]
+    return runners[0], going
+
+
+def _ensemble(leader: _Runner, linear: Linear, recipe: Recipe, slope: float) -> _Runner:
+    """More steps would not help, so spend them on several networks that each leave out other blocks."""
+    share = 1.0 if linear.data.short else (1 - recipe.heats[-1]) / _ENSEMBLE
+    wider = linear if linear.data.short else linear.refolded(_ENSEMBLE)
+    runner = _Runner(leader.entry.method, wider, recipe.cautious(share), slope)
+    runner.run(1.0)
+    return runner if runner.members else leader
+
+
+def _blank(method: Method, linear: Linear, fold: int, recipe: Recipe) -> Estimator:
+    frf = linear.with_states(fold) if method == "hybrid-input" and recipe.ringing else linear.filters[fold]
+    # Where the outputs lead the inputs, the network must look ahead as well.
+    ahead = tuple(k for k in (0, 1, 3, 8) if k <= (0 if recipe.windows else frf.lead))
     return Estimator(
-        method, data.outputs, None if method == "lstm" else frf, None, tuple(ahead), recipe.windows
+        method, linear.data.outputs, None if method == "lstm" else frf, None, ahead, recipe.windows
     )
 
 
-def _entry(
-    data: Dataset,
-    members: Sequence[Estimator],
-    slope: float,
-    curve: tuple[tuple[int, float, float], ...] = (),
-) -> Entry:
+def _entry(data: Dataset, members: tuple[Estimator, ...], slope: float, curve: Curve = ()) -> Entry:
     predicted = data.validated(members)
     error = data.error(predicted)
     logs = np.log(np.nan_to_num(damage_ratios(predicted, data.blocks(data.y), slope), nan=1).clip(1e-9))
-    penalty = np.maximum(logs / 2, -logs).clip(max=slope).mean() / slope
-    worst = np.exp(logs[np.abs(logs).argmax()])
-    return Entry(
-        members[0].method, curve[-1][0] if curve else 0, error, float(worst), error + float(penalty), curve
-    )
+    penalty = float(np.maximum(logs / 2, -logs).clip(max=slope).mean() / slope)
+    worst = float(np.exp(logs[np.abs(logs).argmax()]))
+    return Entry(members[0].method, curve[-1][0] if curve else 0, error, worst, error + penalty, curve)
 
 
 def _earns(network: Entry, frf: Entry) -> bool:
