@@ -118,7 +118,7 @@ def collected_warnings() -> Iterator[list[str]]:
     with warnings.catch_warnings():
         show = warnings.showwarning
         warnings.simplefilter("always", StrainwiseWarning)
-        warnings.showwarning = lambda message, category, *place: (  # type: ignore[assignment]
+        warnings.showwarning = lambda message, category, *place: (
             messages.append(str(message))
             if category is StrainwiseWarning
             else show(message, category, *place)
