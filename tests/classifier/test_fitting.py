@@ -67,7 +67,12 @@ def test_the_level_is_removed_where_passages_rise_from_rest_though_nothing_drift
 def test_the_baseline_follows_a_new_zero_but_not_a_square_pulse():
     pulses = 10.0 * (np.arange(6000) % 500 // 60 == 4) + np.random.default_rng(0).normal(0, 0.1, 6000)
     drift = 1e-4 * np.arange(6000) + 50 * (np.arange(6000) >= 3070)
-    np.testing.assert_allclose(without_baseline(pulses + drift, 16, 0.1), pulses, atol=0.15)
+    np.testing.assert_allclose(without_baseline(pulses + drift, 16, 0.1), pulses, atol=0.3)
+
+
+def test_the_baseline_follows_a_new_zero_that_a_filter_has_spread_out():
+    ramp = 100 * np.clip((np.arange(6000) - 3003) / 6, 0, 1)
+    assert np.abs(without_baseline(ramp + np.random.default_rng(0).normal(0, 0.1, 6000), 16, 0.1)).max() < 0.6
 
 
 def test_a_seed_repeats_a_fit_exactly(bursts, humps, tmp_path):

@@ -144,7 +144,7 @@ def test_hours_limit_the_training_data_but_not_the_validation():
 def test_no_window_crosses_from_one_recording_to_another(bursts, humps):
     runs = [bursts({name: humps[name]}, count=n, name=name) for name, n in (("up", 1), ("down", 6))]
     with pytest.warns(sw.StrainwiseWarning, match="Too few"):
-        found = examples([r for r, _ in runs], [e for _, labels in runs for e in labels])
+        found = examples([r for r, _ in runs], [e for _, labels in runs for e in labels], level="keep")
     drawn = Batches(found.training, found.features, paper=False, seed=0)
     seen = {frozenset(window) - {0, UNKNOWN} for _ in range(20) for window in drawn.draw().states.T.tolist()}
     assert seen - {frozenset()} == {frozenset({1}), frozenset({2})}

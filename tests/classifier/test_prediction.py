@@ -167,3 +167,20 @@ def test_a_stored_model_predicts_the_same_without_pytorch(vehicles, traffic, tmp
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
     )
     assert done.stdout.split() == [str(len(loaded.predict(traffic[0]))), "False"]
+
+
+def test_a_dropped_sample_does_not_count_a_vehicle_twice(vehicles, traffic):
+    cut = [e for e in traffic[1] if e.label in ("articulated", "lorry_trailer")][::4]
+
+    def holed(values):
+        values[[round((e.start + e.end) * 50) for e in cut]] = np.nan
+        return values
+
+    with pytest.warns(sw.StrainwiseWarning, match="left out"):
+        found = vehicles.predict(changed(traffic[0], holed))
+    assert [sum(f.start < e.end and f.end > e.start for f in found) for e in cut] == [1] * len(cut)
+
+
+def test_several_recordings_keep_their_names_and_clocks(vehicles, traffic):
+    a, b = (replace(changed(traffic[0], lambda values: values[:6000]), name=name) for name in "ab")
+    assert list(vehicles.predict([a, b])) == [*vehicles.predict(a), *vehicles.predict(b)]

@@ -40,6 +40,7 @@ class Batches:
         self._owners, self._places, self._chances = _anchors(stretches, features, paper)
         self._lengths = np.minimum([features.steps(len(s)) for s in stretches], features.window)[self._owners]
         self._boldness = _boldness(stretches)
+        self._pace = max(_PACE, _spread_of_durations(stretches) / 2)
         # Signals add up only as rises from a baseline.
         self._additive = all(level is None for level in features.levels)
         self._disturbances = Disturbances(
@@ -75,7 +76,7 @@ class Batches:
 
     def _window(self, stretch: Stretch, place: int, steps: int) -> tuple[Floats, NDArray[np.int16], Floats]:
         random, frame = self._random, self._features.frame
-        pace = 1.0 if self._paper or random.random() > _OTHER_PACE else math.exp(random.normal(0, _PACE))
+        pace = 1.0 if self._paper or random.random() > _OTHER_PACE else math.exp(random.normal(0, self._pace))
         span = steps * frame * pace
         first = int(
             max(min(place - random.random() * span, len(stretch) - span + random.random() * frame), 0)
@@ -137,6 +138,12 @@ def _anchors(
     share, count = 0 if paper else _ON_PASSAGES, sum(map(len, even))
     chances = np.cumsum(np.concatenate([np.full(count, (1 - share) / count), share * rarity / rarity.sum()]))
     return owners, np.concatenate(even + middles), chances / chances[-1]
+
+
+def _spread_of_durations(stretches: Sequence[Stretch]) -> float:
+    """The deviation of the logarithm within a class. If speeds vary widely, more will come between them."""
+    first, end, states = passages_of(stretches).T
+    return float(np.median([np.log(end - first)[states == state].std() for state in np.unique(states)]))
 
 
 def _boldness(stretches: Sequence[Stretch]) -> float:

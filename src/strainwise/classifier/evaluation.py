@@ -194,4 +194,5 @@ def pairs(labelled: Floats, predicted: Floats) -> Integers:
         if partner[label[i]] == NONE and not taken[guess[i]]:
             partner[label[i]], taken[guess[i]] = guess[i], True
     alone = np.flatnonzero(~taken)
-    return np.c_[np.r_[np.arange(len(labelled)), np.full(len(alone), NONE)], np.r_[partner, alone]]
+    labels = np.append(np.arange(len(labelled)), np.full(len(alone), NONE))
+    return np.stack([labels, np.append(partner, alone)], axis=1)

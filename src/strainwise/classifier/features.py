@@ -39,7 +39,7 @@ class Features:
         """Lengths from the labels' durations, and levels and scales from the signal."""
         passages = passages_of(stretches)
         durations = [np.diff(passages[passages[:, 2] == s, :2]) for s in np.unique(passages[:, 2])]
-        short = min(np.quantile(own, 0.25) for own in durations)
+        short = min(np.quantile(own, 0.1) for own in durations)
         long = max(np.quantile(own, 0.75) for own in durations)
         budget = max(_WIDEST // len(strains), 2)
         # A short passage gets seven steps, or as few as four if a long one would need too many.
@@ -64,8 +64,8 @@ class Features:
         tuned = cls("waveform", frame, frame // tap, fsst_window, bands, True, window, block, levels, scales)
         if not settings.paper:
             return tuned
-        whole = {"frame": 1, "taps": 1, "bands": fsst_window // 2 + 1, "window": min(window * frame, 1024)}
-        return replace(tuned, kind="fsst", compressed=False, **whole)
+        bins, samples = fsst_window // 2 + 1, min(window * frame, 1024)
+        return replace(tuned, kind="fsst", compressed=False, frame=1, taps=1, bands=bins, window=samples)
 
     @property
     def per_channel(self) -> int:

@@ -29,7 +29,8 @@ from strainwise.recording import Floats
 _ENCODED = 64
 _TRIAL_SHARE, _TRIAL_STEPS = 0.1, 120
 # The FSST learns sooner, but overfits more and predicts more slowly: it must win its trial clearly.
-_HANDICAP: dict[Kind, float] = {"waveform": 1.0, "fsst": 1.3, "both": 1.3}
+# By itself it is also blind to sign.
+_HANDICAP: dict[Kind, float] = {"waveform": 1.0, "fsst": 1.5, "both": 1.3}
 _STEPS_IN_CHECK = 100_000
 _LATE_WEIGHT = 0.3
 
@@ -105,7 +106,7 @@ class _Candidate:
     def _prepare(self) -> Tensor:
         """Standardise the inputs on some batches, and weigh up the states that few of their steps have."""
         network, states = self.network, len(self.examples.classes) + 1
-        sample = [self.batches.draw() for _ in range(8)]
+        sample = [self.batches.draw() for _ in range(3 if self.paper else 8)]
         inputs = np.concatenate([batch.inputs.reshape(-1, self.features.width) for batch in sample])
         deviation = inputs.std(axis=0)
         network.mean.copy_(torch.from_numpy(inputs.mean(axis=0)))

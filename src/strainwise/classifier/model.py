@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +27,8 @@ from strainwise.recording import ChannelSpec, Floats, Recording
 
 if TYPE_CHECKING:
     from strainwise.classifier.network import Network
+
+_STEPS_ACROSS_HOLE = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,11 +109,13 @@ class Classifier:
         return [features.finished(features.frames(run, features.steps(run.shape[1]))) for run in runs]
 
     def predict(self, recording: Recording | Iterable[Recording]) -> Events:
-        """The passages of a recording, which may come in the consecutive pieces of `read_pieces`."""
-        pieces = iter([recording] if isinstance(recording, Recording) else recording)
-        first = next(pieces)
-        name, pieces = first.name, chain([first], pieces)
-        return Events(self._events(name, self._scored(pieces)))
+        """The passages of a recording, of several, or of the consecutive pieces from `read_pieces`."""
+        events: list[Event] = []
+        given = [recording] if isinstance(recording, Recording) else recording
+        for name, pieces in groupby(given, key=lambda piece: piece.name):
+            segments = usable_segments(pieces, self.inputs, self.rate)
+            events += self._events(name, score_runs(self.weights, self.features, segments))
+        return Events(events)
 
     def predict_files(self, paths: Sequence[PathLike], rate: float | None = None) -> Events:
         """The passages of several files, each read in pieces. `rate` serves files without a clock."""
@@ -165,17 +169,31 @@ class Classifier:
         scores, used = tally.scores(), Events(event for item in labelled for event in item.passages)
         return Evaluation(classes, scores.confusion, scores.samples, used, Events(predictions), mistakes)
 
-    def _scored(self, pieces: Iterable[Recording]) -> Iterator[Scored]:
-        return score_runs(self.weights, self.features, usable_segments(pieces, self.inputs, self.rate))
-
-    def _events(self, file: str, runs: Iterable[Scored]) -> Iterator[Event]:
+    def _events(self, file: str, runs: Iterable[Scored]) -> list[Event]:
+        events: list[Event] = []
+        frame = self.features.frame
         for run in runs:
             table, confidences = self.description.decoder.passages(run.scores)
-            times = run.time + np.minimum(table[:, :2] * self.features.frame, run.samples) / run.rate
-            for (start, end), state, confidence in zip(
-                times.round(6).tolist(), table[:, 2], confidences, strict=True
+            times = (run.time + np.minimum(table[:, :2] * frame, run.samples) / run.rate).round(6).tolist()
+            found = [
+                Event(file, start, end, self.classes[int(state) - 1], round(float(confidence), 4))
+                for (start, end), state, confidence in zip(times, table[:, 2], confidences, strict=True)
+            ]
+            if (
+                events
+                and found
+                and 0 <= found[0].start - events[-1].end <= _STEPS_ACROSS_HOLE * frame / run.rate
             ):
-                yield Event(file, start, end, self.classes[int(state) - 1], round(float(confidence), 4))
+                found[0] = _joined(events.pop(), found[0])
+            events += found
+        return events
+
+
+def _joined(one: Event, other: Event) -> Event:
+    """A vehicle that a few missing samples cut in two counts once. Parts that disagree leave a doubt."""
+    surer = max(one, other, key=lambda part: (part.end - part.start) * (part.confidence or 0))
+    confidence = surer.confidence if one.label == other.label else min(surer.confidence or 0, 0.5)
+    return replace(surer, start=one.start, end=other.end, confidence=confidence)
 
 
 def _many(recordings: Recording | Iterable[Recording]) -> list[Recording]:

@@ -6,6 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
+from strainwise.classifier import scoring
 from strainwise.nn import LSTM
 from strainwise.recording import Floats
 
@@ -35,7 +36,7 @@ class Network(nn.Module):
 
     @classmethod
     def holding(cls, weights: Mapping[str, Floats]) -> Self:
-        layers = sum(name.startswith("lstm.weight_hh") for name in weights) // 2
+        layers = len(scoring.layers(weights))
         outputs, both_ways = weights["head.weight"].shape
         network = cls(
             len(weights["mean"]), len(weights.get("encoder.bias", ())), layers, both_ways // 2, outputs - 1

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from strainwise.classifier.features import Features
 from strainwise.nn.layer import LayerPass, Weights
@@ -10,6 +11,18 @@ from strainwise.recording import Floats
 
 _LENGTH, _STRIDE = 3, 2.5  # in training windows
 _VALUES_IN_BATCH = 1 << 21
+_pools = ThreadpoolController()
+
+
+def layers(weights: Mapping[str, Floats]) -> list[list[Weights]]:
+    """The forward and backward weights of each layer of the BiLSTM."""
+
+    def direction(name: str) -> Weights:
+        bias: Floats = weights[f"lstm.bias_hh_{name}"] + weights[f"lstm.bias_ih_{name}"]
+        return Weights(weights[f"lstm.weight_hh_{name}"], weights[f"lstm.weight_ih_{name}"], bias[:, None])
+
+    count = sum(name.startswith("lstm.weight_hh") for name in weights) // 2
+    return [[direction(f"l{layer}"), direction(f"l{layer}_reverse")] for layer in range(count)]
 
 
 def logits(weights: Mapping[str, Floats], inputs: Floats) -> Floats:
@@ -20,18 +33,10 @@ def logits(weights: Mapping[str, Floats], inputs: Floats) -> Floats:
         flat += weights[f"{name}.bias"]
         return flat.reshape(*x.shape[:2], -1)
 
-    x = (inputs - weights["mean"]) / weights["deviation"]
+    x: Floats = (inputs - weights["mean"]) / weights["deviation"]
     if "encoder.weight" in weights:
         x = np.maximum(dense("encoder", x), 0)
-    for layer in range(sum(name.startswith("lstm.weight_hh") for name in weights) // 2):
-        directions = [
-            Weights(
-                weights[f"lstm.weight_hh_{own}"],
-                weights[f"lstm.weight_ih_{own}"],
-                (weights[f"lstm.bias_hh_{own}"] + weights[f"lstm.bias_ih_{own}"])[:, None],
-            )
-            for own in (f"l{layer}", f"l{layer}_reverse")
-        ]
+    for directions in layers(weights):
         rest = np.zeros((2, x.shape[1], directions[0].hidden.shape[1]), np.float32)
         x = LayerPass(x, rest, rest, directions).y
     return dense("head", x)
@@ -50,8 +55,9 @@ def scores(weights: Mapping[str, Floats], features: Features, levelled: Floats) 
     total, weight = np.zeros((steps, len(weights["head.bias"])), np.float32), np.zeros((steps, 1), np.float32)
     together = max(_VALUES_IN_BATCH // (length * max(features.width, 256)) // 4 * 4, 4)
     for batch in np.split(firsts, range(together, len(firsts), together)):
-        frames = features.frames(levelled, batch[-1] - batch[0] + length, batch[0] * features.frame)
-        found = logits(weights, features.finished(frames)[np.arange(length)[:, None] + batch - batch[0]])
+        with _pools.limit(limits=1, user_api="blas"):  # Its idle threads spin on the LSTM kernel's cores.
+            frames = features.frames(levelled, batch[-1] - batch[0] + length, batch[0] * features.frame)
+            found = logits(weights, features.finished(frames)[np.arange(length)[:, None] + batch - batch[0]])
         for window, first in enumerate(batch):
             total[first : first + length] += taper * found[:, window]
             weight[first : first + length] += taper

@@ -36,7 +36,7 @@ class Stretch:
 
     def cut(self, first: int, end: int) -> Stretch:
         inside = (self.passages[:, 1] > first) & (self.passages[:, 0] < end)
-        passages = self.passages[inside] - [first, first, 0]
+        passages = self.passages[inside] - np.array([first, first, 0], np.int64)
         return Stretch(self.signal[:, first:end], self.states[first:end], passages)
 
 
@@ -45,7 +45,7 @@ def passages_of(stretches: Sequence[Stretch]) -> Integers:
 
 
 def known_samples(stretches: Sequence[Stretch]) -> int:
-    return sum(np.count_nonzero(stretch.states != UNKNOWN) for stretch in stretches).__index__()
+    return sum(int(np.count_nonzero(stretch.states != UNKNOWN)) for stretch in stretches)
 
 
 def blocks_of(stretches: Sequence[Stretch], shortest: int) -> list[Stretch]:

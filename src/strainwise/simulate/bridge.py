@@ -160,4 +160,5 @@ def _vibration(forces: Floats, rate: float) -> tuple[Floats, Floats]:
 
 def _temperature(clock: Floats) -> Floats:
     """Kelvin above the mean: a daily swing, and weather that changes over five days."""
-    return 5 * np.sin(2 * np.pi * (clock / _DAY - 0.375)) + 3 * np.sin(2 * np.pi * clock / (5.3 * _DAY))
+    turn = 2 * np.pi * clock / _DAY
+    return np.asarray(5 * np.sin(turn - 0.75 * np.pi) + 3 * np.sin(turn / 5.3))
