@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from strainwise.classifier import Classifier
+from strainwise.classifier.scoring import layers
 from strainwise.events import BACKGROUND
 from strainwise.export.graph import Graph, integers, singles
-from strainwise.nn.layer import Weights
 
 
 def classifier_graph(model: Classifier) -> tuple[Graph, dict[str, Any]]:
@@ -17,15 +17,7 @@ def classifier_graph(model: Classifier) -> tuple[Graph, dict[str, Any]]:
     x = graph("Div", graph("Sub", x, singles(weights["mean"])), singles(weights["deviation"]))
     if "encoder.weight" in weights:
         x = graph("Relu", graph.dense(x, weights["encoder.weight"].T, weights["encoder.bias"]))
-    for layer in range(model.description.settings.layers):
-        directions = [
-            Weights(
-                weights[f"lstm.weight_hh_{own}"],
-                weights[f"lstm.weight_ih_{own}"],
-                singles(weights[f"lstm.bias_hh_{own}"] + weights[f"lstm.bias_ih_{own}"])[:, None],
-            )
-            for own in (f"l{layer}", f"l{layer}_reverse")
-        ]
+    for directions in layers(weights):
         both = graph("Transpose", graph.lstm(x, directions)[0], perm=[0, 2, 1, 3])
         x = graph("Reshape", both, integers(0, 0, -1))
     logits = graph.dense(x, weights["head.weight"].T, weights["head.bias"])

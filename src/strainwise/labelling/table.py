@@ -49,6 +49,7 @@ class LabelTable:
         self._notes_path = self.path.with_name(f".{self.path.name}.notes.json")
         self._lock = FileLock(self.path.with_name(f".{self.path.name}.lock"), timeout=10)
         self._known_to_be_ours = b""
+        self._parsed = (b"", Events())
 
     def read(self, recording: Recording) -> Found:
         with self._locked() as (events, notes):
@@ -91,8 +92,9 @@ class LabelTable:
     def _locked(self) -> Iterator[tuple[Events, _Notes]]:
         try:
             with self._lock:
-                events = io.read_events(self.path) if self._has_content() else Events()
-                notes = _Notes()
+                if (content := self._content()) != self._parsed[0]:
+                    self._parsed = (content, io.read_events(self.path) if content else Events())
+                events, notes = self._parsed[1], _Notes()
                 if self._notes_path.exists():
                     with checked(f"{self._notes_path} cannot be read. It holds no labels, so delete it"):
                         notes = _Notes.model_validate_json(self._notes_path.read_bytes())
@@ -101,8 +103,8 @@ class LabelTable:
         except Timeout as error:
             raise StrainwiseError(f"Another program keeps {self.path} locked. Try again.") from error
 
-    def _has_content(self) -> bool:
-        return self.path.exists() and self.path.stat().st_size > 0
+    def _content(self) -> bytes:
+        return self.path.read_bytes() if self.path.exists() else b""
 
     def _write_notes(self, notes: _Notes) -> None:
         with atomic(self._notes_path) as scratch:
@@ -110,7 +112,7 @@ class LabelTable:
 
     def _keep_original(self, events: Events) -> None:
         """A table from elsewhere may hold more than we write back, such as a column of remarks."""
-        content = self.path.read_bytes() if self._has_content() else b""
+        content = self._content()
         if content in (b"", self._known_to_be_ours):
             return
         with tempfile.TemporaryDirectory() as folder:
