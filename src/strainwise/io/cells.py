@@ -36,7 +36,7 @@ def kind_of(cell: str) -> Kind:
     if len(cell) > 400:
         return "text"
     cell = cell if cell.isascii() else unicodedata.normalize("NFC", cell).translate(str.maketrans(_WIDE))
-    kind = next((kind for kind, pattern in _KINDS if pattern.match(cell)), "text")
+    kind: Kind = next((each for each, pattern in _KINDS if pattern.match(cell)), "text")
     return "text" if kind in ("date", "stamp") and not _SURE_DATE.match(cell) else kind
 
 
