@@ -36,13 +36,12 @@ def _passages(classifier: Classifier, segment: Segment, zero: float) -> Iterator
     grid = scoring.stride(classifier.features) * classifier.features.frame
     lead = math.floor((zero + segment.time) * classifier.rate + 0.3) % grid
     columns = np.pad(segment.values, ((lead, 0), (0, 0)), "symmetric").T
-    starts = ((0, segment.time - lead / segment.rate),)
     padded = (
-        Channel(s.name, x, segment.rate, s.unit, starts)
-        for s, x in zip(classifier.inputs, columns, strict=True)
+        Channel(s.name, x, segment.rate, s.unit) for s, x in zip(classifier.inputs, columns, strict=True)
     )
     first, last = segment.time, segment.time + len(segment.values) / segment.rate
     for event in classifier.predict(Recording(tuple(padded))):
-        if event.end > first + classifier.features.frame / segment.rate:
-            cut = event.start < first + _EDGE or event.end > last - _EDGE
-            yield Passage(max(event.start, first), event.end, event.label, event.confidence, cut)
+        start, end = (first + time - lead / segment.rate for time in (event.start, event.end))
+        if end > first + 1.5 * classifier.features.frame / segment.rate:
+            cut = start < first + _EDGE or end > last - _EDGE
+            yield Passage(max(start, first), end, event.label, event.confidence, cut)
