@@ -76,8 +76,9 @@ def main() -> None:
             for group in results[0][1]:
                 rows = np.array([result[group] for _, result in results])
                 error, low, high, flagged, covered, cases, seconds = np.median(rows, axis=0)
+                each = " ".join(f"{e:.3g}" for e in rows[:, 0])
                 print(
-                    f"{fit:8}{name:21}{group:13} RMSE {error:<7.3g}({' '.join(f'{e:.3g}' for e in rows[:, 0])})  "
+                    f"{fit:8}{name:21}{group:13} RMSE {error:<7.3g}({each})  "
                     f"Multi-Rain {low:.2f} to {high:.2f}  flagged {flagged:.1%}  "
                     f"in interval {covered:.0f}/{cases:.0f}  {seconds:.0f} s  {methods}",
                     flush=True,

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from timing import best_seconds
 
 import strainwise as sw
 from strainwise.dsp.frf import h1
-from strainwise.export import export
+from strainwise.export import export_onnx
 from strainwise.simulate import rig
 
 THREADS = range(1, (os.cpu_count() or 1) + 1)
@@ -26,7 +27,7 @@ def prediction(layers: int, cells: int, samples: int) -> None:
     lstm, readout = torch.nn.LSTM(width, cells, layers), torch.nn.Linear(cells, len(rig.FORCES))
     seen, pytorch, runtime = torch.randn(samples, 1, width), [], []
     with tempfile.TemporaryDirectory() as folder:
-        export(sensor, path := Path(folder) / "sensor.onnx")
+        export_onnx(sensor, path := Path(folder) / "sensor.onnx")
         for threads in THREADS:
             torch.set_num_threads(threads)
             with torch.inference_mode():
@@ -56,14 +57,12 @@ def fitting(inputs: int, outputs: int, samples: int, length: int) -> None:
     names = recording.names[:inputs], recording.names[inputs:]
     whole = best_seconds(lambda: sw.VirtualSensor.fit(recording, *names, method="frf"), 1)
     print(
-        f"H1 {inputs} x {outputs}, {samples:6} samples: {ours * 1e3:.1f} ms, {theirs / ours:.1f}x the csd loop; "
+        f"H1 {inputs} x {outputs}, {samples:6} samples: {ours * 1e3:.1f} ms, {theirs / ours:.1f}x csd; "
         f"a whole fit with its search and validation takes {whole:.2f} s"
     )
 
 
 if __name__ == "__main__":
-    import warnings
-
     warnings.simplefilter("ignore", sw.StrainwiseWarning)
     for shape in ((1, 32, 200_000), (2, 32, 2_000), (2, 32, 200_000), (2, 128, 50_000)):
         prediction(*shape)

@@ -84,14 +84,14 @@ class Dataset:
     def short(self) -> bool:
         return sum(map(len, self.x[: self.training_runs])) < _SHORT
 
-    def refolded(self, count: int) -> Dataset:
-        """With that many folds. Validation recordings serve each of them."""
-        if self.training_runs < len(self.x):
-            return replace(self, folds=self.folds[:1] * count)
-        usable = [
-            train | held for train, held in zip(self.folds[0].train, self.folds[0].validate, strict=True)
+    def whole(self) -> Dataset:
+        """With one fold that learns from the held-out blocks too, though never from validation recordings."""
+        held = [np.any(masks, axis=0) for masks in zip(*(fold.validate for fold in self.folds), strict=True)]
+        train = [
+            used | (mask & (index < self.training_runs))
+            for index, (used, mask) in enumerate(zip(self.folds[0].train, held, strict=True))
         ]
-        return replace(self, folds=hold_out(self.x, usable, count))
+        return replace(self, folds=[Fold(train, held)])
 
     def blocks(self, signal: Sequence[Floats]) -> list[Floats]:
         """The validation blocks of all folds, cut from a signal that has these runs."""

@@ -55,8 +55,9 @@ def fit(
     began, slope = time.perf_counter(), settings.slope
     with threadpool_limits(1, "blas"):  # its idle threads would spin on the kernel's cores
         data = Dataset.of(recordings, validate, inputs, outputs, settings)
-        outcome = race(Linear.best(data, paper=settings.recipe == "paper"), settings, began)
-    data, frfs = outcome.linear.data, outcome.linear.members
+        linear = Linear.best(data, paper=settings.recipe == "paper")
+        outcome = race(linear, settings, began)
+    frfs = linear.members
     own = slice(data.training_runs)
     measured, raw = [data.y_scaling.undo(y) for y in data.y], data.blocks(data.raw)
 
@@ -66,7 +67,7 @@ def fit(
             data.output_specs, guess, data.blocks(measured), raw if data.band else None, slope
         )
 
-    predicted, scores = validated(outcome.members)
+    predicted, scores = validated(outcome.judged)
     lost = np.zeros(data.outputs)
     if data.band:
         lost = np.nan_to_num(1 - damage_ratios(measured[own], data.raw[own], slope)).clip(0)

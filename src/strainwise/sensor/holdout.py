@@ -37,7 +37,7 @@ def settled(x: Floats, y: Floats) -> Mask:
 
 
 def hold_out(inputs: Sequence[Floats], usable: Sequence[Mask], folds: int = 1) -> list[Fold]:
-    """Folds of blocks spread over the runs. Five or more folds cover the runs between them.
+    """One fold of blocks spread over the runs, or several that cover the runs between them.
 
     Wherever a block's inputs occur again (another period of a multisine, another pass of a drive file), the
     repeat is held out with it.
@@ -45,8 +45,8 @@ def hold_out(inputs: Sequence[Floats], usable: Sequence[Mask], folds: int = 1) -
     # An uneven mixture, so that inputs which differ only in sign or order do not look alike.
     signal = np.concatenate(inputs) @ np.sqrt(np.arange(2, inputs[0].shape[1] + 2), dtype=np.float64)
     everything = np.concatenate(usable)
-    share = 1 / folds if folds >= 5 else _SHARE
-    longest = max(2, min(len(signal) // (2 * folds if folds >= 5 else 128), max(1024, len(signal) // 1024)))
+    share = 1 / folds if folds > 1 else _SHARE
+    longest = max(2, min(len(signal) // (2 * folds if folds > 1 else 128), max(1024, len(signal) // 1024)))
     bounds = np.cumsum([0, *map(len, inputs)])
     repeats = cache(partial(_Repeats, signal))
     held = _blocks(everything, bounds, folds, share, longest, lambda first, length: repeats(length).of(first))
@@ -75,7 +75,7 @@ def _blocks(
     taken = ~usable
     # Golden-ratio steps spread blocks evenly however soon we stop, and never lock on to a period.
     order = (np.arange(1, 3 * count + 1) * 0.6180339887 % 1 * count).astype(int)
-    for block in list(dict.fromkeys(order.tolist()))[: 64 * folds]:
+    for block in list(dict.fromkeys(order.tolist()))[:64]:
         first, emptiest = block * longest, min(held, key=np.count_nonzero)
         run = np.searchsorted(bounds, first, "right") - 1
         if emptiest.mean() >= share:

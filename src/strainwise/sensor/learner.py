@@ -96,7 +96,7 @@ class Learner:
         steps = recipe.steps
         if recipe.epochs and isinstance(self._batches, Subsequences):
             steps = recipe.epochs * self._batches.per_epoch
-        checks = min(40, max(10, steps // 50))
+        checks = min(recipe.checks, max(10, steps // 50))
         plan = Plan(
             steps, "rmsprop" if blank.windows else "soap", recipe.learning_rate, recipe.seconds, checks
         )

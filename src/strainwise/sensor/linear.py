@@ -79,9 +79,6 @@ class Linear:
     def members(self) -> tuple[Estimator, ...]:
         return tuple(Estimator("frf", self.data.outputs, frf) for frf in self.filters)
 
-    def refolded(self, count: int) -> Linear:
-        return Linear.of(self.data.refolded(count), self.shape)
-
     def rings(self) -> bool:
         """Whether inputs from more than 256 samples ago make up a good part of an output."""
         frf = self.filters[0]

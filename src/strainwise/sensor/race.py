@@ -14,7 +14,6 @@ from strainwise.sensor.scores import damage_ratios
 from strainwise.sensor.settings import NETWORK_METHODS, Method, Settings
 
 _EARNS = 0.97  # of the FRF's error, which a network must get under
-_ENSEMBLE = 4
 Curve = tuple[tuple[int, float, float], ...]
 
 
@@ -35,10 +34,10 @@ class Entry:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`members` and the FRFs of `linear` belong to the same folds, those of `linear.data`."""
+    """`judged` has an estimator for each fold, and stands in for `members` if those learnt from all data."""
 
-    linear: Linear
     members: tuple[Estimator, ...]
+    judged: tuple[Estimator, ...]
     entries: tuple[Entry, ...]
     reason: str
 
@@ -46,7 +45,7 @@ class Outcome:
 def race(linear: Linear, settings: Settings, began: float) -> Outcome:
     baseline = _entry(linear.data, linear.members, settings.slope)
     if settings.method == "frf":
-        return Outcome(linear, linear.members, (baseline,), "frf was asked for.")
+        return Outcome(linear.members, linear.members, (baseline,), "frf was asked for.")
     from strainwise.nn.training import repeatable
 
     auto, seconds = settings.method == "auto", None
@@ -57,29 +56,31 @@ def race(linear: Linear, settings: Settings, began: float) -> Outcome:
         methods = NETWORK_METHODS if settings.method == "auto" else (settings.method,)
         runners = [_Runner(method, linear, recipe, settings.slope) for method in methods]
         leader, going = _heats(runners, recipe.heats, baseline)
-        entries = {runner.entry.method: runner.entry for runner in runners if runner.entry.steps}
+        others = [runner.entry for runner in runners if runner.members and runner is not leader]
         del runners
-        note = ""
+        ensemble: tuple[Estimator, ...] = ()
         if going and not recipe.windows and leader.overfits():
-            leader = _ensemble(leader, linear, recipe, settings.slope)
-            baseline = _entry(leader.linear.data, leader.linear.members, settings.slope)
-            if len(leader.members) > 1:
-                note = f" One network overfitted, so this is the mean of {len(leader.members)} cautious ones."
+            leader, cautious = _regularised(leader, linear, recipe, settings.slope)
+            if cautious and (not auto or _earns(leader.entry, baseline)):
+                ensemble = _ensemble(leader.entry.method, linear, cautious, settings.slope)
         elif going and (not auto or leader.entry.error < baseline.error):
             leader.run(1.0)
-    linear, best = leader.linear, leader.entry
-    table = (baseline, *(entries | {best.method: best}).values())
-    if not auto:
-        return Outcome(linear, leader.members, table, f"{best.method} was asked for.{note}")
+    best = leader.entry
+    table = (baseline, *others, best)
     facts = (
         f"validation error {best.error:.3g} against the FRF's {baseline.error:.3g}, and damage ratio "
         f"{best.damage_ratio:.3g} against {baseline.damage_ratio:.3g}"
     )
-    if _earns(best, baseline):
-        reason = f"{best.method} led the networks and beat the FRF: {facts}.{note}"
-        return Outcome(linear, leader.members, table, reason)
-    reason = f"No network earned its place. The best, {best.method}, had {facts}."
-    return Outcome(linear, linear.members, table, reason)
+    if auto and not _earns(best, baseline):
+        reason = f"No network earned its place. The best, {best.method}, had {facts}."
+        return Outcome(linear.members, linear.members, table, reason)
+    reason = f"led the networks and beat the FRF: {facts}." if auto else "was asked for."
+    if ensemble:
+        reason += (
+            f" It was short of data, so the sensor is the mean of {len(ensemble)} regularised networks that "
+            "learnt from all of it. The validation scores are those of one that did not."
+        )
+    return Outcome(ensemble or leader.members, leader.members, table, f"{best.method} {reason}")
 
 
 class _Runner:
@@ -88,7 +89,7 @@ class _Runner:
     def __init__(self, method: Method, linear: Linear, recipe: Recipe, slope: float) -> None:
         from strainwise.sensor.learner import Learner
 
-        self.linear, self._slope = linear, slope
+        self._data, self._slope = linear.data, slope
         self._learners = [
             Learner(_blank(method, linear, fold, recipe), linear.data, linear.data.folds[fold], recipe)
             for fold in range(len(linear.members))
@@ -109,12 +110,12 @@ class _Runner:
         if all(learner.training.history for learner in self._learners):
             curve = tuple((c.step, c.loss, c.score) for c in self._learners[0].training.history)
             self.members = tuple(learner.estimator() for learner in self._learners)
-            self.entry = _entry(self.linear.data, self.members, self._slope, curve)
+            self.entry = _entry(self._data, self.members, self._slope, curve)
         return going
 
     def overfits(self) -> bool:
         """Whether what it has memorised is a large part of the error, and large in itself."""
-        data = self.linear.data
+        data = self._data
         learnt = replace(data, folds=[Fold(fold.train, fold.train) for fold in data.folds])
         known, new = learnt.error(learnt.validated(self.members)), self.entry.error
         return new > 1.3 * known and new**2 - known**2 > 0.08**2
@@ -133,13 +134,36 @@ def _heats(runners: list[_Runner], heats: tuple[float, ...], baseline: Entry) ->
     return runners[0], going
 
 
-def _ensemble(leader: _Runner, linear: Linear, recipe: Recipe, slope: float) -> _Runner:
-    """More steps would not help, so spend them on several networks that each leave out other blocks."""
-    share = 1.0 if linear.data.short else (1 - recipe.heats[-1]) / _ENSEMBLE
-    wider = linear if linear.data.short else linear.refolded(_ENSEMBLE)
-    runner = _Runner(leader.entry.method, wider, recipe.cautious(share), slope)
+def _regularised(
+    leader: _Runner, linear: Linear, recipe: Recipe, slope: float
+) -> tuple[_Runner, Recipe | None]:
+    """The runner to judge an ensemble by, and the recipe of its networks if they promise to help.
+
+    On a short record too many steps do harm, and are cheap to try, so the folds choose how many.
+    """
+    if not linear.data.short:
+        return leader, recipe.cautious((1 - recipe.heats[-1]) / 2, short=False)
+    tried: list[tuple[_Runner, Recipe]] = []
+    for share in (0.1, 0.2, 0.4, 0.8):
+        runner = _Runner(leader.entry.method, linear, cautious := recipe.cautious(share, short=True), slope)
+        if not runner.run(1.0):
+            return leader, None
+        if len(tried) > 1 and runner.entry.error > tried[-1][0].entry.error:
+            break
+        tried.append((runner, cautious))
+    best = min(tried, key=lambda pair: pair[0].entry.error)
+    # The leader's error is flattered by having picked its checkpoints on the same blocks.
+    return best if best[0].entry.error < 1.2 * leader.entry.error else (leader, None)
+
+
+def _ensemble(method: Method, linear: Linear, recipe: Recipe, slope: float) -> tuple[Estimator, ...]:
+    """A network that overfits gains more from the held-out samples and from company than from more steps."""
+    count = 8 if linear.data.short else 2
+    whole = Linear.of(linear.data.whole(), linear.shape)
+    copies = Linear(replace(whole.data, folds=whole.data.folds * count), whole.shape, whole.filters * count)
+    runner = _Runner(method, copies, recipe, slope)
     runner.run(1.0)
-    return runner if runner.members else leader
+    return runner.members
 
 
 def _blank(method: Method, linear: Linear, fold: int, recipe: Recipe) -> Estimator:

@@ -30,6 +30,7 @@ class Recipe:
     windows: Windows | None = None
     ringing: bool = False
     """The system has modes that outlast an ordinary unroll."""
+    checks: int = 40
     noise: float = 0.0
     dropout: float = 0.0
 
@@ -46,7 +47,7 @@ class Recipe:
         work = batch * unroll * 4 * cells * (cells * (2 * layers - 1) + inputs)
         # A short record shows late which method will do, and its steps are cheap.
         heats = (0.3, 0.5) if data.short else (0.05, 0.15)
-        runs = len(data.folds) * (1 + sum(heats) * (settings.method == "auto") + data.short / 2)
+        runs = len(data.folds) * (1 + sum(heats) * (settings.method == "auto") + data.short)
         affordable = _BUDGET / runs / (_OVERHEAD * (1 + layers) / 2 * max(1, cells / 32) + work)
         samples = sum(map(len, data.x[: data.training_runs]))
         return cls(
@@ -64,7 +65,9 @@ class Recipe:
             ringing and not windows,
         )
 
-    def cautious(self, share: float) -> Recipe:
-        """For networks that overfit: that share of the effort each, with noisy inputs and dropout."""
+    def cautious(self, share: float, short: bool) -> Recipe:
+        """For a network that would overfit: that share of the effort, noisy inputs and perhaps dropout."""
         steps, seconds = max(1, int(self.steps * share)), self.seconds and self.seconds * share
-        return replace(self, steps=steps, seconds=seconds, noise=0.1, dropout=0.15)
+        if short:
+            return replace(self, steps=steps, seconds=seconds, noise=0.1, dropout=0.15, checks=1)
+        return replace(self, steps=steps, seconds=seconds, noise=0.1)
