@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
@@ -81,15 +81,18 @@ class Recording:
         name: str = "recording",
         start: datetime | None = None,
     ) -> Recording:
-        """Copy evenly spaced samples, `rate` a second."""
+        """Copy evenly spaced samples, `rate` a second. Masked and infinite values are missing."""
         units = units or {}
+        arrays = dict(arrays)
+        if not (start is None or isinstance(start, datetime)):
+            raise StrainwiseError(f"Give the start as a datetime, not {start!r}.")
         if not arrays:
             raise StrainwiseError("Give at least one array, under its channel's name.")
         for unknown in units.keys() - arrays.keys():
             raise StrainwiseError(
                 f"A unit is given for {unknown!r}, which has no array. {nearest(unknown, arrays)}"
             )
-        channels = tuple(Channel(n, np.array(a, np.float64), rate, units.get(n)) for n, a in arrays.items())
+        channels = tuple(Channel(str(n), _copied(n, a), rate, units.get(n)) for n, a in arrays.items())
         return cls(channels, name, start)
 
     @classmethod
@@ -130,13 +133,28 @@ class Recording:
         for channel in self.channels:
             if channel.name == name:
                 return channel
-        raise StrainwiseError(f"{self.name} has no channel {name!r}. {nearest(name, self.names)}")
+        raise StrainwiseError(f"{self.name} has no channel {name!r}. {nearest(str(name), self.names)}")
 
     def __getitem__(self, name: str) -> Floats:
         return self.channel(name).values
 
+    def __contains__(self, name: object) -> bool:
+        return name in self.names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
     def select(self, names: Sequence[str]) -> Recording:
         return replace(self, channels=tuple(self.channel(name) for name in names))
+
+
+def _copied(name: str, samples: ArrayLike) -> Floats:
+    try:
+        values = np.array(samples, np.float64)
+    except (TypeError, ValueError) as error:
+        raise StrainwiseError(f"Channel {name!r} must hold numbers ({error}).") from error
+    values[np.isinf(values) | np.ma.getmask(samples)] = np.nan
+    return values
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,10 @@ class UnevenClockError(StrainwiseError):
     """No one rate describes these times."""
 
 
+class SingleTimeError(UnevenClockError):
+    """There is no step between times."""
+
+
 @dataclass(frozen=True)
 class Clock:
     """`starts` holds (row, seconds) for each stretch. `stray` is how far the times lie from that model."""
@@ -75,7 +79,7 @@ def fit_clock(blocks: Iterable[Times]) -> Clock:
     rest = iter(blocks)
     head = _head(rest)
     if len(head) < 2:
-        raise UnevenClockError("one row does not show a rate")
+        raise SingleTimeError("one row does not show a rate")
     step, shortest, longest = _usual_steps(np.diff(head[:_HEAD]))
     firsts, begins, ends, probes = [0], [float(head[0])], [], []
     rows, wobble, tail = 0, 0.0, head[:0]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -14,17 +14,14 @@ from strainwise.io.headings import Column, counts_rows, find_clocks, time_unit
 from strainwise.io.layout import Layout
 from strainwise.io.rows import LINE, Body
 from strainwise.io.table import TIME, Array, Block, Table
+from strainwise.io.values import CATMAN_NO_VALUE
 
 _DAY = 86_400.0
-_CATMAN_NO_VALUE = -1_000_000.0
 
 
 def layout_tables(layout: Layout) -> list[Table]:
     """Each channel goes by the nearest time column to its left, or else by the first one."""
-
-    def sample(column: Column) -> Array:
-        return numbers(pl.Series(layout.cells(column)[:150]), layout.marks.get(column.index, ".")).to_numpy()
-
+    sample = partial(_sample, layout)
     clocks = find_clocks(layout.columns, sample)
     skipped = {c.name: "holds text" for c in layout.columns if c.kind == "text" and not c.unnamed}
     skipped |= {
@@ -48,6 +45,10 @@ def layout_tables(layout: Layout) -> list[Table]:
     return [*tables, Table({}, skipped=skipped)]
 
 
+def _sample(layout: Layout, column: Column) -> Array:
+    return numbers(pl.Series(layout.cells(column)[:150]), layout.marks.get(column.index, ".")).to_numpy()
+
+
 def body_table(body: Body, catman: bool = False) -> Table:
     columns = {column.name: column for column in body.channels}
     times = _Times(body, body.clock) if body.clock else None
@@ -56,7 +57,9 @@ def body_table(body: Body, catman: bool = False) -> Table:
         wanted = [columns[name] for name in names if name != TIME]
         latest = None
         for frame in body.frames(wanted + (times.columns if times else []), rows):
-            block = {c.name: _unmarked(frame[str(c.index)].to_numpy(), c, body, catman) for c in wanted}
+            block = {c.name: frame[str(c.index)].to_numpy() for c in wanted}
+            if catman:
+                block = {name: np.where(v == CATMAN_NO_VALUE, np.nan, v) for name, v in block.items()}
             if times and TIME in names:
                 block[TIME] = times.of(frame, latest)
                 latest = block[TIME][-1]
@@ -66,21 +69,10 @@ def body_table(body: Body, catman: bool = False) -> Table:
     if times is None:
         return Table(units, load)
     clock = times.clock
-    doubtful = clock.unnamed and all(cell.isdigit() for cell in body.layout.cells(clock))
+    doubtful = clock.unnamed and (
+        all(cell.isdigit() for cell in body.layout.cells(clock)) or counts_rows(_sample(body.layout, clock))
+    )
     return Table(units, load, timed=True, bare=clock.bare, doubtful=doubtful, start=times.start())
-
-
-def _unmarked(values: Array, column: Column, body: Body, catman: bool) -> Array:
-    """catman's marker outlives its header when a file goes through a spreadsheet."""
-    marked = values == _CATMAN_NO_VALUE
-    if not marked.any():
-        return values
-    if not catman:
-        others = np.unique(values[~marked & np.isfinite(values)])
-        if len(others) < 3 or np.abs(others).max() > 1e5:
-            return values
-        body.warn(f"-1000000 in {column.name!r} is catman's mark for no value, and is left out.")
-    return np.where(marked, np.nan, values)
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from strainwise.dsp.segments import align
 from strainwise.errors import StrainwiseError, needs_extra
 from strainwise.io import stamps
 from strainwise.io.cells import kind_of
-from strainwise.io.headings import Column, Kind, clean_unit, find_clocks, split_unit, time_unit
+from strainwise.io.headings import Column, Kind, clean_unit, counts_rows, find_clocks, split_units, time_unit
 from strainwise.io.reading import assemble
 from strainwise.io.table import TIME, Array, Block, Table, distinct
 from strainwise.io.writing import time_column
@@ -38,14 +38,21 @@ def arrow_table(schema: Any, batches: Batches) -> Table:
         key = fields[position].name
         return next((pl.Series(batch[key]) for batch in batches([key], 150)), pl.Series([]))
 
-    headings = [_heading(field, stated if isinstance(stated, dict) else {}) for field in fields]
+    headings = [
+        _stated(field, stated if isinstance(stated, dict) else {}) or split
+        for field, split in zip(fields, split_units([field.name for field in fields]), strict=True)
+    ]
     columns = []
     for i, (field, name) in enumerate(zip(fields, distinct(name for name, _ in headings), strict=True)):
         kind = _kind(field.type)
         if kind == "text" and (time_unit(name, None) is not None or field.name in index):
             kind = "stamp" if kind_of(str(next(iter(head(i)), ""))) == "stamp" else kind
         columns.append(Column(i, name, headings[i][1], kind, unnamed=field.name in index))
-    clock = next(iter(find_clocks(columns, lambda c: head(c.index).cast(pl.Float64).to_numpy())), None)
+
+    def sample(column: Column) -> Array:
+        return head(column.index).cast(pl.Float64).to_numpy()
+
+    clock = next(iter(find_clocks(columns, sample)), None)
     channels = {
         c.name: c for c in columns if c.kind == "number" and c != clock and not c.name.startswith("__index_")
     }
@@ -66,15 +73,17 @@ def arrow_table(schema: Any, batches: Batches) -> Table:
     if clock.kind == "stamp" and (first := next(iter(head(clock.index)), None)) is not None:
         zone = stamps.zone_of(first) if isinstance(first, str) else first.tzinfo
         start = datetime(1970, 1, 2, tzinfo=zone) if zone else None
-    doubtful = time_unit(clock.name, clock.unit) is None and pa.types.is_integer(fields[clock.index].type)
+    doubtful = time_unit(clock.name, clock.unit) is None and (
+        pa.types.is_integer(fields[clock.index].type) or (clock.bare and counts_rows(sample(clock)))
+    )
     return replace(table, timed=True, bare=clock.bare, doubtful=doubtful, start=start)
 
 
-def _heading(field: Any, units: Mapping[str, str | None]) -> tuple[str, str | None]:
+def _stated(field: Any, units: Mapping[str, str | None]) -> tuple[str, str | None] | None:
     metadata = field.metadata or {}
     if b"unit" in metadata or b"units" in metadata:
         return field.name, clean_unit(metadata.get(b"unit") or metadata.get(b"units"))
-    return (field.name, clean_unit(units[field.name])) if field.name in units else split_unit(field.name)
+    return (field.name, clean_unit(units[field.name])) if field.name in units else None
 
 
 def _kind(kind: Any) -> Kind:
@@ -116,14 +125,16 @@ def _times(series: pl.Series, clock: Column) -> Array:
 def from_pandas(
     frame: pd.DataFrame, rate: float | None, units: Mapping[str, str | None] | None, name: str
 ) -> Recording:
+    frame = frame.to_frame() if frame.ndim == 1 else frame  # type: ignore[operator]
     stated = {str(key): unit for key, unit in {**frame.attrs.get("units", {}), **(units or {})}.items()}
     frame = frame.set_axis(distinct(map(str, frame.columns)), axis="columns")
     objects = [key for key, kind in frame.dtypes.items() if kind == np.dtype(object)]
     frame = frame.assign(**{str(key): _typed(frame[key]) for key in objects})
     frame.attrs = {}
-    keep_index = frame.index.name not in frame.columns and (
-        frame.index.name is not None or frame.index.dtype.kind != "i"
-    )
+    # Row numbers show where `dropna` took rows out, and where `concat` joined two runs.
+    numbered = frame.index.name is None and frame.index.dtype.kind == "i"
+    broken = numbered and len(frame) > 2 and 0.75 <= np.mean(np.diff(frame.index) == 1) < 1
+    keep_index = frame.index.name not in frame.columns and (broken or not numbered)
     arrow = pa.Table.from_pandas(frame, preserve_index=keep_index)
     schema = arrow.schema.with_metadata(
         {**arrow.schema.metadata, b"PANDAS_ATTRS": json.dumps({"units": stated})}

@@ -1,6 +1,7 @@
 """What a column's heading says: a name, a unit, and whether it is the clock."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -14,6 +15,7 @@ Kind = Literal["number", "stamp", "date", "daytime", "text", "empty"]
 
 _BRACKETS = re.compile(r"(.*\S)\s*\[([^\[\]]*)\]", re.DOTALL)
 _OTHERS = re.compile(r"(.*\S)\s*\(([^()]*)\)|(.*\S)(?:\s+/|\s+in|,)\s+(\S+)", re.DOTALL)
+_LETTERED = re.compile(r"(.*\S)\s*[(\[]([A-Za-z])[)\]]", re.DOTALL)
 _SURE = {"time", "zeit", "temps", "tiempo", "tempo", "tijd", "tid", "uhrzeit", "messzeit"}
 _SURE |= {"timestamp", "timestamps", "zeitstempel", "datetime", "elapsed", "tstamp"}
 _TIME_WORDS = _SURE | {"t", "ts", "times", "date", "datum", "epoch"}
@@ -66,7 +68,7 @@ def find_clocks(columns: Sequence[Column], sample: Callable[[Column], Array]) ->
     first = [column for column in numeric[:1] if column.unnamed] if len(numeric) > 1 else []
     for column in named + first:
         values = sample(column)
-        if _rises(values) and (column in named or (_even(values) and not counts_rows(values))):
+        if _rises(values) and (column in named or _even(values) or counts_rows(values)):
             return [column]
     return [
         column for column in columns if column.kind == "date" and time_unit(column.name, None) is not None
@@ -103,6 +105,17 @@ def split_unit(heading: str) -> tuple[str, str | None]:
         if is_unit(unit) or (match[1] and _SURE.intersection(_words(name)) and not unit.isdigit()):
             return name, clean_unit(unit)
     return heading, None
+
+
+def split_units(headings: Sequence[str]) -> list[tuple[str, str | None]]:
+    """`split_unit` for a row, where `gauge (A)` beside `gauge (B)` is a name and not a current."""
+    matches = [_LETTERED.fullmatch(heading.strip()) for heading in headings]
+    stems = Counter(match[1] for match in matches if match)
+    tagged = {match[1] for match in matches if match and stems[match[1]] > 1 and not is_unit(match[2])}
+    return [
+        (match[0], None) if match and match[1] in tagged else split_unit(heading)
+        for heading, match in zip(headings, matches, strict=True)
+    ]
 
 
 def join_unit(name: str, unit: str | None) -> str:

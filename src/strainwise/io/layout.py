@@ -10,7 +10,16 @@ from statistics import multimode
 
 from strainwise.errors import StrainwiseError
 from strainwise.io.cells import assumed_mark, decimal_mark, kind_of
-from strainwise.io.headings import Column, Kind, clean_unit, from_text, is_unit, split_unit, time_unit
+from strainwise.io.headings import (
+    Column,
+    Kind,
+    clean_unit,
+    from_text,
+    is_unit,
+    split_unit,
+    split_units,
+    time_unit,
+)
 from strainwise.io.source import HEAD_LINES, SPACES, Row, Source, split_rows
 from strainwise.io.table import MAX_CHANNELS, distinct
 
@@ -85,11 +94,11 @@ def make_layout(
     if not sample:
         raise StrainwiseError(f"{source.path} holds no samples. Copy or export it again.")
     width = max(len(names), Counter(map(len, sample)).most_common(1)[0][0])
-    found = []
-    for i in range(width):
-        heading = " ".join(from_text(names[i]).splitlines()) if i < len(names) else ""
-        unit = clean_unit(units[i]) if units and i < len(units) else None
-        found.append((heading, unit) if unit and not heading.endswith("]") else split_unit(heading))
+    headings = [" ".join(from_text(name).splitlines()) for name in names] + [""] * (width - len(names))
+    found = split_units(headings)
+    for i, unit in enumerate(map(clean_unit, (units or [])[:width])):
+        if unit and not (headings[i].endswith("]") and found[i][0] != headings[i]):
+            found[i] = headings[i], unit
     titles = distinct(name or f"column_{i + 1}" for i, (name, _) in enumerate(found))
     columns = [
         Column(i, title, unit, _kind(_column(sample, i)), unnamed=not name)

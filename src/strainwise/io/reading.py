@@ -16,9 +16,10 @@ from strainwise.files import PathLike
 from strainwise.io.clock import Clock
 from strainwise.io.formats import format_of
 from strainwise.io.headings import split_unit
-from strainwise.io.table import TIME, Array, Block, Table
+from strainwise.io.table import TIME, Block, Table
 from strainwise.io.timeline import NoClockError, Timing, first_sample, shifted, timing
-from strainwise.recording import Channel, Floats, Recording, same_rate
+from strainwise.io.values import Cleaner
+from strainwise.recording import Channel, Recording, same_rate
 
 PIECE_ROWS = 1 << 19
 _PIECE_VALUES = 1 << 22
@@ -107,7 +108,7 @@ def assemble(
     clocks, origin, start = shifted([*(part.timing for part in parts), *filter(None, others)])
     fastest = max(part.timing.clock.rate for part in parts)
     streams = [
-        _channels(part, clock, rows and math.ceil(rows * clock.rate / fastest))
+        _channels(part, clock, rows and math.ceil(rows * clock.rate / fastest), Cleaner(name))
         for part, clock in zip(parts, clocks, strict=False)
     ]
     for number, groups in enumerate(zip(*streams, strict=False)):
@@ -148,13 +149,13 @@ def _parts(
     return parts
 
 
-def _channels(part: _Part, clock: Clock, size: int | None) -> Iterator[list[Channel]]:
+def _channels(part: _Part, clock: Clock, size: int | None, clean: Cleaner) -> Iterator[list[Channel]]:
     """Piece after piece, and then empty ones for as long as the file's other tables go on."""
     done, empty = 0, dict.fromkeys(part.names, np.empty(0, np.float32))
     for block in chain(_cut(part.blocks, part.names, size), repeat(empty)):
         first, done = done, done + len(block[part.names[0]])
         starts = _starts(clock, first, done)
-        yield [Channel(n, _floats(block[n]), clock.rate, part.table.units[n], starts) for n in part.names]
+        yield [Channel(n, clean(n, block[n]), clock.rate, part.table.units[n], starts) for n in part.names]
 
 
 def _chosen(tables: list[Table], channels: Sequence[str] | None, name: str) -> dict[str, None]:
@@ -214,11 +215,3 @@ def _starts(clock: Clock, first: int, end: int) -> tuple[tuple[int, float], ...]
     high = bisect_left(clock.starts, end, key=lambda start: start[0])
     row, time = clock.starts[low - 1]
     return ((0, time + (first - row) / clock.rate), *((r - first, t) for r, t in clock.starts[low:high]))
-
-
-def _floats(values: Array) -> Floats:
-    """Single precision stays as it is. An infinite value is a missing one."""
-    if values.dtype not in (np.float32, np.float64):
-        values = values.astype(np.float32 if values.dtype.str[1:] in ("f2", "f4") else np.float64)
-    infinite = np.isinf(values)
-    return np.where(infinite, np.nan, values) if infinite.any() else values

@@ -9,7 +9,15 @@ from datetime import UTC, datetime, timedelta, timezone
 import numpy as np
 
 from strainwise.errors import StrainwiseError, warn
-from strainwise.io.clock import Clock, Times, UnevenClockError, counts_days, fit_clock, round_rate
+from strainwise.io.clock import (
+    Clock,
+    SingleTimeError,
+    Times,
+    UnevenClockError,
+    counts_days,
+    fit_clock,
+    round_rate,
+)
 from strainwise.io.table import Array, Table
 from strainwise.recording import same_rate
 
@@ -18,6 +26,10 @@ _UNIX_YEARS = (946_684_800, 4_102_444_800)  # 2000 to 2100
 
 class NoClockError(StrainwiseError):
     """Only the user's rate can place these samples in time."""
+
+
+class OneRowError(NoClockError):
+    """The only row has a time, but shows no rate. Work that needs no rate may give any."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +79,8 @@ def timing(table: Table, times: Iterable[Array], rate: float | None, name: str) 
         clock = fit_clock(block if tick == 1 else block * tick for block in itertools.chain([head], seconds))
     except UnevenClockError as error:
         if rate is None and table.rate is None:
+            if isinstance(error, SingleTimeError):
+                raise OneRowError(f"{name} has one row, which shows no rate. Give it with --rate.") from error
             raise NoClockError(
                 f"{name}: the times of {next(iter(table.units))!r} cannot be used, because {error}. "
                 "If the rows are evenly spaced all the same, give their rate with --rate."
