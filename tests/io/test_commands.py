@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import strainwise as sw
 from strainwise import Channel, Recording, StrainwiseError, io
 
 VALUES = np.array([1.5, np.nan, -2.25, 1e-9, 4, 5, 6.5, 7])
@@ -119,3 +120,14 @@ def test_info_loads_no_heavy_library(sample_of):
     files = [sample_of(name) for name in ("plain.csv", "pandas.parquet", "float.rsp")]
     done = subprocess.run([sys.executable, "-X", "utf8", "-c", code, *files], capture_output=True, check=True)
     assert done.stdout.splitlines()[-1] == b"[]"
+
+
+@pytest.mark.parametrize(("offset", "int16"), [(1e6, False), (1e3, True)])
+def test_rpc_tells_when_it_rounds_a_signal_away(offset, int16, tmp_path):
+    def save(values):
+        sw.write(sw.Recording.from_arrays({"s": values}, 100), tmp_path / "run.rsp", int16=int16)
+
+    with pytest.warns(sw.StrainwiseWarning, match="'s' lies so far from zero"):
+        save(offset + np.sin(np.arange(100)))
+    save(offset / 100 + np.sin(np.arange(100)))
+    save(np.full(100, offset + 0.1))

@@ -64,3 +64,11 @@ def test_a_band_holes_a_short_file_and_many_outputs(tmp_path):
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     for expected in ("against the unfiltered signal", "the 8 outputs", "training range", "validation error"):
         assert expected in page
+
+
+def test_the_error_does_not_flatten_a_channel_with_an_offset():
+    run = doubled(2000)
+    run = sw.Recording.from_arrays({"x": run["x"], NAME: run[NAME] + 1e6}, 100)
+    fitted = sw.VirtualSensor.fit([run], ["x"], [NAME], method="frf")
+    ((_, values),) = lines(Charts(fitted, fitted.evaluate([run]), [0]).overlay(), "error")
+    assert np.nanmedian(values) == pytest.approx(run[NAME].mean(), abs=0.1)

@@ -20,6 +20,7 @@ _ORDERS = {"BINARY": "<", "BINARY_IEEE_LITTLE_END": "<", "BINARY_IEEE_BIG_END": 
 _TYPES = {"SHORT_INTEGER": "i2", "FLOATING_POINT": "f4"}
 _FULL_SCALE = 32752
 _FRAME, _GROUP = 1024, 2048
+_MOST_ROUNDING = 1e-3  # of a range, which changes its damage by up to 1 %
 
 
 def tables(path: Path) -> Iterator[list[Table]]:
@@ -96,7 +97,8 @@ def _damaged(path: Path, why: str) -> StrainwiseError:
 def write(pieces: Iterator[Recording], path: Path, *, int16: bool, drive: bool) -> None:
     """The header needs the length and the peaks, so the samples first go to a scratch file."""
     with tempfile.TemporaryFile(dir=path.parent) as spool:
-        first, length, peaks = _spool(pieces, spool)
+        first, length, lowest, highest = _spool(pieces, spool)
+        peaks, errors = np.maximum(-lowest, highest), np.zeros(len(lowest))
         scales = np.where(peaks > 0, peaks, 1.0) / _FULL_SCALE if int16 else np.ones(len(peaks))
         header: dict[str, object] = {
             "FILE_TYPE": "TIME_HISTORY",
@@ -141,11 +143,20 @@ def write(pieces: Iterator[Recording], path: Path, *, int16: bool, drive: bool) 
                 rows = np.frombuffer(raw).reshape(-1, len(peaks))
                 # Holding the last value adds no load cycle for a reader that takes whole frames.
                 group = np.pad(rows / scales, ((0, _GROUP - len(rows)), (0, 0)), mode="edge").T
-                file.write((np.round(group).astype("<i2") if int16 else group.astype("<f4")).tobytes())
+                stored = np.round(group).astype("<i2") if int16 else group.astype("<f4")
+                errors = np.maximum(errors, np.abs(stored - group).max(axis=1) * scales)
+                file.write(stored.tobytes())
+    for channel, error, span in zip(first.channels, errors, highest - lowest, strict=True):
+        if error > _MOST_ROUNDING * span > 0:
+            warn(
+                f"{channel.name!r} lies so far from zero that RPC III rounds it by up to {error / span:.1%} "
+                "of its range. Parquet and CSV keep every digit."
+            )
 
 
-def _spool(pieces: Iterator[Recording], spool: BinaryIO) -> tuple[Recording, int, Array]:
-    first, length, peaks = None, 0, np.zeros(1)
+def _spool(pieces: Iterator[Recording], spool: BinaryIO) -> tuple[Recording, int, Array, Array]:
+    """The first piece, the length, and each channel's lowest and highest value."""
+    first, length, lowest, highest = None, 0, np.full(1, np.inf), np.full(1, -np.inf)
     for piece in pieces:
         first = first or piece
         starts, due = piece.channels[0].starts, first.channels[0].starts[0][1] + length / first.rate
@@ -159,11 +170,12 @@ def _spool(pieces: Iterator[Recording], spool: BinaryIO) -> tuple[Recording, int
                 )
         rows = np.stack([channel.values for channel in piece.channels], axis=1, dtype=np.float64)
         spool.write(rows.tobytes())
-        length, peaks = length + len(rows), np.maximum(peaks, np.abs(rows).max(axis=0))
+        length += len(rows)
+        lowest, highest = np.minimum(lowest, rows.min(axis=0)), np.maximum(highest, rows.max(axis=0))
     assert first is not None
     if first.start:
         warn(f"RPC III counts time from zero: the start of {first.name}, {first.start}, is not written.")
-    return first, length, peaks
+    return first, length, lowest, highest
 
 
 def _record(key: str, value: str) -> bytes:

@@ -20,8 +20,9 @@ def write_sensor_report(
     shown = sorted(sorted(range(len(errors)), key=errors.__getitem__)[: charts.MOST_CHANNELS])
     plots = charts.Charts(sensor, evaluation, shown)
     time = [
-        "The files follow one another. Lines are thinned to their peaks, and shaded spans lie outside the "
-        "training range." + (" The measurement is filtered to the band." if sensor.predictor.band else ""),
+        "The files follow one another. The error is drawn about the measured mean. Lines are thinned to "
+        "their peaks, and shaded spans lie outside the training range."
+        + (" The measurement is filtered to the band." if sensor.predictor.band else ""),
         *(
             [f"The plots show the {len(shown)} outputs with the largest error."]
             if len(shown) < len(errors)

@@ -46,11 +46,12 @@ class Charts:
         total = sum(map(len, self._runs["measured"]))
         for row, output in enumerate(self._shown, 1):
             for name, runs in (self._runs | self._errors).items():
-                parts = []
+                # About zero, the error would flatten a channel that has an offset.
+                parts, level = [], self._mean(output) if name == "error" else 0
                 for start, run in zip(self._starts, runs, strict=True):
                     kept = peak_indices(run[:, output], max(2, _POINTS * len(run) // total))
                     parts += [
-                        np.stack([start + kept / self._sensor.rate, run[kept, output]]),
+                        np.stack([start + kept / self._sensor.rate, level + run[kept, output]]),
                         np.full((2, 1), np.nan),
                     ]
                 time, values = np.hstack(parts)
@@ -73,7 +74,7 @@ class Charts:
         figure = self._rows(2, column_titles=["largest value", "largest error"])
         measured = self._runs["measured"]
         for row, output in enumerate(self._shown, 1):
-            mean = sum(run[:, output].sum() for run in measured) / sum(map(len, measured))
+            mean = self._mean(output)
             sizes = [np.abs(run[:, output] - mean) for run in measured]
             errors = [np.abs(run[:, output]) for run in self._errors["error"]]
             for column, own in enumerate((sizes, errors), 1):
@@ -133,6 +134,10 @@ class Charts:
             self._line(figure, "coherence", hertz, self._sensor.coherence[:, output], row, 3, line_color=INK)
         figure.update_yaxes(**_LOG, col=1).update_yaxes(range=[-185, 185], dtick=90, col=2)
         return figure.update_yaxes(range=[0, 1.03], col=3).update_xaxes(title="Hz", row=len(self._shown))
+
+    def _mean(self, output: int) -> float:
+        measured = self._runs["measured"]
+        return float(sum(run[:, output].sum(dtype=np.float64) for run in measured) / sum(map(len, measured)))
 
     def _rows(self, columns: int, **options: Any) -> go.Figure:
         count = len(self._shown)
