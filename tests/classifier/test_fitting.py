@@ -49,6 +49,17 @@ def test_passages_of_one_class_that_touch_are_counted_apart(bursts, humps):
     assert len(found) == len(labels)
 
 
+def test_augmentation_does_not_blur_classes_that_differ_a_little(bursts, humps):
+    shapes = {
+        "light": humps["up"],
+        "heavy": lambda *at: 1.2 * humps["up"](*at),
+        "a": tone(10),
+        "b": tone(11.5),
+    }
+    model = fit(bursts(shapes, count=100, duration=1), features="waveform", steps=500)
+    assert f1(model, bursts(shapes, seed=1, duration=1)) > 0.9
+
+
 def test_the_static_level_is_kept_where_it_is_the_class(bursts):
     shapes = {"lying": level(-1), "sitting": level(1), "standing": level(2)}
     model = fit(bursts(shapes, count=60, duration=2, gap=0.2), features="waveform")

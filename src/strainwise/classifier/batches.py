@@ -36,7 +36,7 @@ class Batches:
     def __init__(self, stretches: Sequence[Stretch], features: Features, paper: bool, seed: int) -> None:
         self._stretches, self._features, self._paper = stretches, features, paper
         self._random = np.random.default_rng(seed)
-        self.size = 4 * int(np.clip(round(_STEPS_IN_BATCH / features.window / 4), 2, 12))
+        self.size = 4 * int(np.clip(round(_STEPS_IN_BATCH / features.window / 4), 1, 12))
         self._owners, self._places, self._chances = _anchors(stretches, features, paper)
         self._lengths = np.minimum([features.steps(len(s)) for s in stretches], features.window)[self._owners]
         self._boldness = _boldness(stretches)
@@ -48,16 +48,17 @@ class Batches:
         )
         self._pool: list[Integers] = []
 
-    def draw(self) -> Batch:
+    def draw(self, variety: float = 1.0) -> Batch:
+        """`variety`, from 0 to 1, scales the changes of pace, gain, cross-talk and offset."""
         if not self._pool:
             pool = np.searchsorted(self._chances, self._random.random(self.size * _BATCHES_IN_POOL))
             by_length = pool[np.argsort(self._lengths[pool], kind="stable")]
             self._pool = list(self._random.permutation(by_length.reshape(-1, self.size)))
         anchors = self._pool.pop()
         steps = int(self._lengths[anchors].min())
-        windows = [self._window(*self._surroundings(anchor), steps) for anchor in anchors]
+        windows = [self._window(*self._surroundings(anchor), steps, variety) for anchor in anchors]
         frames, states, late = (np.stack(parts, axis=1) for parts in zip(*windows, strict=True))
-        frames = self._masked(frames) if self._paper else self._varied(frames)
+        frames = self._masked(frames) if self._paper else self._varied(frames, variety)
         return Batch(self._features.finished(frames), states.astype(np.int64), late)
 
     def _anchor(self, number: int) -> tuple[Stretch, int]:
@@ -74,9 +75,15 @@ class Batches:
         other = self._anchor(int(np.searchsorted(self._chances, self._random.random())))
         return with_neighbour(stretch, place, *other, self._random), place
 
-    def _window(self, stretch: Stretch, place: int, steps: int) -> tuple[Floats, NDArray[np.int16], Floats]:
+    def _window(
+        self, stretch: Stretch, place: int, steps: int, variety: float
+    ) -> tuple[Floats, NDArray[np.int16], Floats]:
         random, frame = self._random, self._features.frame
-        pace = 1.0 if self._paper or random.random() > _OTHER_PACE else math.exp(random.normal(0, self._pace))
+        pace = (
+            1.0
+            if self._paper or random.random() > _OTHER_PACE
+            else math.exp(random.normal(0, variety * self._pace))
+        )
         span = steps * frame * pace
         first = int(
             max(min(place - random.random() * span, len(stretch) - span + random.random() * frame), 0)
@@ -98,13 +105,13 @@ class Batches:
             frames[:, window, :, lowest : lowest + width] = 0
         return frames
 
-    def _varied(self, frames: Floats) -> Floats:
+    def _varied(self, frames: Floats, variety: float) -> Floats:
         """As other sensors would have seen it: with other gains, cross-talk and an offset.
 
         Some windows stay nearly as they are, so that classes which differ only in size can be told apart.
         """
         steps, windows, channels, _ = frames.shape
-        strengths = self._random.uniform(0, 1.7, (windows, 1, 1))
+        strengths = self._random.uniform(0, 1.7 * variety, (windows, 1, 1))
 
         def drawn(deviation: float, rows: int, columns: int) -> Floats:
             return (strengths * self._random.normal(0, deviation, (windows, rows, columns))).astype(

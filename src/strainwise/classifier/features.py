@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from strainwise.recording import Floats
 
 _MOST_TAPS = _MOST_BANDS = 16
 _WIDEST = 128  # values in a step, for each kind of feature
+_LONGEST_SEQUENCE = 512  # for the paper, whose steps are samples
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class Features:
         tuned = cls("waveform", frame, frame // tap, fsst_window, bands, True, window, block, levels, scales)
         if not settings.paper:
             return tuned
-        bins, samples = fsst_window // 2 + 1, min(window * frame, 1024)
+        bins, samples = fsst_window // 2 + 1, min(window * frame, _LONGEST_SEQUENCE)
         return replace(tuned, kind="fsst", compressed=False, frame=1, taps=1, bands=bins, window=samples)
 
     @property
@@ -119,17 +121,21 @@ class Features:
         wanted = margin + ((np.arange(steps) + 0.5) * pace).astype(int)
         columns = wanted[-1] + 1 + margin
         begin = first + self.frame // 2 - margin * self.frame
-        joined = levelled[:, np.arange(begin, begin + columns * self.frame).clip(0, levelled.shape[1] - 1)]
-        bins = self.fsst_window // 2 + 1
-        # Bands are single bins at low frequencies, and widen towards the top.
-        edges = np.arange(self.bands) + ((bins - self.bands) * (np.arange(self.bands) / self.bands) ** 3)
-        member = (
-            np.searchsorted(edges.astype(int), np.arange(bins), "right")[:, None] == np.arange(self.bands) + 1
-        )
-        blocks = fsst_blocks(joined.ravel(), 1.0, self.fsst_window, self.frame)
-        sizes = (np.abs(block.values.T) for block in blocks)
-        pooled = np.concatenate([s if bins == self.bands else s @ member.astype(np.float32) for s in sizes])
+        inside = levelled[:, min(max(begin, 0), levelled.shape[1] - 1) : begin + columns * self.frame]
+        joined = np.empty((len(levelled), columns * self.frame), np.float32)
+        low, high = max(-begin, 0), max(-begin, 0) + inside.shape[1]
+        joined[:, :low], joined[:, low:high], joined[:, high:] = inside[:, :1], inside, inside[:, -1:]
+        member = _membership(self.fsst_window // 2 + 1, self.bands)
+        sizes = (np.abs(b.values.T) for b in fsst_blocks(joined.ravel(), 1.0, self.fsst_window, self.frame))
+        pooled = np.concatenate([size if len(member) == self.bands else size @ member for size in sizes])
         return pooled.reshape(len(levelled), columns, -1)[:, wanted].transpose(1, 0, 2)
+
+
+@cache
+def _membership(bins: int, bands: int) -> Floats:
+    """1 where `[bin, band]` belong together. Bands are single bins at first, and widen towards the top."""
+    firsts = (np.arange(bands) + (bins - bands) * (np.arange(bands) / bands) ** 3).astype(int)
+    return np.eye(bands, dtype=np.float32)[np.searchsorted(firsts, np.arange(bins), "right") - 1]
 
 
 def _levelled(values: Floats, level: float | None, block: int, scale: float) -> Floats:

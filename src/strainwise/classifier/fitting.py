@@ -50,7 +50,7 @@ def fit(examples: Examples, settings: Settings) -> tuple[Description, dict[str, 
                 break
         winner = min(candidates, key=lambda c: c.training.best_score * _HANDICAP[c.features.kind])
         if not any(candidate.training.interrupted for candidate in candidates):
-            winner.training.run()
+            winner.finish()
         if not math.isfinite(winner.training.best_score):
             raise StrainwiseError("Training diverged. Lower the learning rate.")
         validation, decoder = winner.validated()
@@ -81,6 +81,7 @@ class _Candidate:
         assert settings.learning_rate is not None
         self.examples, self.paper = examples, settings.paper
         self.features = features = replace(examples.features, kind=kind)
+        self.variety = 1.0
         self.device = usable_device(settings.device)
         self.batches = Batches(examples.training, features, self.paper, settings.seed)
         checked = examples.validation if len(passages_of(examples.validation)) else examples.training
@@ -103,6 +104,22 @@ class _Candidate:
         )
         self.training = Training(self.network, self._loss, self._score, plan, f"Training on {kind}")
 
+    def finish(self) -> None:
+        """Train to the end, with less varied windows if a trial of those helps clearly.
+
+        Variety holds off overfitting, but it blurs classes that differ only a little in size or speed.
+        """
+        training = self.training
+        if not self.paper and self.examples.validation:
+            training.run(until=0.5)
+            before, self.variety = training.best_score, 0.2
+            if not training.interrupted:
+                training.run(until=0.6)
+            if training.best_score > 0.85 * before:
+                self.variety = 1.0
+        if not training.interrupted:
+            training.run()
+
     def _prepare(self) -> Tensor:
         """Standardise the inputs on some batches, and weigh up the states that few of their steps have."""
         network, states = self.network, len(self.examples.classes) + 1
@@ -118,7 +135,8 @@ class _Candidate:
         return torch.tensor((np.bincount(drawn[drawn != UNKNOWN], minlength=states) + 10.0) ** -0.25).float()
 
     def _loss(self) -> Tensor:
-        inputs, states, late = (torch.from_numpy(array).to(self.device) for array in self.batches.draw())
+        batch = self.batches.draw(self.variety)
+        inputs, states, late = (torch.from_numpy(array).to(self.device) for array in batch)
         logits, states = self.network(inputs).flatten(0, 1), states.flatten()
         loss = functional.cross_entropy(logits[:, :-1], states, self.class_weights, ignore_index=UNKNOWN)
         if self.paper:

@@ -53,7 +53,7 @@ _PAPER = {
     "level": "keep",
     "cells": 50,
     "dropout": 0.2,
-    "learning_rate": 1e-3,
+    "learning_rate": 3e-3,
     "fsst_window": 128,
     "hours": 5.0,
 }
