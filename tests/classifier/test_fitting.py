@@ -155,3 +155,14 @@ def test_a_dead_input_is_refused(bursts, humps):
         pytest.raises(sw.StrainwiseError, match="dead input"),
     ):
         fit((replace(recording, channels=(*recording.channels, dead)), labels))
+
+
+def test_a_measured_truck_is_found_at_a_speed_that_was_never_trained_on(shared_data):
+    folder = shared_data / "events" / "waterloo_bridge"
+    train, test = (
+        [sw.read(path) for path in sorted((folder / part).iterdir())] for part in ("train", "test")
+    )
+    model = sw.Classifier.fit(train, sw.read_events(folder / "train_labels.csv"), features="waveform")
+    evaluation = model.evaluate(test, sw.read_events(folder / "test_labels.csv"))
+    assert sum(score.found for score in evaluation.per_class) >= 11
+    assert evaluation.false_alarms <= 1
