@@ -1,10 +1,18 @@
+import io
+import json
+import re
 import shlex
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import pytest
 
 from strainwise import StrainwiseError
+from strainwise.cli import main
 from strainwise.demo import fresh_folder, steps
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_a_folder_that_holds_anything_is_left_as_it_is(tmp_path):
@@ -16,11 +24,22 @@ def test_a_folder_that_holds_anything_is_left_as_it_is(tmp_path):
     assert (tmp_path / "commands.txt").read_text() == "mine"
 
 
-def test_the_demo_runs_and_its_commands_can_be_pasted(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(steps, "SENSOR_STEPS", 150)
-    monkeypatch.setattr(steps, "CLASSIFIER_STEPS", 100)
-    monkeypatch.chdir(tmp_path)
-    result = cli("demo", "--json").json
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """The folder in which a shortened demo ran, and what it printed."""
+    home = tmp_path_factory.mktemp("demo")
+    with pytest.MonkeyPatch.context() as patch, redirect_stdout(io.StringIO()) as printed:
+        patch.setattr(steps, "SENSOR_STEPS", 150)
+        patch.setattr(steps, "CLASSIFIER_STEPS", 100)
+        patch.chdir(home)
+        with pytest.raises(SystemExit, match="0"):
+            main(["demo", "--json"])
+    return home, json.loads(printed.getvalue())
+
+
+def test_the_demo_runs_and_its_commands_can_be_pasted(cli, demo, monkeypatch):
+    home, result = demo
+    monkeypatch.chdir(home)
     assert result["folder"] == "strainwise-demo"
     assert all(Path(part["report"]).stat().st_size > 1e6 for part in result["parts"])
     *comparisons, vehicles, week = result["parts"]
@@ -38,3 +57,34 @@ def test_the_demo_runs_and_its_commands_can_be_pasted(cli, tmp_path, monkeypatch
     for program, *arguments in commands[:2] + commands[-2:]:
         assert (program, cli(*arguments).code) == ("strainwise", 0)
     assert Path("rig/sensing-lstm.model").read_bytes() == before
+
+
+@pytest.mark.filterwarnings("ignore::strainwise.StrainwiseWarning")  # the models are barely trained
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if page.name != "benchmarks.md"], ids=lambda p: p.stem
+)
+def test_the_examples_in_the_docs_run(cli, demo, monkeypatch, page):
+    monkeypatch.chdir(demo[0] / "strainwise-demo")
+    for language, text in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S):
+        if language == "python":
+            exec(compile(text, page.name, "exec"), {})
+        elif language == "toml":
+            Path("site.toml").write_text(text, encoding="utf-8")
+        elif language == "sh":
+            for line in text.replace("\\\n", " ").splitlines():
+                program, *arguments = shlex.split(line, comments=True)
+                # `label` serves until it is stopped, and the others are not ours or have run already.
+                if program == "strainwise" and arguments[0] not in ("label", "demo"):
+                    shortened = ["--steps", "150"] if "fit" in arguments else []
+                    result = cli(*arguments, *shortened)
+                    assert result.code == 0, f"{line}\n{result.err}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_the_links_in_the_docs_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text(encoding="utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.M)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]

@@ -15,6 +15,7 @@ import strainwise as sw
 from strainwise.export import export_onnx
 from strainwise.simulate import bridge, rig
 
+pytestmark = pytest.mark.filterwarnings("ignore:The validation error of")  # the fits are very short
 OFFSET = 1e6  # Leaves a float32 one digit of the signal.
 
 

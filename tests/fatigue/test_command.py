@@ -225,3 +225,9 @@ def test_no_heavy_library_is_imported(file):
     assert {"torch", "plotly", "pandas", "scipy.signal"}.isdisjoint(
         line.split()[-1] for line in imported.splitlines()
     )
+
+
+def test_one_timed_row_does_no_damage(cli, tmp_path):
+    (tmp_path / "one.csv").write_text("time,s\n0,7\n")
+    result = cli("fatigue", tmp_path / "one.csv", "--channels", "s", "--curve", "en1993:71", "--json").json
+    assert (result["channels"][0]["cycles"], result["channels"][0]["damage"]) == (0, 0)

@@ -4,6 +4,7 @@ from scipy.signal import lfilter
 
 import strainwise as sw
 from strainwise.sensor.learner import Learner
+from strainwise.sensor.runner import Runner
 
 QUICK = {"steps": 200, "cells": 8, "layers": 1}
 
@@ -46,10 +47,11 @@ def test_nothing_crosses_the_seam_between_runs():
 
 def test_validation_recordings_are_not_learnt_from(plant):
     honest = plant(seed=1)
-    doubled = sw.Recording.from_arrays(
+    shifted = sw.Recording.from_arrays(
         {"drive": honest["drive"], "force": honest["force"] + 100}, 100, units={"drive": "mm", "force": "kN"}
     )
-    sensor = sw.VirtualSensor.fit(plant(), ["drive"], ["force"], validate=doubled, method="frf")
+    with pytest.warns(sw.StrainwiseWarning, match="explain little"):
+        sensor = sw.VirtualSensor.fit(plant(), ["drive"], ["force"], validate=shifted, method="frf")
     assert sensor.validation.channels[0].rmse == pytest.approx(100, rel=0.01)
     assert sensor.assess(honest)[0]["force"].mean() == pytest.approx(honest["force"].mean(), abs=0.3)
 
@@ -108,3 +110,40 @@ def test_bad_data_are_named(plant):
         sw.VirtualSensor.fit(plant(), ["drive"], ["force"], validate=plant())
     with pytest.raises(sw.StrainwiseError, match="'x' never changes"):
         sw.VirtualSensor.fit(sw.Recording.from_arrays({"x": [1] * 200, "y": range(200)}, 1), ["x"], ["y"])
+
+
+def test_a_long_dead_time_is_found():
+    x = np.random.default_rng(0).standard_normal(40_000)
+    run = sw.Recording.from_arrays({"x": x, "y": np.roll(x, 1000)}, 100)
+    assert sw.VirtualSensor.fit(run, "x", "y", method="frf").validation.nrmse < 0.01
+
+
+def test_an_output_faster_than_the_inputs_is_judged_with_all_its_damage():
+    time = np.arange(20_000) / 200
+    x = np.sin(2 * np.pi * time + np.cumsum(np.random.default_rng(0).normal(size=20_000)) / 20)
+    y = x + 0.5 * np.sin(2 * np.pi * 60 * time)
+    run = sw.Recording((sw.Channel("x", x[::4], 50), sw.Channel("y", y, 200)))
+    with pytest.warns(sw.StrainwiseWarning):
+        assert sw.VirtualSensor.fit(run, "x", "y", method="frf").validation.channels[0].damage_ratio < 0.2
+
+
+def test_a_no_value_marker_is_not_learnt_as_load(plant):
+    run = plant()
+    force = np.where(np.arange(12_000) == 700, -999, run["force"])
+    marked = sw.Recording.from_arrays({"x": run["drive"], "y": force}, 100)
+    with pytest.warns(sw.StrainwiseWarning, match="-999 in 'y'|missing or dead from 7 s"):
+        sensor = sw.VirtualSensor.fit(marked, "x", "y", method="frf")
+    assert sensor.predictor.outputs.deviation[0] == pytest.approx(run["force"].std(), rel=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:On validation data the sensor finds only")
+@pytest.mark.parametrize(("samples", "steps", "members"), [(600, 300, 8), (9000, 300, 2)])
+def test_a_network_that_overfits_is_replaced_by_an_ensemble(monkeypatch, samples, steps, members):
+    monkeypatch.setattr(Runner, "overfits", lambda self: True)
+    x, noise = np.random.default_rng(0).standard_normal((2, samples))
+    run = sw.Recording.from_arrays({"x": x, "y": np.tanh(3 * x) + 0.2 * noise}, 100)
+    sensor = sw.VirtualSensor.fit(run, "x", "y", method="hybrid-input", steps=steps, cells=16, layers=1)
+    assert f"mean of {members} networks" in sensor.reason
+    fresh = sw.Recording.from_arrays({"x": noise, "y": np.tanh(3 * noise)}, 100)
+    result = sensor.evaluate(fresh)
+    assert result.scores.nrmse < 0.7 * result.frf.nrmse

@@ -100,15 +100,15 @@ def test_memory_does_not_grow_with_the_file(sensor, plant):
     assert peak(4) * 1.2 > peak(40)
 
 
-@pytest.mark.parametrize("memory", [None, 20])
-def test_the_stored_network_is_the_trained_one(memory):
-    net, x = Net(3, 2, 2, 10, memory), torch.randn(40, 5, 3)
+@pytest.mark.parametrize("skips", [False, True])
+def test_the_stored_network_is_the_trained_one(skips):
+    net, x = Net(3, 2, 2, 10, skips), torch.randn(40, 5, 3)
     expected = net(x, [None, None])[0].detach().numpy() * [2, 3]
     np.testing.assert_allclose(net.frozen(np.float32([2, 3])).run(x.numpy())[0], expected, atol=1e-5)
 
 
 def test_subsequences_are_blended_as_published():
-    network, length, hop, rows = Net(1, 1, 1, 4, None).frozen(np.ones(1, np.float32)), 16, 6, 50
+    network, length, hop, rows = Net(1, 1, 1, 4, False).frozen(np.ones(1, np.float32)), 16, 6, 50
     padded = np.pad(
         np.random.default_rng(0).standard_normal((rows, 1), np.float32), ((8, 15), (0, 0)), "edge"
     )

@@ -29,3 +29,10 @@ def test_a_newer_format_is_refused(sensor, tmp_path, monkeypatch):
         sensor.save(tmp_path / "a.model")
     with pytest.raises(sw.StrainwiseError, match="Upgrade Strainwise"):
         sw.load(tmp_path / "a.model")
+
+
+def test_a_model_never_replaces_a_recording(sensor, plant, tmp_path):
+    sw.write(plant(), tmp_path / "run.csv")
+    with pytest.raises(sw.StrainwiseError, match="named like a recording"):
+        sensor.save(tmp_path / "run.csv")
+    assert sw.read(tmp_path / "run.csv").names == ["drive", "force"]

@@ -1,7 +1,6 @@
 """The `strainwise` command. Modules here import the library inside commands, to keep `--help` quick."""
 
 import io
-import pkgutil
 import sys
 import warnings
 from importlib import import_module
@@ -10,8 +9,9 @@ from strainwise.cli.app import app
 from strainwise.cli.output import say
 from strainwise.errors import StrainwiseError, StrainwiseWarning
 
-for _module in pkgutil.iter_modules(__path__):
-    import_module(f"{__name__}.{_module.name}")
+# Each module adds its commands as it is imported, and `--help` lists them in this order.
+for _module in ("demo", "files", "fatigue", "sensor", "classifier", "study", "export", "label", "monitor"):
+    import_module(f"{__name__}.{_module}")
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -105,9 +105,10 @@ def fit(
         print_table(("method", "steps", "validation error", "worst damage ratio"), rows)
         print(f"{model.reason}\n")
     print("On validation data:")
-    _print_scores(model.method, model.validation, model.frf_validation, bool(model.predictor.band), slope)
-    if model.predictor.band:
-        print("Damage lost to the band:", ", ".join(f"{n} {s:.1%}" for n, s in model.band_loss.items()))
+    _print_scores(model.method, model.validation, model.frf_validation, bool(model.band), slope)
+    if model.band:
+        lost = ", ".join(f"{name} {share:.1%}" for name, share in model.band_loss.items())
+        print(f"Damage lost outside {model.band[0]:.3g} to {model.band[1]:.3g} Hz: {lost}")
     ahead = f"looks {model.latency:.3g} s ahead" if model.latency else "uses no later inputs"
     print(f"Saved {output}. It {ahead}, and settles in {model.settling:.3g} s.")
 
@@ -170,9 +171,7 @@ def evaluate(
     if json:
         print_json(result.to_dict())
         return
-    _print_scores(
-        result.method, result.scores, result.frf, bool(loaded.predictor.band), loaded.settings.slope
-    )
+    _print_scores(result.method, result.scores, result.frf, bool(loaded.band), loaded.settings.slope)
     if len(result.files) > 1:
         print()
         rows = [

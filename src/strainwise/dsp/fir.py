@@ -27,7 +27,7 @@ class Fir:
     def response(self, frequencies: Floats) -> Complexes:
         """The frequency response at frequencies in cycles per sample."""
         delays = np.arange(len(self.taps)) - self.lead
-        return np.tensordot(np.exp(-2j * np.pi * np.outer(frequencies, delays)), self.taps, 1)
+        return np.tensordot(np.exp(-2j * np.pi * np.outer(frequencies, delays)), self.taps, 1).astype(complex)
 
     def valid(self, x: Floats) -> Floats:
         """Filter `x[time, channel]` wherever all taps lie on it."""
@@ -101,7 +101,7 @@ class Blocks:
 def band_pass(low: float, high: float) -> Fir:
     """A zero-phase filter for the band, in cycles per sample.
 
-    It is flat to 0.2 % from `low` to `high`, and 54 dB down below `low / 3` and above `1.25 * high`.
+    It is flat to 0.4 % from `low` to `high`, and 48 dB down below `low / 3` and above `1.25 * high`.
     """
     width = min(low * 2 / 3 or 1, high / 4 if high < 0.5 else 1)
     lead = int(np.ceil(1.8 / width))

@@ -32,7 +32,7 @@ def cross_spectra(runs: Sequence[Floats], length: int) -> Complexes:
             spectra = fft.rfft(np.multiply(frames[first : first + batch], window, order="C"), length)
             by_frequency = np.ascontiguousarray(spectra.transpose(2, 1, 0))
             total += by_frequency @ by_frequency.conj().transpose(0, 2, 1)
-    return total / energy
+    return np.asarray(total / energy, complex)
 
 
 def power_spectra(runs: Sequence[Floats], length: int) -> Floats:
@@ -79,9 +79,13 @@ def refined_h1(
     share = (weight / weight.sum()).astype(blocks.dtype)
     target = np.asfortranarray(_joined(y, (0, length - 1), "constant")[: blocks.count])
     delays = np.arange(length) - lead
-    penalty = ridge * np.exp(4 * np.abs(delays) / np.where(delays < 0, lead, length - lead))[:, None, None]
-    spectra = cross_spectra(x, 2 * length)
-    inverse = np.linalg.inv(spectra + 5 * ridge * np.eye(spectra.shape[1]))
+    # A window would smear the differences between the runs' means, so those go into 0 Hz as they are.
+    means, sizes = np.array([run.mean(0, dtype=float) for run in x]), [len(run) for run in x]
+    spectra = cross_spectra([run - run.mean(0) for run in x], 2 * length)
+    floor = ridge * np.maximum(spectra.diagonal(axis1=1, axis2=2).real.mean(0), 1e-6)
+    spectra[0] += 2 * length * np.cov(means, rowvar=False, bias=True, aweights=sizes)
+    penalty = floor * np.exp(4 * np.abs(delays) / np.where(delays < 0, lead, length - lead))[:, None, None]
+    inverse = np.linalg.inv(spectra + 5 * np.diag(floor))
 
     def by_frequency(taps: Floats, matrix: Complexes) -> Floats:
         return np.asarray(fft.irfft(fft.rfft(taps, 2 * length, axis=0) @ matrix, axis=0)[:length])
@@ -124,7 +128,7 @@ def _inverse(spectra: Complexes, ridge: float) -> Complexes:
 
 def _joined(runs: Sequence[Floats], padding: tuple[int, int], mode: str) -> Floats:
     """Runs end to end, with enough padding that no tap reaches from one into the next."""
-    return np.concatenate([np.pad(run, (padding, (0, 0)), mode) for run in runs])  # type: ignore[call-overload,no-any-return]
+    return np.concatenate([np.pad(run, (padding, (0, 0)), mode) for run in runs])  # type: ignore[call-overload]
 
 
 def _dot(a: Floats, b: Floats) -> Floats:

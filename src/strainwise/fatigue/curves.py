@@ -114,6 +114,8 @@ class SNCurve:
 
     def damage_per_cycle(self, cycles: Cycles) -> Values:
         """Each entry's part of Miner's sum, so a half cycle has half."""
+        if not isinstance(cycles, Cycles):
+            raise StrainwiseError("A curve takes counted cycles: use curve.damage(rainflow(signal)).")
         return cycles.count * self.damage_of_ranges(cycles.range)
 
     def damage(self, cycles: Cycles) -> float:

@@ -14,6 +14,7 @@ from strainwise.dsp.quality import Quality, survey
 from strainwise.errors import StrainwiseError
 from strainwise.fatigue.clocks import JITTER, first_sample
 from strainwise.files import PathLike
+from strainwise.io.timeline import OneRowError
 from strainwise.recording import Channel, Floats, Recording
 
 
@@ -43,7 +44,10 @@ class Input:
                 ends.append(piece.duration)
                 yield piece
 
-        quality = {found.name: found for found in survey(noted())}
+        try:
+            quality = {found.name: found for found in survey(noted())}
+        except OneRowError:  # one sample has no cycles at any rate
+            return cls.of(source, channels, 1.0)
         return cls(source, rate, heads[0], max(ends), quality)
 
     @property

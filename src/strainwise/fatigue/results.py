@@ -88,9 +88,9 @@ class Assessment:
         """What a reader must know before trusting the figures."""
         for c in self.channels:
             if c.spans:
-                lost = ", ".join(f"{seconds:.6g} s {reason}" for reason, seconds in c.left_out.items())
+                lost = ", ".join(f"{reason} ({seconds:.6g} s)" for reason, seconds in c.left_out.items())
                 yield (
-                    f"{c.name}: left out {lost}, first at {c.spans[0].start:.6g} s of {c.spans[0].file}. The "
+                    f"{c.name}: left out: {lost}, first at {c.spans[0].start:.6g} s of {c.spans[0].file}. The "
                     "count carries on across these spans, and nothing is filled in."
                 )
             for kind, share in c.shares.items():

@@ -122,7 +122,7 @@ class LayerPass:
             for direction, own in enumerate(weights)
             for first in range(0, batch, rows)
         ]
-        x = np.require(x, np.float32, "CW")
+        x = np.require(x, np.float32, ("C", "W"))
         y = np.empty((steps, batch, len(weights), size), np.float32)
         self.h, self.c = h.copy(), c.copy()
         self._share(lambda shard: shard.forward(x, y, self.h, self.c))
@@ -134,7 +134,7 @@ class LayerPass:
         """Gradients of `x`, the first `h` and `c`, and the weights."""
         steps, batch, inputs = self._shape
         directions = len(dh)
-        dy = np.require(dy, np.float32, "CW").reshape(steps, batch, directions, -1)
+        dy = np.require(dy, np.float32, ("C", "W")).reshape(steps, batch, directions, -1)
         dx = np.empty((directions, steps, batch, inputs if want_dx else 0), np.float32)
         dh, dc = dh.copy(), dc.copy()
         found: dict[_Shard, Weights] = {}

@@ -1,5 +1,6 @@
 """`torch.nn.LSTM`, on the fused kernel wherever that applies."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -37,7 +38,7 @@ class LSTM(torch.nn.LSTM):
                 x = x * dropout_mask(x, self.dropout)
             own = slice(layer * directions, (layer + 1) * directions)
             weights = [getattr(self, name) for names in self._all_weights[own] for name in names]
-            x, layer_h, layer_c = _Layer.apply(torch.is_grad_enabled(), x, h[own], c[own], *weights)
+            x, layer_h, layer_c = _apply(torch.is_grad_enabled(), x, h[own], c[own], *weights)
             last_h.append(layer_h)
             last_c.append(layer_c)
         h, c = (torch.cat(parts) if len(parts) > 1 else parts[0] for parts in (last_h, last_c))
@@ -52,7 +53,7 @@ class LSTM(torch.nn.LSTM):
             and x.numel() > 0
             and not self.proj_size
             and all(t.is_cpu and t.dtype == torch.float32 for t in (x, self.weight_hh_l0, *(hx or ())))
-            and not (torch.jit.is_tracing() or torch.compiler.is_compiling())  # type: ignore[attr-defined]
+            and not (torch.jit.is_tracing() or torch.compiler.is_compiling())  # type: ignore[attr-defined,no-untyped-call]
         )
 
 
@@ -87,3 +88,6 @@ class _Layer(torch.autograd.Function):
         for own in weights:
             arrays += [own.input, own.hidden, own.bias[:, 0], own.bias[:, 0].copy()][: ctx.per_direction]
         return None, torch.from_numpy(dx) if want_dx else None, *map(torch.from_numpy, arrays)
+
+
+_apply: Callable[..., tuple[Tensor, Tensor, Tensor]] = _Layer.apply

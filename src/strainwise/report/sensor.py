@@ -111,7 +111,7 @@ def _alerts(evaluation: Evaluation) -> list[Alert]:
 
 
 def _training(sensor: VirtualSensor) -> list[object]:
-    band = sensor.settings.band
+    band = sensor.band
     facts = (
         f"Inputs: {', '.join(spec.name for spec in sensor.inputs)}, at {sensor.rate:g} Hz"
         f"{f', from {band[0]:g} to {band[1]:g} Hz' if band else ''}. Recipe: {sensor.settings.recipe}. "

@@ -11,10 +11,11 @@ import numpy as np
 from strainwise.dsp.dead import runs
 from strainwise.dsp.fir import Fir, band_pass
 from strainwise.dsp.segments import align, split
-from strainwise.errors import StrainwiseError
+from strainwise.errors import StrainwiseError, warn
 from strainwise.nn.kernel import Array
 from strainwise.recording import ChannelSpec, Floats, Recording
-from strainwise.sensor.channels import check_rates, warn_left_out
+from strainwise.sensor.channels import check_rates, screened
+from strainwise.sensor.drift import drift_period
 from strainwise.sensor.estimator import Estimator
 from strainwise.sensor.holdout import Fold, hold_out, settled
 from strainwise.sensor.scaling import Scaling, in_band
@@ -36,6 +37,8 @@ class Dataset:
     output_specs: tuple[ChannelSpec, ...]
     rate: float
     band: Fir | None
+    edges: tuple[float, float] | None
+    level: Floats
     x_scaling: Scaling
     y_scaling: Scaling
     x: list[Array]
@@ -56,11 +59,20 @@ class Dataset:
     ) -> Dataset:
         _check_names(recordings, inputs, outputs, settings.keep_flat)
         specs = [_spec([*recordings, *validate], name) for name in (*inputs, *outputs)]
-        rate, width = max(spec.rate for spec in specs[: len(inputs)]), len(inputs)
-        training, held = (_runs(group, specs, width, rate, settings) for group in (recordings, validate))
+        # The fastest channel's rate, so that no measured load is filtered away before it is compared.
+        rate, width = max(spec.rate for spec in specs), len(inputs)
+        training, held = (_runs(group, specs, rate, settings) for group in (recordings, validate))
         _check_runs(training, held, specs, bool(validate))
-        band = _band(settings.band, rate, max(map(len, training)))
-        filtered = [in_band(run, band) for run in training + held]
+        edges, level = settings.band, np.zeros(len(specs))
+        if not edges and (period := drift_period(training, width, settings.slope)):
+            edges = (rate / period, rate / 2)
+            level[width:] = Scaling.of(training).mean[width:]
+            warn(
+                f"An output drifts in a way that the inputs do not explain, so the sensor leaves out what is "
+                f"slower than {edges[0]:.3g} Hz. To fit that too, give --band 0 {rate / 2:g}."
+            )
+        band = _band(edges, rate, max(map(len, training)))
+        filtered = [in_band(run, band) + level if band else run for run in training + held]
         scalings = [
             Scaling.of([run[:, own] for run in filtered[: len(training)]]) for own in np.s_[:width, width:]
         ]
@@ -74,7 +86,20 @@ class Dataset:
             folds = hold_out(x, usable, _SHORT_FOLDS if sum(map(len, x)) < _SHORT else 1)
         raw = [run[:, width:] for run in training + held]
         channels = tuple(specs[:width]), tuple(specs[width:])
-        return cls(*channels, rate, band, scalings[0], scalings[1], x, y, raw, folds, len(training))
+        return cls(
+            *channels,
+            rate,
+            band,
+            edges if band else None,
+            level[width:],
+            scalings[0],
+            scalings[1],
+            x,
+            y,
+            raw,
+            folds,
+            len(training),
+        )
 
     @property
     def outputs(self) -> int:
@@ -148,15 +173,15 @@ def _spec(recordings: Sequence[Recording], name: str) -> ChannelSpec:
 
 
 def _runs(
-    recordings: Sequence[Recording], specs: list[ChannelSpec], inputs: int, rate: float, settings: Settings
+    recordings: Sequence[Recording], specs: list[ChannelSpec], rate: float, settings: Settings
 ) -> list[Floats]:
     found = []
     for recording in recordings:
-        check_rates(recording, specs[:inputs])
-        aligned = align(recording, specs, rate, keep_flat=settings.keep_flat)
-        warn_left_out(aligned)
-        found += [segment.values for segment in split(aligned) if len(segment.values) >= _SHORTEST_RUN]
-    return found
+        aligned = align(check_rates(recording, specs), specs, rate, keep_flat=settings.keep_flat)
+        found += [segment.values for segment in split(screened(aligned))]
+    if brief := sum(len(run) for run in found if len(run) < _SHORTEST_RUN):
+        warn(f"{brief} samples lie in unbroken runs of fewer than {_SHORTEST_RUN}, and are left out.")
+    return [run for run in found if len(run) >= _SHORTEST_RUN]
 
 
 def _check_runs(training: list[Floats], held: list[Floats], specs: list[ChannelSpec], validate: bool) -> None:

@@ -13,7 +13,7 @@ from strainwise.dsp.segments import align, left_out, split
 from strainwise.errors import StrainwiseError
 from strainwise.events import Events
 from strainwise.recording import Floats, Recording
-from strainwise.sensor.channels import check_rates, warn_left_out
+from strainwise.sensor.channels import check_rates, screened
 from strainwise.sensor.fitting import Fitted
 from strainwise.sensor.prediction import Account, Prediction
 from strainwise.sensor.scaling import in_band
@@ -74,10 +74,9 @@ def evaluate(sensor: Fitted, recordings: Sequence[Recording], skip: int) -> Eval
 
 
 def _file(sensor: Fitted, recording: Recording, skip: int) -> FileEvaluation:
-    check_rates(recording, sensor.inputs)
+    check_rates(recording, sensor.inputs + sensor.outputs)
     flat, width = sensor.settings.keep_flat, len(sensor.inputs)
-    aligned = align(recording, sensor.inputs + sensor.outputs, sensor.rate, keep_flat=flat)
-    warn_left_out(aligned.select([spec.name for spec in sensor.outputs]))
+    aligned = screened(align(recording, sensor.inputs + sensor.outputs, sensor.rate, keep_flat=flat))
     # Predict from the inputs alone, as `predict` does: a hole in a measured output must not restart it.
     inputs = aligned.select([spec.name for spec in sensor.inputs])
     prediction = Prediction(sensor)
@@ -92,11 +91,11 @@ def _file(sensor: Fitted, recording: Recording, skip: int) -> FileEvaluation:
         raw, cut = run.values[:, width:], max(0, skip - run.row)
         rows = slice(run.row + cut, run.row + len(raw))
         if len(raw) > cut + 1:
-            measured = in_band(raw, sensor.predictor.band)[cut:]
+            measured = in_band(raw, sensor.predictor.band)[cut:] + sensor.level
             traces.append(Trace(run.time + cut / run.rate, measured, raw[cut:], ours[rows], linear[rows]))
     if not traces:
         raise StrainwiseError(
-            f"{recording.name} has no usable samples after the first {skip}. See `strainwise info` for "
+            f"{recording.name} has no usable samples to score. See `strainwise info` for "
             "missing and dead spans."
         )
     scores = _scores(sensor, traces)

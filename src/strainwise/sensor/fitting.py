@@ -14,7 +14,8 @@ from strainwise.sensor.dataset import Dataset
 from strainwise.sensor.estimator import Estimator
 from strainwise.sensor.linear import Linear
 from strainwise.sensor.network import Stateful
-from strainwise.sensor.race import Entry, race
+from strainwise.sensor.race import race
+from strainwise.sensor.runner import Entry
 from strainwise.sensor.scores import Scores, damage_ratios
 from strainwise.sensor.settings import Settings
 from strainwise.sensor.stream import Predictor
@@ -27,6 +28,10 @@ class Fitted:
     outputs: tuple[ChannelSpec, ...]
     rate: float
     settings: Settings
+    band: tuple[float, float] | None
+    """In Hz: the one asked for, or one chosen to keep drift out."""
+    level: Floats
+    """What is added to each output after the band filter: its training mean, if we chose the band."""
     predictor: Predictor
     frf: Predictor
     """The plain FRF, which every result is shown beside."""
@@ -80,6 +85,8 @@ def fit(
         data.output_specs,
         data.rate,
         settings,
+        data.edges,
+        data.level,
         Predictor(data.band, data.x_scaling, data.y_scaling, outcome.members),
         Predictor(data.band, data.x_scaling, data.y_scaling, frfs),
         h1(runs, len(inputs), 2 ** (max(length, 4).bit_length() - 1)).coherence,
@@ -115,7 +122,12 @@ def _warn_of_weaknesses(fitted: Fitted) -> None:
             warn(
                 f"The band removes {lost:.0%} of the damage of {scores.name!r}. Unless it is drift, widen it."
             )
-        if scores.damage_ratio < 0.5:
+        if scores.nrmse > 0.5:
+            warn(
+                f"The validation error of {scores.name!r} is {scores.nrmse:.0%} of its deviation: the inputs "
+                "explain little of it. Add inputs or data; if the channel drifts, give --band."
+            )
+        elif scores.damage_ratio < 0.5:
             warn(
                 f"On validation data the sensor finds only {scores.damage_ratio:.0%} of the damage of "
                 f"{scores.name!r}, which is unsafe. Add inputs or data; if the channel drifts, give --band."

@@ -17,27 +17,29 @@ from strainwise.sensor.holdout import Fold
 from strainwise.sensor.network import Network, start
 from strainwise.sensor.recipe import Recipe
 
+_NOISE, _DROPOUT = 0.1, 0.15
+_MEMORY = 20
 State = list[tuple[Tensor, Tensor] | None]
 
 
 class Net(nn.Module):
-    """The paper's network, or with a `memory` ours, whose output layer reads the inputs and every layer.
+    """The paper's network, or with `skips` ours, whose output layer reads the inputs and every layer.
 
-    Our cells begin with time constants spread from one sample to `memory` (Tallec and Ollivier 2018).
+    Our cells begin with time constants spread from one sample to `_MEMORY` (Tallec and Ollivier 2018).
     """
 
-    def __init__(self, inputs: int, outputs: int, layers: int, cells: int, memory: int | None) -> None:
+    def __init__(self, inputs: int, outputs: int, layers: int, cells: int, skips: bool) -> None:
         super().__init__()
-        self.skips = memory is not None
+        self.skips = skips
         self.widths = [inputs] + [cells] * layers
         self.layers = [LSTM(width, cells) for width in self.widths[:-1]]
         self.registered = nn.ModuleList(self.layers)
         self.readout = nn.Linear(sum(self.widths) if self.skips else cells, outputs)
-        if memory:
+        if skips:
             self.readout.weight.data *= 0.1  # begin close to no correction at all
             self.readout.bias.data.zero_()
             for layer in self.layers:
-                shift, bias = torch.rand(cells) * math.log(memory), layer.all_weights[0][2].data
+                shift, bias = torch.rand(cells) * math.log(_MEMORY), layer.all_weights[0][2].data
                 bias[:cells] -= shift
                 bias[cells : 2 * cells] += shift
 
@@ -89,14 +91,15 @@ class Learner:
             for first, end, blocks in with_history(mask, 1024)
         ]
         self._inputs = seen[0].shape[1]
-        memory = None if blank.windows else 200 if recipe.ringing else 20
-        self._net = Net(self._inputs, data.outputs, recipe.layers, recipe.cells, memory).to(self._device)
+        self._net = Net(self._inputs, data.outputs, recipe.layers, recipe.cells, not blank.windows).to(
+            self._device
+        )
         self._state: State = [None] * recipe.layers
         self._random = np.random.default_rng(seed + 1)
         steps = recipe.steps
         if recipe.epochs and isinstance(self._batches, Subsequences):
             steps = recipe.epochs * self._batches.per_epoch
-        checks = min(recipe.checks, max(10, steps // 50))
+        checks = 1 if recipe.cautious else min(40, max(10, steps // 50))
         plan = Plan(
             steps, "rmsprop" if blank.windows else "soap", recipe.learning_rate, recipe.seconds, checks
         )
@@ -107,22 +110,23 @@ class Learner:
 
     def _loss(self) -> Tensor:
         rows, goes_on = self._batches.draw()
-        if self._recipe.noise:
+        if self._recipe.cautious:
             x = rows[:, :, : self._inputs]
-            x += (self._random.random(x.shape, np.float32) - 0.5) * (12**0.5 * self._recipe.noise)
+            x += (self._random.random(x.shape, np.float32) - 0.5) * (12**0.5 * _NOISE)
         batch = torch.from_numpy(rows).to(self._device)
         if not goes_on.any():
             self._state = [None] * len(self._state)
         elif not goes_on.all():
             keep = torch.from_numpy(goes_on[:, None]).to(self._device)
             self._state = [s and (s[0] * keep, s[1] * keep) for s in self._state]
-        y, state = self._net(batch[:, :, : self._inputs], self._state, self._recipe.dropout)
+        y, state = self._net(batch[:, :, : self._inputs], self._state, _DROPOUT * self._recipe.cautious)
         self._state = [(h.detach(), c.detach()) for h, c in state]
-        errors = ((y - batch[:, :, self._inputs : -1]) * batch[:, :, -1:]).flatten(0, 1)
+        errors: Tensor = ((y - batch[:, :, self._inputs : -1]) * batch[:, :, -1:]).flatten(0, 1)
         if self._blank.windows:
             return errors.square().mean()
         # The root keeps gradients from fading as the fit improves, and lets each output count alike.
-        return torch.linalg.vector_norm(errors, dim=0).sum() / (errors.shape[1] * len(errors) ** 0.5)
+        norms: Tensor = torch.linalg.vector_norm(errors, dim=0)
+        return norms.sum() / (errors.shape[1] * len(errors) ** 0.5)
 
     def _error(self) -> float:
         network, windows, errors = self._net.frozen(self._scale), self._blank.windows, []

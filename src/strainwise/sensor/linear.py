@@ -19,7 +19,7 @@ from strainwise.sensor.holdout import Fold
 _LONGEST = 8192
 _MOST_TAPS = 2**20  # times inputs squared, which bounds the work of inverting their spectra
 _GAIN = 0.995  # what a longer, later-looking or less regularised filter must bring the error down to
-_STATES = 32
+_STATES = 64
 
 
 @dataclass(frozen=True)
@@ -114,8 +114,9 @@ def _first_good(shapes: list[Shape], error: Callable[[Shape], float], patience: 
     """Go through the shapes from the plainest on, until `patience` in a row have brought no real gain."""
     chosen = 0
     for index, shape in enumerate(shapes):
-        if error(shape) < _GAIN * error(shapes[chosen]) - 1e-6:
+        if error(shape) < _GAIN * error(shapes[chosen]) - 2e-5:
             chosen = index
-        if index - chosen >= patience:
+        # While nothing fits, the response may yet lie behind a long dead time.
+        if index - chosen >= patience and error(shapes[chosen]) < 0.7:
             break
     return shapes[chosen]

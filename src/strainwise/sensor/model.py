@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
-from strainwise.errors import checked, warn
+from strainwise.errors import StrainwiseError, checked, warn
 from strainwise.files import PathLike
-from strainwise.io import check_writable, read_pieces, write
+from strainwise.io import check_writable, read, read_pieces, write
 from strainwise.recording import Recording
 from strainwise.sensor import storage
 from strainwise.sensor.evaluation import Evaluation, evaluate
@@ -19,7 +20,7 @@ from strainwise.sensor.prediction import Account, Prediction
 from strainwise.sensor.settings import Method, Settings
 from strainwise.sensor.stream import Stream
 
-Recordings = Recording | Iterable[Recording]
+Recordings = Recording | PathLike | Iterable[Recording | PathLike]
 
 
 class VirtualSensor(Fitted):
@@ -62,17 +63,17 @@ class VirtualSensor(Fitted):
         """Seconds of later input that a prediction depends on."""
         return self.predictor.delay / self.rate
 
-    def predict(self, recording: Recording) -> Recording:
+    def predict(self, recording: Recording | PathLike) -> Recording:
         """The outputs on the recording's clock. Warns of rows left out, and of unfamiliar inputs."""
         predicted, account = self.assess(recording)
-        for caution in account.cautions():
-            warn(f"{recording.name}: {caution}")
+        if cautions := account.cautions():
+            warn(f"{predicted.name}: {' '.join(cautions)}")
         return predicted
 
-    def assess(self, recording: Recording) -> tuple[Recording, Account]:
+    def assess(self, recording: Recording | PathLike) -> tuple[Recording, Account]:
         """The prediction and, in place of warnings, the account of how far to trust it."""
         prediction = Prediction(self)
-        (predicted,) = prediction.of([recording])
+        (predicted,) = prediction.of([_recording(recording)])
         return predicted, prediction.account
 
     def predict_file(self, source: PathLike, target: PathLike, *, rate: float | None = None) -> Account:
@@ -111,6 +112,7 @@ class VirtualSensor(Fitted):
             "settings": self.settings.model_dump(),
             "race": [{k: v for k, v in asdict(entry).items() if k != "curve"} for entry in self.race],
             "validation": {**asdict(self.validation), "frf": asdict(self.frf_validation)},
+            "band": self.band,
             "band_loss": self.band_loss,
             "damage_interval": self.damage_interval,
         }
@@ -120,5 +122,14 @@ class VirtualSensor(Fitted):
         return f"<VirtualSensor {inputs} -> {outputs} at {self.rate:g} Hz, {self.method}>"
 
 
-def _listed(recordings: Recordings) -> list[Recording]:
-    return [recordings] if isinstance(recordings, Recording) else list(recordings)
+def _listed(given: Recordings) -> list[Recording]:
+    items = [given] if isinstance(given, Recording | str | os.PathLike) else given
+    return [_recording(item) for item in items]
+
+
+def _recording(given: Recording | PathLike) -> Recording:
+    if isinstance(given, str | os.PathLike):
+        return read(given)
+    if not isinstance(given, Recording):
+        raise StrainwiseError(f"Give a Recording or a path, not a {type(given).__name__}.")
+    return given

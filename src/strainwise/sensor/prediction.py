@@ -46,11 +46,12 @@ class Account:
     def cautions(self) -> list[str]:
         """What a reader of the prediction must be told."""
         notes = []
-        if self.missing_rows or self.segments > 1:
+        if self.missing_rows:
             notes.append(
-                f"{self.missing_rows} of {self.rows} rows have a missing or dead input and no prediction. "
-                f"The rest form {self.segments} unbroken segments, and the sensor starts anew in each."
+                f"{self.missing_rows} of {self.rows} rows have a missing or dead input, and no prediction."
             )
+        if self.segments > 1:
+            notes.append(f"There are {self.segments} unbroken segments, and the sensor starts anew in each.")
         if self.outside:
             shares = ", ".join(f"{d.outside_share:.1%} of the damage of {d.name!r}" for d in self.damage)
             notes.append(

@@ -27,12 +27,13 @@ class Recipe:
     device: str
     heats: tuple[float, float]
     """The shares of the steps after which the worst network leaves the race."""
+    companions: int
+    """Further networks of the winning method, where the time allows."""
     windows: Windows | None = None
     ringing: bool = False
     """The system has modes that outlast an ordinary unroll."""
-    checks: int = 40
-    noise: float = 0.0
-    dropout: float = 0.0
+    cautious: bool = False
+    """For a short record: noisy inputs, dropout, and the last weights in place of the luckiest."""
 
     @classmethod
     def of(cls, settings: Settings, data: Dataset, ringing: bool, seconds: float | None) -> Recipe:
@@ -43,11 +44,13 @@ class Recipe:
             layers, cells, rate, windows = 2, 32, 1e-2, None
             batch, unroll = (8, 64) if data.short else (8, 256) if ringing else (16, 128)
         layers, cells = settings.layers or layers, settings.cells or cells
-        inputs = len(data.input_specs) + (32 if ringing else 4)
+        inputs = len(data.input_specs) + (64 if ringing else 4)
         work = batch * unroll * 4 * cells * (cells * (2 * layers - 1) + inputs)
         # A short record shows late which method will do, and its steps are cheap.
         heats = (0.3, 0.5) if data.short else (0.05, 0.15)
         runs = len(data.folds) * (1 + sum(heats) * (settings.method == "auto") + data.short)
+        companions = 2 if (seconds or 0) > 300 and not (windows or data.short) else 0
+        runs += companions
         affordable = _BUDGET / runs / (_OVERHEAD * (1 + layers) / 2 * max(1, cells / 32) + work)
         samples = sum(map(len, data.x[: data.training_runs]))
         return cls(
@@ -61,13 +64,17 @@ class Recipe:
             settings.epochs,
             settings.device,
             heats,
+            companions,
             windows,
             ringing and not windows,
         )
 
-    def cautious(self, share: float, short: bool) -> Recipe:
-        """For a network that would overfit: that share of the effort, noisy inputs and perhaps dropout."""
-        steps, seconds = max(1, int(self.steps * share)), self.seconds and self.seconds * share
-        if short:
-            return replace(self, steps=steps, seconds=seconds, noise=0.1, dropout=0.15, checks=1)
-        return replace(self, steps=steps, seconds=seconds, noise=0.1)
+    def part(self, share: float) -> Recipe:
+        return replace(
+            self, steps=max(1, int(self.steps * share)), seconds=self.seconds and self.seconds * share
+        )
+
+    def cautiously(self, share: float) -> Recipe:
+        """Ample time is of no use to a network that overfits, so it then goes by steps."""
+        part = self.part(share)
+        return replace(part, cautious=True, seconds=None if (self.seconds or 0) > 4 else part.seconds)

@@ -1,7 +1,7 @@
 """A fitted sensor as a model file's description and arrays.
 
 The description mirrors the dataclasses, with an array's name in place of each array. So renaming or adding a
-field changes the format: `tests/sensor/test_storage.py` opens a stored model of each version.
+field changes the format: `tests/stored` opens a stored model of each version.
 """
 
 import dataclasses

@@ -43,7 +43,8 @@ class TrainingRange:
         lowest, highest, levels = _measure(x, self.frame)
         margin = _MARGIN * (self.highest - self.lowest)
         amplitude = ((lowest < self.lowest - margin) | (highest > self.highest + margin)).any(1)
-        return amplitude, (levels > _LOUDER * self.levels + _AUDIBLE).any((1, 2)) & whole
+        spectrum = (levels > _LOUDER * self.levels + _AUDIBLE).any((1, 2)) & whole
+        return np.asarray(amplitude), np.asarray(spectrum)
 
 
 def _measure(x: Array, frame: int) -> tuple[Floats, Floats, Floats]:
