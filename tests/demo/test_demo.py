@@ -60,9 +60,7 @@ def test_the_demo_runs_and_its_commands_can_be_pasted(cli, demo, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::strainwise.StrainwiseWarning")  # the models are barely trained
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if page.name != "benchmarks.md"], ids=lambda p: p.stem
-)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_the_examples_in_the_docs_run(cli, demo, monkeypatch, page):
     monkeypatch.chdir(demo[0] / "strainwise-demo")
     for language, text in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S):

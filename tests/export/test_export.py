@@ -15,7 +15,6 @@ import strainwise as sw
 from strainwise.export import export_onnx
 from strainwise.simulate import bridge, rig
 
-pytestmark = pytest.mark.filterwarnings("ignore:The validation error of")  # the fits are very short
 OFFSET = 1e6  # Leaves a float32 one digit of the signal.
 
 
@@ -54,7 +53,7 @@ def both_ways(sensor, path, sizes):
     return np.abs(np.concatenate(rows)[facts["latency_samples"] :] - ours) / ours.std(axis=0), facts
 
 
-pytestmark = pytest.mark.filterwarnings("ignore:On validation data", "ignore:The band removes")
+pytestmark = pytest.mark.filterwarnings("ignore:(On validation data|The validation error|The band removes)")
 
 
 @pytest.mark.parametrize("method", ["frf", "lstm", "hybrid-residual", "hybrid-input"])

@@ -101,7 +101,7 @@ def test_a_missing_value_does_not_hide_the_damage(file, fatigue, counted):
     found = counted(path)
     assert (found["damage"], found["segments"]) == (damage_of({5: 1, 10: 0.5}), 2)
     assert found["left_out"] == [{"file": "a.csv", "start": 0.2, "end": 0.3, "reason": "missing"}]
-    assert "left out 0.1 s missing" in fatigue(path).err
+    assert "left out: missing (0.1 s)" in fatigue(path).err
 
 
 def test_gaps_and_dead_spans_are_reported(file, counted):

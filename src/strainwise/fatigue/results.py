@@ -90,8 +90,8 @@ class Assessment:
             if c.spans:
                 lost = ", ".join(f"{reason} ({seconds:.6g} s)" for reason, seconds in c.left_out.items())
                 yield (
-                    f"{c.name}: left out: {lost}, first at {c.spans[0].start:.6g} s of {c.spans[0].file}. The "
-                    "count carries on across these spans, and nothing is filled in."
+                    f"{c.name}: left out: {lost}, first at {c.spans[0].start:.6g} s of {c.spans[0].file}. "
+                    "The count carries on across these spans, and nothing is filled in."
                 )
             for kind, share in c.shares.items():
                 if share >= 0.001:

@@ -1,5 +1,6 @@
 """Train the methods side by side, drop the laggards, and say why the winner won."""
 
+import math
 import time
 from dataclasses import dataclass, replace
 
@@ -57,15 +58,27 @@ def race(linear: Linear, settings: Settings, began: float) -> Outcome:
 
 
 def _heats(runners: list[Runner], heats: tuple[float, ...], baseline: Entry) -> tuple[Runner, bool]:
-    """The leader, and whether the user let the heats finish."""
+    """The leader, and whether the user let the heats finish.
+
+    The plain LSTM starts slowly, having no FRF, and often ends best, having none of its noise. So the first
+    heat is between the hybrids unless it is far behind, and the second credits a runner with its pace.
+    """
     for until in heats:
+        before = {runner: runner.entry.error for runner in runners}
         going = all(runner.run(until) for runner in runners)
-        runners = sorted(runners, key=lambda runner: (not _earns(runner.entry, baseline), runner.entry.score))
+
+        def rank(runner: Runner, before: dict[Runner, float] = before) -> tuple[bool, float]:
+            pace = runner.entry.error / before[runner] if before[runner] < math.inf else 1
+            return not _earns(runner.entry, baseline), runner.entry.score * math.sqrt(min(pace, 1))
+
+        runners = sorted(runners, key=rank)
         if not runners[0].members:
             raise KeyboardInterrupt  # there is no network to keep yet
         if not going:
             break
-        runners = runners[: max(1, len(runners) - 1)]
+        if len(runners) == 3:
+            last = runners[2].entry
+            del runners[1 if last.method == "lstm" and last.error < 3 * runners[0].entry.error else 2]
     return runners[0], going
 
 
