@@ -99,7 +99,7 @@ def refined_h1(
         return _solve(lambda taps: normal(taps) + penalty * taps, correlations, guess, 60)
 
     def exact(taps: Floats) -> Floats:
-        return correlated(blocks.convolve(blocks.transform(taps))) + penalty * taps
+        return np.asarray(correlated(blocks.convolve(blocks.transform(taps))) + penalty * taps)
 
     taps = _solve(exact, correlated(target), h1_of, 8)
     return Fir(taps, lead, (share.T @ (target - blocks.convolve(blocks.transform(taps))))[0].astype(float))

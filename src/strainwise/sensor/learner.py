@@ -126,7 +126,7 @@ class Learner:
             return errors.square().mean()
         # The root keeps gradients from fading as the fit improves, and lets each output count alike.
         norms: Tensor = torch.linalg.vector_norm(errors, dim=0)
-        return norms.sum() / (errors.shape[1] * len(errors) ** 0.5)
+        return norms.mean() / math.sqrt(len(errors))
 
     def _error(self) -> float:
         network, windows, errors = self._net.frozen(self._scale), self._blank.windows, []

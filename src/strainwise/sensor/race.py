@@ -61,7 +61,7 @@ def _heats(runners: list[Runner], heats: tuple[float, ...], baseline: Entry) -> 
     """The leader, and whether the user let the heats finish.
 
     The plain LSTM starts slowly, having no FRF, and often ends best, having none of its noise. So the first
-    heat is between the hybrids unless it is far behind, and the second credits a runner with its pace.
+    heat is between the hybrids unless it is far behind, and the second credits its pace twice as much as theirs.
     """
     for until in heats:
         before = {runner: runner.entry.error for runner in runners}
@@ -69,7 +69,9 @@ def _heats(runners: list[Runner], heats: tuple[float, ...], baseline: Entry) -> 
 
         def rank(runner: Runner, before: dict[Runner, float] = before) -> tuple[bool, float]:
             pace = runner.entry.error / before[runner] if before[runner] < math.inf else 1
-            return not _earns(runner.entry, baseline), runner.entry.score * math.sqrt(min(pace, 1))
+            return not _earns(runner.entry, baseline), runner.entry.score * min(pace, 1) ** (
+                1 if runner.entry.method == "lstm" else 0.5
+            )
 
         runners = sorted(runners, key=rank)
         if not runners[0].members:
