@@ -120,11 +120,11 @@ def _scatter(groups: Array, places: NDArray[np.intp], lowest: int, out: Array, w
         rows = out[number * LANES : (number + 1) * LANES]
         for k in range(bins):  # Lanes innermost: neighbouring bins share a target, and would wait for it.
             for lane in range(len(rows)):
-                i = np.uint64(k * LANES + lane)
-                target = np.uint64(2 * (np.int64(flat[i]) - lowest))
+                at = np.uint64(k * LANES + lane)
+                target = np.uint64(2 * (np.int64(flat[at]) - lowest))
                 if target < width:
-                    rows[lane, target] += reals[i]
-                    rows[lane, target + np.uint64(1)] += imaginaries[i]
+                    rows[lane, target] += reals[at]
+                    rows[lane, target + np.uint64(1)] += imaginaries[at]
         for lane in range(len(rows)):
             if not np.isfinite(groups[number, 0, lane]):
                 rows[lane] = np.nan
