@@ -1,7 +1,7 @@
 """The monitor's damage on simulated_bridge: `weld` predicted from the other channels, and measured.
 
 Usage: monitor_damage.py DATA_FOLDER [MODEL_FOLDER]. Models that the second folder lacks are fitted with
-default settings and a band, which takes minutes, and kept there.
+default settings, which takes minutes, and kept there.
 """
 
 import sys
@@ -15,7 +15,6 @@ from strainwise.io import read_pieces
 from strainwise.monitor import monitor, summarise
 
 INPUTS = ["girder", "deck_a", "deck_b", "acceleration"]
-BAND = (0.05, 50)  # `weld` drifts in a way that the other channels do not show
 SPOT = '[[hot_spot]]\nname = "{}"\nchannel = "weld"\nscale = 0.21\ncurve = "en1993:71"\n'
 
 
@@ -25,7 +24,7 @@ def fit_models(data, models):
         labels = sw.read_events(data / "train_labels.csv")
         sw.Classifier.fit(train, labels, INPUTS).save(models / "vehicles.model")
     if not (models / "weld.model").exists():
-        sw.VirtualSensor.fit(train, INPUTS, ["weld"], band=BAND).save(models / "weld.model")
+        sw.VirtualSensor.fit(train, INPUTS, ["weld"]).save(models / "weld.model")
 
 
 def booked(data, models, folder, samples):

@@ -170,22 +170,16 @@ def backward(
 
 
 @_kernel
-def pack(matrix: Array, packed: Array, offset: int) -> None:
-    """Copy a matrix in PyTorch's layout (gates by columns) to `packed[block, offset:, gate and lane]`."""
+def exchange(matrix: Array, packed: Array, offset: int, outward: bool) -> None:
+    """Copy a matrix in PyTorch's layout (gates by columns) to `packed[block, offset:]`, or `outward` back."""
     size = len(matrix) // 4
-    for gate in range(4):
-        for cell in range(size):
-            for k in range(matrix.shape[1]):
-                packed[cell // LANES, offset + k, gate * LANES + cell % LANES] = matrix[gate * size + cell, k]
-
-
-@_kernel
-def unpack(matrix: Array, packed: Array, offset: int) -> None:
-    """The reverse of `pack`, adding to `matrix`."""
-    size = len(matrix) // 4
-    for gate in range(4):
-        for cell in range(size):
-            for k in range(matrix.shape[1]):
-                matrix[gate * size + cell, k] += packed[
-                    cell // LANES, offset + k, gate * LANES + cell % LANES
-                ]
+    for first in range(0, size, LANES):
+        for gate in range(4):
+            rows = matrix[gate * size + first : gate * size + min(first + LANES, size)]
+            columns = packed[first // LANES, offset:, gate * LANES :]
+            for k in range(rows.shape[1]):
+                for lane in range(len(rows)):
+                    if outward:
+                        rows[lane, k] = columns[k, lane]
+                    else:
+                        columns[k, lane] = rows[lane, k]

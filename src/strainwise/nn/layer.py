@@ -70,7 +70,7 @@ class _Shard:
         packed, joined, cells, gates = self._space.arrays
         packed.fill(0)
         for matrix, offset in zip(self.weights, self.offsets, strict=True):
-            kernel.pack(matrix, packed, offset)
+            kernel.exchange(matrix, packed, offset, False)
         own = (self.direction, self.rows)
         cells[0] = 0
         joined[0, :, : self.size], cells[0, :, : self.size] = h[own], c[own]
@@ -98,9 +98,9 @@ class _Shard:
         place = (dy, dx[self.direction], self.rows.start, self.direction)
         kernel.backward(*place, transposed, flat, cells, gates, d_joined, d_cells, dgates, d_packed)
         dh[own], dc[own] = d_joined[:, : self.size], d_cells[:, : self.size]
-        gradient = Weights(*(np.zeros(matrix.shape, np.float32) for matrix in self.weights))
+        gradient = Weights(*(np.empty(matrix.shape, np.float32) for matrix in self.weights))
         for matrix, offset in zip(gradient, self.offsets, strict=True):
-            kernel.unpack(matrix, d_packed, offset)
+            kernel.exchange(matrix, d_packed, offset, True)
         return gradient
 
 

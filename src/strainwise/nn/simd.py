@@ -2,7 +2,7 @@
 
 LLVM maps such a vector to one AVX-512, two AVX2 or four NEON registers. Spelling the vectors out keeps a
 tile of a matrix product in registers, which neither BLAS calls nor auto-vectorised loops do at LSTM sizes.
-Numba's cache does not watch this file: after editing it, delete `__pycache__`.
+Numba's cache does not watch this file: after editing it, delete all `__pycache__` folders.
 """
 
 from __future__ import annotations

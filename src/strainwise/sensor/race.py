@@ -61,7 +61,7 @@ def _heats(runners: list[Runner], heats: tuple[float, ...], baseline: Entry) -> 
     """The leader, and whether the user let the heats finish.
 
     The plain LSTM starts slowly, having no FRF, and often ends best, having none of its noise. So the first
-    heat is between the hybrids unless it is far behind, and the second credits its pace twice as much as theirs.
+    heat is between the hybrids unless it is far behind, and the second credits its pace more than theirs.
     """
     for until in heats:
         before = {runner: runner.entry.error for runner in runners}
