@@ -20,7 +20,7 @@ def seconds(model: torch.nn.LSTM, x: torch.Tensor, dy: torch.Tensor) -> float:
     times = []
     for threads in range(1, (os.cpu_count() or 1) + 1):
         torch.set_num_threads(threads)
-        times.append(best_seconds(step, repeats=2 if dy.numel() > 2e6 else 7))
+        times.append(best_seconds(step, repeats=max(2, min(30, 3_000_000 // dy.numel()))))
     return min(times)
 
 
