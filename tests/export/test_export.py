@@ -42,7 +42,7 @@ def both_ways(sensor, path, sizes):
     runner, run = session(path), shifted(rig.service(10))
     facts = {name: json.loads(text) for name, text in runner.get_modelmeta().custom_metadata_map.items()}
     x = np.column_stack([run[spec["name"]] for spec in facts["inputs"]])
-    x = np.pad(x, ((0, facts["latency_samples"]), (0, 0)), "edge")
+    x = np.vstack([x, *[facts["rest"] or x[-1]] * facts["latency_samples"]])
     state, rows = np.zeros(facts["state_size"]), []
     for chunk in filter(len, np.split(x, np.cumsum(sizes))):
         y, state = runner.run(["y", "next_state"], {"x": chunk, "state": state})
@@ -102,3 +102,11 @@ def test_the_command_names_the_columns_and_refuses_what_it_cannot_do(cli, tmp_pa
     fitted("frf").save(model)
     assert "also an input" in cli("export", model, "-o", model).err
     assert "y[:, 1]  force_y  kN" in cli("export", model, "-o", output).out
+
+
+@pytest.mark.parametrize("method", ["frf", "hybrid-input"])
+def test_a_sensor_that_starts_from_the_mean_does_so_in_the_file(tmp_path, method):
+    sensor = fitted(method, inputs=rig.DISPLACEMENTS, outputs=("drive_x",), seconds=8)
+    members = tuple(replace(member, held=False) for member in sensor.predictor.members)
+    sensor = replace(sensor, predictor=replace(sensor.predictor, members=members))
+    assert both_ways(sensor, tmp_path / "sensor.onnx", [1, 50])[0].max() < 1e-4

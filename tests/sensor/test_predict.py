@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 
 import strainwise as sw
 from strainwise.sensor.learner import Net
@@ -119,3 +120,14 @@ def test_subsequences_are_blended_as_published():
         weights[start : start + length] += welch
     got = Blended(network, Windows(length, hop), 8).push(padded)[8 + 15 :, 0]
     np.testing.assert_allclose(got, total[8 : 8 + rows] / weights[8 : 8 + rows], atol=1e-5)
+
+
+def test_a_slow_system_does_not_integrate_its_first_sample_for_ever():
+    def run(seed):
+        x = np.random.default_rng(seed).standard_normal(20_000)
+        x[0] = 3
+        return sw.Recording.from_arrays({"x": x, "y": lfilter([1], [1, -0.99], x)}, 100)
+
+    scores = sw.VirtualSensor.fit(run(0), "x", "y", method="frf").evaluate(run(1)).scores
+    assert scores.nrmse < 0.05
+    assert scores.multi_rain_ratio == pytest.approx(1, abs=0.05)

@@ -67,14 +67,21 @@ def h1(runs: Sequence[Floats], inputs: int, length: int, ridge: float = 1e-6) ->
 
 
 def refined_h1(
-    x: Sequence[Floats], y: Sequence[Floats], used: Sequence[Floats], length: int, lead: int, ridge: float
+    x: Sequence[Floats],
+    y: Sequence[Floats],
+    used: Sequence[Floats],
+    length: int,
+    lead: int,
+    ridge: float,
+    held: bool = True,
 ) -> Fir:
     """Fit `length` taps to the `used` samples: H1, then H1 of what is left, until little is.
 
     That converges on the regularised least-squares filter. It removes the bias of H1's window, and gives
     the best one-sided filter, which cutting off half of H1's does not. Distant taps are penalised most.
+    Beyond a run its inputs are `held` at their end values, or else are zero.
     """
-    blocks = Blocks(_joined(x, (length - 1 - lead, lead), "edge"), length)
+    blocks = Blocks(_joined(x, (length - 1 - lead, lead), "edge" if held else "constant"), length)
     weight = _joined([u[:, None] for u in used], (0, length - 1), "constant")[: blocks.count]
     share = (weight / weight.sum()).astype(blocks.dtype)
     target = np.asfortranarray(_joined(y, (0, length - 1), "constant")[: blocks.count])

@@ -31,6 +31,9 @@ def sensor_graph(sensor: VirtualSensor) -> tuple[Graph, dict[str, Any]]:
     x = graph.input("x", np.float64, ["samples", width])
     warm_up = graph("Where", stages.started, integers(0), integers(predictor.members[0].warm_up))
     x = graph("Pad", x, graph("Concat", warm_up, integers(0, 0, 0), axis=0), mode="edge")
+    if predictor.rest is not None:
+        rest = graph("Expand", predictor.rest, graph("Concat", warm_up, integers(width), axis=0))
+        x = graph("Concat", rest, graph.cut(x, warm_up), axis=0)
     if predictor.band:
         x = stages.band(x, width, predictor.band)
     x = graph.cast(
@@ -48,6 +51,7 @@ def sensor_graph(sensor: VirtualSensor) -> tuple[Graph, dict[str, Any]]:
         "rate": sensor.rate,
         "latency_samples": int(predictor.delay),
         "settling_samples": round(sensor.settling * sensor.rate),
+        "rest": None if predictor.rest is None else predictor.rest.tolist(),
         "state_size": stages.size,
     }
 

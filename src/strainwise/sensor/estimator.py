@@ -14,7 +14,7 @@ from strainwise.sensor.network import Network, Windows, start
 from strainwise.sensor.settings import Method
 
 WARM_UP = 128
-"""Copies of a run's first sample that a network sees before the run, to settle on it."""
+"""Rows at rest that a network sees before a run."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +31,8 @@ class Estimator:
     network: Network | None = None
     ahead: tuple[int, ...] = (0,)
     windows: Windows | None = None
+    held: bool = True
+    """Whether the inputs are taken to stand at their end values beyond a run, or at their means."""
 
     @property
     def lead(self) -> int:
@@ -43,11 +45,14 @@ class Estimator:
 
     @property
     def warm_up(self) -> int:
-        return 0 if self.method == "frf" else self.windows.length // 2 if self.windows else WARM_UP
+        return 1 if self.method == "frf" else self.windows.length // 2 if self.windows else WARM_UP
 
     def features(self, x: Array) -> tuple[Array, Array]:
         """The network's inputs and the linear prediction for a whole run, after `warm_up` rows of padding."""
-        seen, linear = _Front(self).push(np.pad(x, ((self.warm_up, self.lead), (0, 0)), "edge"))
+        x = np.pad(x, ((self.warm_up, self.lead), (0, 0)), "edge")
+        if not self.held:
+            x[: self.warm_up] = x[len(x) - self.lead :] = 0
+        seen, linear = _Front(self).push(x)
         return seen[self.lead :], linear[self.lead :]
 
 

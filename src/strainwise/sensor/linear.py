@@ -30,6 +30,7 @@ class Shape:
     ridge: float = 1e-4
     plain: bool = False
     """H1 as it is, without refinement."""
+    held: bool = True
 
     def fit(self, data: Dataset, fold: Fold) -> Fir:
         parts = [part for part in zip(data.x, data.y, fold.train, strict=True) if part[2].any()]
@@ -37,7 +38,7 @@ class Shape:
             learnt = [np.hstack([x[a:b], y[a:b]]) for x, y, used in parts for a, b in runs(used)]
             return h1(learnt, len(data.input_specs), self.length, self.ridge).fir()
         x, y, used = zip(*parts, strict=True)
-        return refined_h1(x, y, used, self.length, int(self.length * self.ahead), self.ridge)
+        return refined_h1(x, y, used, self.length, int(self.length * self.ahead), self.ridge, self.held)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,12 @@ class Linear:
 
     @classmethod
     def of(cls, data: Dataset, shape: Shape) -> Linear:
-        return cls(data, shape, tuple(shape.fit(data, fold) for fold in data.folds))
+        filters = tuple(shape.fit(data, fold) for fold in data.folds)
+        # A slow system, such as an integrator, would turn a held first sample into a load never seen.
+        step, x = filters[0].taps.cumsum(0), np.concatenate([x[::16] for x in data.x])
+        if shape.held and ((step @ (x.T @ x / len(x))) * step).sum(2).max() > 4**2:
+            return cls.of(data, replace(shape, held=False))
+        return cls(data, shape, filters)
 
     @classmethod
     def best(cls, data: Dataset, paper: bool) -> Linear:
@@ -77,7 +83,7 @@ class Linear:
 
     @property
     def members(self) -> tuple[Estimator, ...]:
-        return tuple(Estimator("frf", self.data.outputs, frf) for frf in self.filters)
+        return tuple(Estimator("frf", self.data.outputs, frf, held=self.shape.held) for frf in self.filters)
 
     def rings(self) -> bool:
         """Whether inputs from more than 256 samples ago make up a good part of an output."""

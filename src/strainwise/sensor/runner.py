@@ -73,7 +73,13 @@ def _blank(method: Method, linear: Linear, fold: int, recipe: Recipe) -> Estimat
     # Where the outputs lead the inputs, the network must look ahead as well.
     ahead = tuple(k for k in (0, 1, 3, 8) if k <= (0 if recipe.windows else frf.lead))
     return Estimator(
-        method, linear.data.outputs, None if method == "lstm" else frf, None, ahead, recipe.windows
+        method,
+        linear.data.outputs,
+        None if method == "lstm" else frf,
+        None,
+        ahead,
+        recipe.windows,
+        linear.shape.held,
     )
 
 

@@ -37,9 +37,18 @@ class Predictor:
         """Rows of padding before a run."""
         return (2 * self.band.lead if self.band else 0) + self.members[0].warm_up
 
+    @property
+    def rest(self) -> Floats | None:
+        """The inputs beyond a run's ends, unless they follow from the run."""
+        return None if self.band or self.members[0].held else self.inputs.mean
+
     def extended(self, x: Floats, before: int, after: int) -> Floats:
-        """A run with padding: its end samples held, or mirrored where there is a band."""
-        return mirrored(x, before, after, self.band.lead if self.band else 1)
+        """A run with padding: `rest`, or its end samples held, or mirrored where there is a band."""
+        padded = mirrored(x, before, after, self.band.lead if self.band else 1)
+        if self.rest is not None:
+            padded = padded.astype(np.float64)
+            padded[:before] = padded[len(padded) - after :] = self.rest
+        return padded
 
     def __call__(self, x: Floats) -> Floats:
         stream = Stream(self)
