@@ -147,3 +147,20 @@ def test_a_network_that_overfits_is_replaced_by_an_ensemble(monkeypatch, samples
     fresh = sw.Recording.from_arrays({"x": noise, "y": np.tanh(3 * noise)}, 100)
     result = sensor.evaluate(fresh)
     assert result.scores.nrmse < 0.7 * result.frf.nrmse
+
+
+def test_ctrl_c_does_not_leave_a_half_trained_network_in_an_ensemble(plant, monkeypatch):
+    loss, learners = Learner._loss, {}
+
+    def interrupted(self):
+        learners[self] = None
+        if len(learners) == 3 and self.training.steps == 5:  # the race's, then the ensemble's second
+            raise KeyboardInterrupt
+        return loss(self)
+
+    monkeypatch.setattr(Runner, "overfits", lambda self: True)
+    monkeypatch.setattr(Learner, "_loss", interrupted)
+    with pytest.warns(sw.StrainwiseWarning, match="interrupted"):
+        sensor = sw.VirtualSensor.fit(plant(), "drive", "force", method="hybrid-input", **QUICK)
+    assert len(learners) == 3
+    assert len(sensor.predictor.members) == 1

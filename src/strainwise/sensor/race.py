@@ -52,7 +52,7 @@ def race(linear: Linear, settings: Settings, began: float) -> Outcome:
         reason = f"No network earned its place. The best, {best.method}, had {facts}."
         return Outcome(linear.members, linear.members, table, reason)
     reason = f"led the networks and beat the FRF: {facts}." if auto else "was asked for."
-    if members is not leader.members:
+    if members != leader.members:
         reason += f" The sensor is the mean of {len(members)} networks, and has the validation scores of one."
     return Outcome(members, leader.members, table, f"{best.method} {reason}")
 
@@ -69,9 +69,8 @@ def _heats(runners: list[Runner], heats: tuple[float, ...], baseline: Entry) -> 
 
         def rank(runner: Runner, before: dict[Runner, float] = before) -> tuple[bool, float]:
             pace = runner.entry.error / before[runner] if before[runner] < math.inf else 1
-            return not _earns(runner.entry, baseline), runner.entry.score * min(pace, 1) ** (
-                1 if runner.entry.method == "lstm" else 0.5
-            )
+            credit = min(pace, 1) ** (1 if runner.entry.method == "lstm" else 0.5)
+            return not _earns(runner.entry, baseline), runner.entry.score * credit
 
         runners = sorted(runners, key=rank)
         if not runners[0].members:
@@ -96,8 +95,8 @@ def _finish(
             replace(whole.data, folds=whole.data.folds * count), whole.shape, whole.filters * count
         )
         runner = Runner(method, copies, recipe, slope)
-        runner.run(1.0)
-        return runner.members
+        # Nothing validates these, so one that Ctrl-C cut short must not be averaged in.
+        return runner.members if runner.run(1.0) else ()
 
     if recipe.windows or not leader.overfits():
         if leader.run(1.0) and recipe.companions:
