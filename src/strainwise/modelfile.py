@@ -14,7 +14,7 @@ from safetensors.numpy import save
 
 from strainwise.errors import StrainwiseError
 from strainwise.files import PathLike, atomic
-from strainwise.io.formats import FORMATS
+from strainwise.io.formats import spare_recordings
 
 FORMAT_VERSION = 1
 Arrays = Mapping[str, NDArray[Any]]
@@ -28,13 +28,11 @@ class Stored:
 
 
 def write(path: PathLike, kind: str, description: Mapping[str, Any], arrays: Arrays) -> None:
-    if Path(path).exists() and any(Path(path).suffix.lower() in known.suffixes for known in FORMATS):
-        raise StrainwiseError(f"{path} is named like a recording, and would be lost. Choose another name.")
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     content = {"format_version": FORMAT_VERSION, "kind": kind, "description": description}
     # A single metadata entry: safetensors orders several at random, and equal models should be equal files.
     header = json.dumps({**content, "sha256": _digest(kind, description, arrays)})
-    with atomic(path) as scratch:
+    with atomic(spare_recordings(path)) as scratch:
         scratch.write_bytes(save(arrays, metadata={"strainwise": header}))
 
 

@@ -30,6 +30,20 @@ def test_fit_then_predict_then_use_the_predictions_as_labels(cli, bursts, humps,
     assert "On the validation data" in again.out
 
 
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (("predict", "vehicles.model", "monday.parquet", "-o"), "End it in .csv"),
+        (("evaluate", "vehicles.model", "monday.parquet", "--labels", "labels.csv", "--report"), "be lost"),
+        (("fit", "monday.parquet", "--labels", "labels.csv", "-o"), "be lost"),
+    ],
+)
+def test_a_recording_given_as_the_output_is_spared(cli, site, words, message):
+    (other := site / "tuesday.parquet").write_bytes(b"PAR1")
+    assert message in cli("classifier", *words, other).err
+    assert other.read_bytes() == b"PAR1"
+
+
 def test_evaluate_prints_scores_and_never_sample_accuracy_alone(cli, site, vehicles, traffic):
     command = ("classifier", "evaluate", "vehicles.model", "monday.parquet", "--labels", "labels.csv")
     result = cli(*command, "--json").json

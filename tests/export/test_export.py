@@ -101,6 +101,9 @@ def test_the_command_names_the_columns_and_refuses_what_it_cannot_do(cli, tmp_pa
     assert not output.exists()
     fitted("frf").save(model)
     assert "also an input" in cli("export", model, "-o", model).err
+    (recording := tmp_path / "run.csv").write_text("time,force\n0,1\n")
+    assert "named like a recording" in cli("export", model, "-o", recording).err
+    assert recording.read_text() == "time,force\n0,1\n"
     assert "y[:, 1]  force_y  kN" in cli("export", model, "-o", output).out
 
 

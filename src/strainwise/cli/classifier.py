@@ -63,10 +63,9 @@ def fit(
     """Learn the classes of labelled passages."""
     from strainwise import io
     from strainwise.classifier import Classifier
-    from strainwise.files import check_output
 
     paths, held_out = io.expand(files), io.expand(validate) if validate else []
-    check_output(output, [*paths, *held_out, labels])
+    io.spare_recordings(output, [*paths, *held_out, labels])
     table, channels = io.read_events(labels), None if inputs is None else names(inputs)
     given = {"layers": layers, "cells": cells, "dropout": dropout, "learning_rate": learning_rate}
     given |= {"fsst_window": fsst_window, "hours": hours, "steps": steps, "minutes": minutes}
@@ -103,10 +102,10 @@ def predict(
     """List the passages in recordings, with time, class and confidence."""
     from strainwise import io
     from strainwise.classifier import Classifier
-    from strainwise.files import check_output
+    from strainwise.io.labels import check_table
 
     paths = io.expand(files)
-    check_output(output, [*paths, model])
+    check_table(output, [*paths, model])
     fitted = Classifier.load(model)
     events = fitted.predict_files(paths, rate=rate)
     io.write_events(events, output, [*paths, model])
@@ -129,12 +128,11 @@ def evaluate(
     """Compare a classifier's passages with labelled ones."""
     from strainwise import io
     from strainwise.classifier import Classifier
-    from strainwise.files import check_output
 
     paths = io.expand(files)
     sources = [*paths, model, labels]
     if report:
-        check_output(report, sources)
+        io.spare_recordings(report, sources)
     fitted, table = Classifier.load(model), io.read_events(labels)
     recordings = [io.read(path, [spec.name for spec in fitted.inputs], rate=rate) for path in paths]
     evaluation = fitted.evaluate(recordings, table)

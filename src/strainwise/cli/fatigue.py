@@ -49,11 +49,10 @@ def fatigue(
     from strainwise import io
     from strainwise.fatigue import SNCurve
     from strainwise.fatigue.assessment import assess
-    from strainwise.files import check_output
 
     paths = io.expand(files)
     if report:
-        check_output(report, [*paths, events])
+        io.spare_recordings(report, [*paths, events])
     result = assess(
         paths,
         names(channels),

@@ -69,11 +69,11 @@ def fit(
     json: Json = False,
 ) -> None:
     """Fit a sensor on recordings that hold its inputs and outputs. Ctrl-C keeps the best so far."""
-    from strainwise.io import expand, read
+    from strainwise.io import expand, read, spare_recordings
     from strainwise.sensor import VirtualSensor
 
     training, held = expand(files), expand(validate) if validate else []
-    check_output(output, training + held)
+    spare_recordings(output, training + held)
     channels = list(dict.fromkeys(names(inputs) + names(outputs)))
     model = VirtualSensor.fit(
         (read(path, channels, rate=rate) for path in training),
@@ -154,12 +154,12 @@ def evaluate(
     json: Json = False,
 ) -> None:
     """Compare a sensor's predictions, and the plain FRF's, with measurements."""
-    from strainwise.io import expand, read
+    from strainwise.io import expand, read, spare_recordings
     from strainwise.sensor import VirtualSensor
 
     loaded, paths = VirtualSensor.load(model), expand(files)
     if report:
-        check_output(report, [model, *paths])
+        spare_recordings(report, [model, *paths])
     channels = [spec.name for spec in loaded.inputs + loaded.outputs]
     result = loaded.evaluate((read(path, channels, rate=rate) for path in paths), skip=skip)
     for file in result.files:

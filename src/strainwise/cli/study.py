@@ -142,11 +142,11 @@ def _conduct(
     report: Path | None,
     json: bool,
 ) -> None:
-    from strainwise.files import check_output
+    from strainwise.io import spare_recordings
     from strainwise.report.study import write_study_report
 
     for target in filter(None, (output, report)):
-        check_output(target, sources)
+        spare_recordings(target, sources)
     store = store or output.with_name(f"{output.name}.study")
     report = report or store / "report.html"
     study = run(store)

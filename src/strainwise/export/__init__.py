@@ -8,6 +8,7 @@ from typing import Any
 from strainwise.classifier import Classifier
 from strainwise.errors import needs_extra
 from strainwise.files import PathLike, atomic
+from strainwise.io.formats import spare_recordings
 from strainwise.sensor import VirtualSensor
 
 
@@ -20,6 +21,6 @@ def export_onnx(
         from strainwise.export.sensor import sensor_graph
 
     graph, facts = classifier_graph(model) if isinstance(model, Classifier) else sensor_graph(model)
-    with atomic(path, inputs) as scratch:
+    with atomic(spare_recordings(path), inputs) as scratch:
         scratch.write_bytes(graph.serialised(facts))
     return facts

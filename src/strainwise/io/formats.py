@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from strainwise.errors import StrainwiseError
-from strainwise.files import PathLike
+from strainwise.files import PathLike, check_output
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,14 @@ def format_of(path: Path) -> Format:
                 "the suffix of its real format."
             )
     return FORMATS[-1]
+
+
+def spare_recordings(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Path:
+    """`check_output` for a model or a page. After `-o *.csv`, the shell makes a recording the output."""
+    target = check_output(path, inputs)
+    if target.exists() and any(target.suffix.lower() in known.suffixes for known in FORMATS):
+        raise StrainwiseError(f"{path} is named like a recording, and would be lost. Choose another name.")
+    return target
 
 
 def expand(patterns: PathLike | Iterable[PathLike]) -> list[Path]:

@@ -11,7 +11,8 @@ from pathlib import Path
 from strainwise import units
 from strainwise.errors import StrainwiseError, warn
 from strainwise.events import BACKGROUND, LABELLED, Event, Events
-from strainwise.files import PathLike, atomic
+from strainwise.files import PathLike, atomic, check_output
+from strainwise.io.formats import FORMATS
 from strainwise.io.headings import as_text, from_text, split_unit
 from strainwise.io.source import Row, Source, split_rows
 
@@ -66,11 +67,19 @@ def read_events(path: PathLike) -> Events:
     return Events(_one_spelling(events, file))
 
 
+def check_table(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Path:
+    """Refuse a name that `write_events` would refuse. Call it before long work."""
+    if any(known.magic and Path(path).suffix.lower() in known.suffixes for known in FORMATS):
+        raise StrainwiseError(f"Passages are written as CSV, so {path} would be misnamed. End it in .csv.")
+    return check_output(path, inputs)
+
+
 def write_events(events: Iterable[Event], path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
     """Write a table that `read_events` reads back, whole or not at all."""
     rows = [*events, *(events.labelled if isinstance(events, Events) else ())]
     rated = any(event.confidence is not None for event in rows)
-    with atomic(path, inputs) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+    target = check_table(path, inputs)
+    with atomic(target) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow([*_REQUIRED, *(["confidence"] if rated or not rows else [])])
         for event in rows:

@@ -12,6 +12,7 @@ from plotly.offline import get_plotlyjs
 
 import strainwise
 from strainwise.files import PathLike, atomic
+from strainwise.io.formats import spare_recordings
 
 # Okabe and Ito's palette, which stays distinct for colour-blind readers.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#6A3D9A", "#8C6D31")
@@ -64,7 +65,7 @@ def write_page(
     page = templates.get_template("page.html").render(
         title=title, sections=sections, plotly=get_plotlyjs(), version=strainwise.__version__
     )
-    with atomic(path, inputs) as scratch:
+    with atomic(spare_recordings(path), inputs) as scratch:
         scratch.write_text(page, encoding="utf-8")
 
 
