@@ -69,9 +69,10 @@ def read_events(path: PathLike) -> Events:
 
 def check_table(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Path:
     """Refuse a name that `write_events` would refuse. Call it before long work."""
-    if any(known.magic and Path(path).suffix.lower() in known.suffixes for known in FORMATS):
+    target = check_output(path, inputs)
+    if any(known.magic and target.suffix.lower() in known.suffixes for known in FORMATS):
         raise StrainwiseError(f"Passages are written as CSV, so {path} would be misnamed. End it in .csv.")
-    return check_output(path, inputs)
+    return target
 
 
 def write_events(events: Iterable[Event], path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
