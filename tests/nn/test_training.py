@@ -76,3 +76,20 @@ def test_seconds_replace_steps():
 def test_an_absent_device_is_named():
     with pytest.raises(StrainwiseError, match="cuda:99"):
         usable_device("cuda:99")
+
+
+def test_steps_are_taken_in_the_weights_own_units():
+    """Smaller inputs, read by weights whose unit is that much larger, train alike."""
+
+    def losses(unit):
+        with repeatable(0):
+            x, y, model = torch.randn(50, 4) / unit, torch.randn(50, 3), torch.nn.Linear(4, 3)
+        model.weight.data *= unit
+        units = {model.weight: torch.full((3, 4), unit)}
+        plan = Plan(60, learning_rate=0.03, checks=3, spikes=3)
+        training = Training(model, lambda: (model(x) - y).square().mean(), lambda: 0.0, plan, units=units)
+        training.run()
+        return [check.loss for check in training.history]
+
+    assert losses(1024.0) == pytest.approx(losses(1.0), rel=1e-4)
+    assert losses(1.0)[-1] < 0.9 * losses(1.0)[0]

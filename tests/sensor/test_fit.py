@@ -164,3 +164,16 @@ def test_ctrl_c_does_not_leave_a_half_trained_network_in_an_ensemble(plant, monk
         sensor = sw.VirtualSensor.fit(plant(), "drive", "force", method="hybrid-input", **QUICK)
     assert len(learners) == 3
     assert len(sensor.predictor.members) == 1
+
+
+@pytest.mark.filterwarnings("ignore:On validation data the sensor finds only")
+def test_companions_do_not_memorise_the_noise_that_the_leader_was_stopped_short_of():
+    def run(seed, noise):
+        x, hiss = np.random.default_rng(seed).standard_normal((2, 8200))
+        return sw.Recording.from_arrays({"x": x, "y": np.tanh(3 * x) + noise * hiss}, 100)
+
+    sensor = sw.VirtualSensor.fit(run(0, 0.3), "x", "y", method="lstm", layers=1)
+    errors = [error for _, _, error in sensor.race[-1].curve]
+    assert errors[-1] > 1.1 * min(errors)
+    assert len(sensor.predictor.members) == 3
+    assert sensor.evaluate(run(1, 0)).scores.channels[0].rmse < 0.3 / 5

@@ -4,6 +4,8 @@ A layer's weights and bias are joined into one matrix. That preconditions them t
 this small the cost of a step is the number of PyTorch calls, which it cuts several times over.
 """
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor, nn
 
@@ -11,10 +13,13 @@ _MOMENTUM, _MEMORY = 0.95, 0.99
 _REFRESH_STEPS = 20
 _LARGEST_SIDE = 600  # a longer side of a matrix is left unrotated
 
+Units = Mapping[Tensor, Tensor]
+"""The natural size of each weight. Gradients are given, and steps are taken, in these units."""
+
 
 class Soap:
-    def __init__(self, model: nn.Module, weight_decay: float = 0.0) -> None:
-        self._layers = [_Layer(group) for group in _groups(model)]
+    def __init__(self, model: nn.Module, weight_decay: float, units: Units) -> None:
+        self._layers = [_Layer(group, units) for group in _groups(model)]
         self._weight_decay = weight_decay
         self._steps = 0
 
@@ -28,11 +33,12 @@ class Soap:
 
 
 class _Layer:
-    def __init__(self, parameters: list[nn.Parameter]) -> None:
+    def __init__(self, parameters: list[nn.Parameter], units: Units) -> None:
         self.parameters = parameters
         self.matrices = [_as_matrix(p.detach()) for p in parameters]
         self.widths = [matrix.shape[1] for matrix in self.matrices]
-        self.mean = torch.zeros_like(torch.cat(self.matrices, 1))
+        self.units = torch.cat([_as_matrix(units[p]) for p in parameters], 1)
+        self.mean = torch.zeros_like(self.units)
         self.square = torch.zeros_like(self.mean)
         sides = [(axis, n) for axis, n in enumerate(self.mean.shape) if 1 < n <= _LARGEST_SIDE]
         self.covariances = {axis: self.mean.new_zeros(n, n) for axis, n in sides}
@@ -45,7 +51,7 @@ class _Layer:
         rotated = self._into_basis(gradient)
         self.mean.lerp_(rotated, 1 - _MOMENTUM)
         self.square.lerp_(rotated.square(), 1 - _MEMORY)
-        update = self._out_of_basis((self.square + 1e-20).rsqrt_().mul_(self.mean))
+        update = self._out_of_basis((self.square + 1e-20).rsqrt_().mul_(self.mean)).mul_(self.units)
         for matrix, part in zip(self.matrices, update.split_with_sizes(self.widths, 1), strict=True):
             if decay:
                 matrix.mul_(1 - decay)

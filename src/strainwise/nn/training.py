@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from strainwise import progress
 from strainwise.errors import StrainwiseError, warn
-from strainwise.nn.soap import Soap
+from strainwise.nn.soap import Soap, Units
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Plan:
     weight_decay: float = 0.0
     averaging: float = 0.02
     """The share of the steps so far that the running average spans."""
+    spikes: float | None = None
+    """Gradients are cut to this multiple of their recent norm. Without it, they are cut to a norm of 1."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ class Training:
         validate: Callable[[], float],
         plan: Plan,
         label: str = "Training",
+        units: Units | None = None,
     ) -> None:
         self.model, self.plan, self.label = model, plan, label
         self.history: list[Check] = []
@@ -79,11 +82,13 @@ class Training:
         self.interrupted = False
         self.steps = 0
         self._loss, self._validate = loss, validate
-        self._seconds = 0.0
+        self._seconds = self._usual_norm = 0.0
         self._losses: list[float] = []
         self._parameters = list(model.parameters())
         self._weights = [p.detach() for p in self._parameters]
         self._live, self._average, self._best = self._copy(), self._copy(), self._copy()
+        given = units or {}
+        self._units: Units = {p: given.get(p, torch.ones(p.shape)).to(p) for p in self._parameters}
         self._update = self._optimizer()
 
     @property
@@ -126,10 +131,14 @@ class Training:
             loss = self._loss()
             loss.backward()
         gradients = [p.grad for p in self._parameters if p.grad is not None]
+        torch._foreach_mul_(gradients, [unit for p, unit in self._units.items() if p.grad is not None])
         norm = float(torch.cat([gradient.reshape(-1) for gradient in gradients]).norm())
         if math.isfinite(norm):  # one overflowing batch must not wreck the weights
-            if norm > 1:
-                torch._foreach_mul_(gradients, 1 / norm)
+            usual = self._usual_norm or norm
+            limit = self.plan.spikes * usual if self.plan.spikes else 1
+            if norm > limit:
+                torch._foreach_mul_(gradients, limit / norm)
+            self._usual_norm = usual + 0.02 * (min(norm, limit) - usual)
             self._update()
         self.steps += 1
         self._losses.append(loss.item())
@@ -154,7 +163,7 @@ class Training:
         if plan.optimizer != "soap":
             kind = torch.optim.RMSprop if plan.optimizer == "rmsprop" else torch.optim.Adam
             return kind(self._parameters, plan.learning_rate, weight_decay=plan.weight_decay).step
-        soap = Soap(self.model, plan.weight_decay)
+        soap = Soap(self.model, plan.weight_decay, self._units)
 
         def update() -> None:
             warm = max(self.done / 0.02, (self.steps + 1) / 200)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from strainwise.nn.layer import Weights
 from strainwise.nn.lstm import LSTM, dropout_mask
+from strainwise.nn.soap import Units
 from strainwise.nn.training import Plan, Training, usable_device
 from strainwise.sensor.batches import Streams, Subsequences
 from strainwise.sensor.dataset import Dataset, with_history
@@ -19,6 +20,7 @@ from strainwise.sensor.recipe import Recipe
 
 _NOISE, _DROPOUT = 0.1, 0.15
 _MEMORY = 20
+_HEADROOM = 4.0
 State = list[tuple[Tensor, Tensor] | None]
 
 
@@ -26,6 +28,9 @@ class Net(nn.Module):
     """The paper's network, or with `skips` ours, whose output layer reads the inputs and every layer.
 
     Our cells begin with time constants spread from one sample to `_MEMORY` (Tallec and Ollivier 2018).
+    What they store is `_HEADROOM` times smaller than usual, and whatever reads them is that much larger. So
+    tanh is nearly straight for them: they fit a mildly nonlinear system more closely, and do not flatten the
+    first peak that is higher than those they have seen.
     """
 
     def __init__(self, inputs: int, outputs: int, layers: int, cells: int, skips: bool) -> None:
@@ -35,6 +40,9 @@ class Net(nn.Module):
         self.layers = [LSTM(width, cells) for width in self.widths[:-1]]
         self.registered = nn.ModuleList(self.layers)
         self.readout = nn.Linear(sum(self.widths) if self.skips else cells, outputs)
+        self.units = self._units(inputs, cells) if skips else {}
+        for parameter, unit in self.units.items():
+            parameter.data *= unit
         if skips:
             self.readout.weight.data *= 0.1  # begin close to no correction at all
             self.readout.bias.data.zero_()
@@ -42,6 +50,18 @@ class Net(nn.Module):
                 shift, bias = torch.rand(cells) * math.log(_MEMORY), layer.all_weights[0][2].data
                 bias[:cells] -= shift
                 bias[cells : 2 * cells] += shift
+
+    def _units(self, inputs: int, cells: int) -> Units:
+        gates = torch.tensor([1, 1, 1 / _HEADROOM, 1]).repeat_interleave(cells)
+        read = torch.full_like(self.readout.weight.data, _HEADROOM)
+        read[:, :inputs] = 1
+        units = {self.readout.weight: read}
+        for index, layer in enumerate(self.layers):
+            input, hidden, *biases = layer.all_weights[0]
+            units[input] = gates[:, None].expand_as(input) * (_HEADROOM if index else 1)
+            units[hidden] = gates[:, None].expand_as(hidden) * _HEADROOM
+            units |= dict.fromkeys(biases, gates)
+        return units
 
     def forward(self, x: Tensor, state: State, dropout: float = 0.0) -> tuple[Tensor, State]:
         signals, after = [x], []
@@ -100,10 +120,10 @@ class Learner:
         if recipe.epochs and isinstance(self._batches, Subsequences):
             steps = recipe.epochs * self._batches.per_epoch
         checks = 1 if recipe.cautious else min(40, max(10, steps // 50))
-        plan = Plan(
-            steps, "rmsprop" if blank.windows else "soap", recipe.learning_rate, recipe.seconds, checks
-        )
-        self.training = Training(self._net, self._loss, self._error, plan, blank.method)
+        plan = Plan(steps, "rmsprop", recipe.learning_rate, recipe.seconds, checks)
+        if not blank.windows:
+            plan = replace(plan, optimizer="soap", spikes=3)
+        self.training = Training(self._net, self._loss, self._error, plan, blank.method, self._net.units)
 
     def estimator(self) -> Estimator:
         return replace(self._blank, network=self._net.frozen(self._scale))

@@ -2,9 +2,10 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from strainwise.sensor.estimator import Estimator
+from strainwise.sensor.finish import finish
 from strainwise.sensor.linear import Linear
 from strainwise.sensor.recipe import Recipe
 from strainwise.sensor.runner import Entry, Runner, standing
@@ -41,7 +42,7 @@ def race(linear: Linear, settings: Settings, began: float) -> Outcome:
         del runners
         members = leader.members
         if going and (not auto or leader.entry.error < baseline.error):
-            leader, members = _finish(leader, linear, recipe, settings.slope)
+            leader, members = finish(leader, linear, recipe, settings.slope)
     best = leader.entry
     table = (baseline, *others, best)
     facts = (
@@ -81,45 +82,6 @@ def _heats(runners: list[Runner], heats: tuple[float, ...], baseline: Entry) -> 
             last = runners[2].entry
             del runners[1 if last.method == "lstm" and last.error < 3 * runners[0].entry.error else 2]
     return runners[0], going
-
-
-def _finish(
-    leader: Runner, linear: Linear, recipe: Recipe, slope: float
-) -> tuple[Runner, tuple[Estimator, ...]]:
-    """Spend the rest of the effort. Gives the runner to judge by, and the sensor's estimators."""
-    method = leader.entry.method
-
-    def on_all_data(count: int, recipe: Recipe) -> tuple[Estimator, ...]:
-        whole = Linear.of(linear.data.whole(), linear.shape)
-        copies = Linear(
-            replace(whole.data, folds=whole.data.folds * count), whole.shape, whole.filters * count
-        )
-        runner = Runner(method, copies, recipe, slope)
-        # Nothing validates these, so one that Ctrl-C cut short must not be averaged in.
-        return runner.members if runner.run(1.0) else ()
-
-    if recipe.windows or not leader.overfits():
-        if leader.run(1.0) and recipe.companions:
-            return leader, leader.members + on_all_data(recipe.companions, recipe)
-        return leader, leader.members
-    # A network that overfits gains more from the held-out samples and from company than from more steps.
-    if not linear.data.short:
-        share = (1 + recipe.companions - recipe.heats[-1]) / 2
-        return leader, on_all_data(2, recipe.part(share)) or leader.members
-    # On a short record too many steps do harm, and are cheap to try, so the folds choose how many.
-    tried: list[tuple[Runner, Recipe]] = []
-    for share in (0.1, 0.2, 0.4, 0.8):
-        runner = Runner(method, linear, cautious := recipe.cautiously(share), slope)
-        if not runner.run(1.0):
-            return leader, leader.members
-        if len(tried) > 1 and runner.entry.error > tried[-1][0].entry.error:
-            break
-        tried.append((runner, cautious))
-    runner, cautious = min(tried, key=lambda pair: pair[0].entry.error)
-    # The leader's error is flattered by having picked its checkpoints on the same blocks.
-    if runner.entry.error > 1.2 * leader.entry.error:
-        return leader, leader.members
-    return runner, on_all_data(8, cautious) or runner.members
 
 
 def _earns(network: Entry, frf: Entry) -> bool:

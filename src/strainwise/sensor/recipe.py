@@ -10,7 +10,7 @@ from strainwise.sensor.settings import Settings
 
 # Work is counted in the multiply-adds of a forward pass, and a step's Python costs as much as this many.
 _OVERHEAD = 1.2e7
-_BUDGET = 1.5e12  # about 100 s on two cores
+_BUDGET, _BUDGET_SECONDS = 1.3e12, 100  # on two cores
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Recipe:
     heats: tuple[float, float]
     """The shares of the steps after which the worst network leaves the race."""
     companions: int
-    """Further networks of the winning method, where the time allows."""
+    """Further networks of the winning method, where the budget allows."""
     windows: Windows | None = None
     ringing: bool = False
     """The system has modes that outlast an ordinary unroll."""
@@ -41,7 +41,7 @@ class Recipe:
             layers, cells, batch, unroll, rate = 1, 32, 32, settings.length, 1e-3
             windows = Windows(unroll, max(1, round(unroll * (1 - settings.overlap))))
         else:
-            layers, cells, rate, windows = 2, 32, 1e-2, None
+            layers, cells, rate, windows = 2, 32, 3e-3 if ringing else 1e-2, None
             batch, unroll = (8, 64) if data.short else (8, 256) if ringing else (16, 128)
         layers, cells = settings.layers or layers, settings.cells or cells
         inputs = len(data.input_specs) + (64 if ringing else 4)
@@ -49,17 +49,21 @@ class Recipe:
         # A short record shows late which method will do, and its steps are cheap.
         heats = (0.3, 0.5) if data.short else (0.05, 0.15)
         runs = len(data.folds) * (1 + sum(heats) * (settings.method == "auto") + data.short)
-        companions = 2 if (seconds or 0) > 300 and not (windows or data.short) else 0
-        runs += companions
-        affordable = _BUDGET / runs / (_OVERHEAD * (1 + layers) / 2 * max(1, cells / 32) + work)
+        affordable = _BUDGET / (_OVERHEAD * (1 + layers) / 2 * max(1, cells / 32) + work)
         samples = sum(map(len, data.x[: data.training_runs]))
+        enough, companions = 1000 + samples / 2, 0
+        if not (windows or data.short or settings.steps):
+            # Past this a network begins to memorise noise, and the mean of several does better.
+            enough, times = 2000 + samples / 8, seconds / _BUDGET_SECONDS if seconds else 1
+            companions = min(max(0, round(times * affordable / enough) - 1), 7 if times > 3 else 2)
+        runs += companions
         return cls(
             layers,
             cells,
             batch,
             unroll,
             settings.learning_rate or rate,
-            settings.steps or max(100, int(min(affordable, 1000 + samples / 2))),
+            settings.steps or max(100, int(min(affordable / runs, enough))),
             seconds and seconds / runs,
             settings.epochs,
             settings.device,

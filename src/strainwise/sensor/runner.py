@@ -60,6 +60,16 @@ class Runner:
             self.entry = standing(self._data, self.members, self._slope, curve)
         return going
 
+    def past_its_best(self) -> bool:
+        """Whether its latest steps have made the validation error worse, by more than that scatters."""
+        scatter = 1.03 if self._learners[0].training.done >= 1 else 1.1  # less, once the rate has decayed
+        return self.entry.curve[-1][2] > scatter * min(error for _, _, error in self.entry.curve)
+
+    def best_share(self) -> float:
+        """The share of its plan after which it validated best."""
+        step = min(self.entry.curve, key=lambda check: check[2])[0]
+        return self._learners[0].training.done * step / self.entry.steps
+
     def overfits(self) -> bool:
         """Whether what it has memorised is a large part of the error, and large in itself."""
         data = self._data
