@@ -20,7 +20,6 @@ from strainwise.sensor.recipe import Recipe
 
 _NOISE, _DROPOUT = 0.1, 0.15
 _MEMORY = 20
-_HEADROOM = 4.0
 State = list[tuple[Tensor, Tensor] | None]
 
 
@@ -28,19 +27,21 @@ class Net(nn.Module):
     """The paper's network, or with `skips` ours, whose output layer reads the inputs and every layer.
 
     Our cells begin with time constants spread from one sample to `_MEMORY` (Tallec and Ollivier 2018).
-    What they store is `_HEADROOM` times smaller than usual, and whatever reads them is that much larger. So
+    What they store is `headroom` times smaller than usual, and whatever reads them is that much larger. So
     tanh is nearly straight for them: they fit a mildly nonlinear system more closely, and do not flatten the
     first peak that is higher than those they have seen.
     """
 
-    def __init__(self, inputs: int, outputs: int, layers: int, cells: int, skips: bool) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, layers: int, cells: int, skips: bool, headroom: float = 1.0
+    ) -> None:
         super().__init__()
         self.skips = skips
         self.widths = [inputs] + [cells] * layers
         self.layers = [LSTM(width, cells) for width in self.widths[:-1]]
         self.registered = nn.ModuleList(self.layers)
         self.readout = nn.Linear(sum(self.widths) if self.skips else cells, outputs)
-        self.units = self._units(inputs, cells) if skips else {}
+        self.units = self._units(inputs, cells, headroom) if skips else {}
         for parameter, unit in self.units.items():
             parameter.data *= unit
         if skips:
@@ -51,15 +52,15 @@ class Net(nn.Module):
                 bias[:cells] -= shift
                 bias[cells : 2 * cells] += shift
 
-    def _units(self, inputs: int, cells: int) -> Units:
-        gates = torch.tensor([1, 1, 1 / _HEADROOM, 1]).repeat_interleave(cells)
-        read = torch.full_like(self.readout.weight.data, _HEADROOM)
+    def _units(self, inputs: int, cells: int, headroom: float) -> Units:
+        gates = torch.tensor([1, 1, 1 / headroom, 1]).repeat_interleave(cells)
+        read = torch.full_like(self.readout.weight.data, headroom)
         read[:, :inputs] = 1
         units = {self.readout.weight: read}
         for index, layer in enumerate(self.layers):
             input, hidden, *biases = layer.all_weights[0]
-            units[input] = gates[:, None].expand_as(input) * (_HEADROOM if index else 1)
-            units[hidden] = gates[:, None].expand_as(hidden) * _HEADROOM
+            units[input] = gates[:, None].expand_as(input) * (headroom if index else 1)
+            units[hidden] = gates[:, None].expand_as(hidden) * headroom
             units |= dict.fromkeys(biases, gates)
         return units
 
@@ -111,9 +112,8 @@ class Learner:
             for first, end, blocks in with_history(mask, 1024)
         ]
         self._inputs = seen[0].shape[1]
-        self._net = Net(self._inputs, data.outputs, recipe.layers, recipe.cells, not blank.windows).to(
-            self._device
-        )
+        shape = self._inputs, data.outputs, recipe.layers, recipe.cells
+        self._net = Net(*shape, not blank.windows, recipe.headroom).to(self._device)
         self._state: State = [None] * recipe.layers
         self._random = np.random.default_rng(seed + 1)
         steps = recipe.steps

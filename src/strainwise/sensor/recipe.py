@@ -29,6 +29,8 @@ class Recipe:
     """The shares of the steps after which the worst network leaves the race."""
     companions: int
     """Further networks of the winning method, where the budget allows."""
+    headroom: float
+    """See `learner.Net`. A short record gets none: there, saturation keeps a network from straying."""
     windows: Windows | None = None
     ringing: bool = False
     """The system has modes that outlast an ordinary unroll."""
@@ -69,6 +71,7 @@ class Recipe:
             settings.device,
             heats,
             companions,
+            1.0 if data.short else 4.0,
             windows,
             ringing and not windows,
         )
