@@ -137,7 +137,7 @@ def test_a_no_value_marker_is_not_learnt_as_load(plant):
 
 
 @pytest.mark.filterwarnings("ignore:On validation data the sensor finds only")
-@pytest.mark.parametrize(("samples", "steps", "members"), [(600, 300, 8), (9000, 800, 2)])
+@pytest.mark.parametrize(("samples", "steps", "members"), [(600, 300, 12), (9000, 800, 2)])
 def test_a_network_that_overfits_is_replaced_by_an_ensemble(monkeypatch, samples, steps, members):
     monkeypatch.setattr(Runner, "overfits", lambda self: True)
     x, noise = np.random.default_rng(0).standard_normal((2, samples))

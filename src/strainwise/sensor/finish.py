@@ -44,11 +44,14 @@ def _short_record(leader: Runner, linear: Linear, recipe: Recipe, slope: float) 
         if len(tried) > 1 and runner.entry.error > tried[-1][0].entry.error:
             break
         tried.append((runner, cautious))
-    runner, cautious = min(tried, key=lambda pair: pair[0].entry.error)
+    (runner, best), (_, second) = sorted(tried, key=lambda pair: pair[0].entry.error)[:2]
     # The leader's error is flattered by having picked its checkpoints on the same blocks.
     if runner.entry.error > 1.2 * leader.entry.error:
         return leader, leader.members
-    return runner, _copies(method, _whole(linear), 8, cautious, slope) or runner.members
+    # So few samples leave the choice uncertain, and networks of two lengths err less alike.
+    whole = _whole(linear)
+    members = _copies(method, whole, 6, best, slope)
+    return runner, members + _copies(method, whole, 6, second, slope) if members else runner.members
 
 
 def _whole(linear: Linear) -> Linear:
