@@ -67,10 +67,13 @@ def test_ctrl_c_keeps_the_best_so_far():
     assert error().item() == training.best_score < untrained
 
 
-def test_seconds_replace_steps():
+def test_training_ends_when_steps_or_seconds_run_out():
     training, _ = regression(Plan(10**9, seconds=0.05))
     training.run()
     assert 0 < training.steps < 10**6
+    training, _ = regression(Plan(20, seconds=30))
+    training.run()
+    assert training.steps == 20
 
 
 def test_an_absent_device_is_named():

@@ -177,3 +177,11 @@ def test_companions_do_not_memorise_the_noise_that_the_leader_was_stopped_short_
     assert errors[-1] > 1.1 * min(errors)
     assert len(sensor.predictor.members) == 3
     assert sensor.evaluate(run(1, 0)).scores.channels[0].rmse < 0.3 / 5
+
+
+def test_ample_minutes_do_not_overtrain_a_short_record():
+    x = np.random.default_rng(0).standard_normal(600)
+    run = sw.Recording.from_arrays({"x": x, "y": np.tanh(3 * x)}, 100)
+    sensor = sw.VirtualSensor.fit(run, "x", "y", method="lstm", layers=1, cells=4, minutes=5)
+    assert 1000 < sensor.race[-1].steps < 2000
+    assert sensor.validation.nrmse < sensor.frf_validation.nrmse / 4

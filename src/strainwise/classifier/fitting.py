@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -94,7 +95,7 @@ class _Candidate:
         passages = len(passages_of(examples.training))
         steps = settings.steps or default_steps(passages, features, self.batches.size, weights)
         plan = Plan(
-            steps=math.ceil(steps * settings.effort),
+            steps=sys.maxsize if settings.minutes else math.ceil(steps * settings.effort),
             optimizer="adam" if self.paper else "soap",
             learning_rate=settings.learning_rate,
             seconds=settings.minutes and 60 * settings.minutes / (1 + _TRIAL_SHARE * rivals),

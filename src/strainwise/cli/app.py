@@ -40,7 +40,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Report = Annotated[Path | None, typer.Option(metavar="HTML", help="Also write an offline HTML report.")]
 Recipe = Annotated[Literal["tuned", "paper"], typer.Option(help="Our recipe, or the published one.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed repeats a fit, unless --minutes is given.")]
-Minutes = Annotated[float | None, typer.Option(help="Train for this long, not for a number of steps.")]
+Minutes = Annotated[float | None, typer.Option(help="Train for up to this long, in place of --steps.")]
 Validate = Annotated[
     list[str] | None, typer.Option(metavar="FILE...", help="Validate on these files, not on held-out parts.")
 ]

@@ -19,7 +19,7 @@ from strainwise.nn.soap import Soap, Units
 class Plan:
     """How long and how to train.
 
-    `seconds` replaces `steps` as the budget. With SOAP the rate warms up, holds and decays, and a running
+    It ends when `steps` or `seconds` run out. With SOAP the rate warms up, holds and decays, and a running
     average of the weights is what gets validated; the published recipes' optimisers hold their rate.
     """
 
@@ -94,7 +94,7 @@ class Training:
     @property
     def done(self) -> float:
         """The share of the plan that has run."""
-        return self._seconds / self.plan.seconds if self.plan.seconds else self.steps / self.plan.steps
+        return max(self.steps / self.plan.steps, self._seconds / (self.plan.seconds or math.inf))
 
     def run(self, until: float = 1.0) -> None:
         """Train up to that share of the plan, and leave the best weights so far in the model.

@@ -38,7 +38,8 @@ def _short_record(leader: Runner, linear: Linear, recipe: Recipe, slope: float) 
     method = leader.entry.method
     tried: list[tuple[Runner, Recipe]] = []
     for share in (0.1, 0.2, 0.4, 0.8):
-        runner = Runner(method, linear, cautious := recipe.cautiously(share), slope)
+        cautious = replace(recipe.part(share), cautious=True)
+        runner = Runner(method, linear, cautious, slope)
         if not runner.run(1.0):
             return leader, leader.members
         if len(tried) > 1 and runner.entry.error > tried[-1][0].entry.error:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass, replace
 
 from strainwise.sensor.dataset import Dataset
@@ -59,13 +60,17 @@ class Recipe:
             enough, times = 2000 + samples / 8, seconds / _BUDGET_SECONDS if seconds else 1
             companions = min(max(0, round(times * affordable / enough) - 1), 7 if times > 3 else 2)
         runs += companions
+        steps = max(100, int(min(affordable / runs, enough)))
+        if seconds:
+            # With no limit, ample time would let a network overfit before it is first validated.
+            steps = sys.maxsize if windows else int(enough * (1 if data.short else 3))
         return cls(
             layers,
             cells,
             batch,
             unroll,
             settings.learning_rate or rate,
-            settings.steps or max(100, int(min(affordable / runs, enough))),
+            settings.steps or steps,
             seconds and seconds / runs,
             settings.epochs,
             settings.device,
@@ -80,8 +85,3 @@ class Recipe:
         return replace(
             self, steps=max(1, int(self.steps * share)), seconds=self.seconds and self.seconds * share
         )
-
-    def cautiously(self, share: float) -> Recipe:
-        """Ample time is of no use to a network that overfits, so it then goes by steps."""
-        part = self.part(share)
-        return replace(part, cautious=True, seconds=None if (self.seconds or 0) > 4 else part.seconds)
