@@ -86,6 +86,13 @@ def test_the_baseline_follows_a_new_zero_that_a_filter_has_spread_out():
     assert np.abs(without_baseline(ramp + np.random.default_rng(0).normal(0, 0.1, 6000), 16, 0.1)).max() < 0.6
 
 
+@pytest.mark.parametrize("origin", [1, 7, 13, 100])
+def test_the_baseline_does_not_depend_on_where_the_values_begin(origin):
+    values = 100 * np.clip((np.arange(9000) - 4503) / 6, 0, 1) + np.random.default_rng(0).normal(0, 0.1, 9000)
+    whole, later = without_baseline(values, 16, 0.1), without_baseline(values[origin:], 16, 0.1, origin)
+    np.testing.assert_allclose(later[2500 - origin :], whole[2500:], atol=1e-6)
+
+
 def test_a_seed_repeats_a_fit_exactly(bursts, humps, tmp_path):
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
         fit(bursts(humps), steps=30, seed=seed, layers=2).save(tmp_path / name)

@@ -103,6 +103,7 @@ def test_pieces_and_chunks_give_the_answer_of_the_whole(vehicles, traffic, tmp_p
     chunked = vehicles.predict(sw.read(path))
     assert vehicles.predict(read_pieces(path, rows=7001)) == chunked
     assert disagreements(vehicles, whole, chunked) == 0
+    assert [e.confidence for e in chunked] == pytest.approx([e.confidence for e in whole], abs=2e-4)
 
 
 def test_probabilities_sum_to_one_for_every_sample(vehicles, traffic):

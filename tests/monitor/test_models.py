@@ -70,6 +70,9 @@ def test_cuts_through_lorries_and_late_files_change_nothing(site, whole, record)
         archive.run()
     expected, found = whole.summary(), archive.summary()
     assert found.vehicles == expected.vehicles
+    rows = [each.traffic.passages[each.traffic.counted] for each in (found, expected)]
+    for field in ("start", "end", "confidence"):
+        assert rows[0][field] == pytest.approx(rows[1][field], rel=0, abs=2e-4)
     assert min(found.vehicles.values()) > 20
     assert found.hot_spots[0].damage == pytest.approx(expected.hot_spots[0].damage, rel=1e-12, abs=0)
     for one, other, tolerance in zip(found.hot_spots, expected.hot_spots, (1e-4, 1e-3), strict=True):

@@ -62,7 +62,9 @@ def test_the_report_names_files_that_wait_and_never_replaces_an_input(archive, s
     archive.put(signal, 8000)
     assert "not booked yet: 1" in cli("report", archive.site).err
     for path in (first, archive.site, archive.folder / "ledger.sqlite"):
+        before = path.read_bytes()
         assert "also an input" in cli("report", archive.site, "-o", path).err
+        assert path.read_bytes() == before
 
 
 def test_a_week_of_stretches_gives_a_life(archive, signal, cli, tmp_path):

@@ -14,17 +14,23 @@ BLOCKS = 129
 _SMALLEST_JUMP = 5  # times the channel's scale
 
 
-def without_baseline(values: Floats, block: int, scale: float) -> Floats:
-    """The channel less its running median, which starts afresh where the gauge was re-zeroed."""
+def without_baseline(values: Floats, block: int, scale: float, origin: int = 0) -> Floats:
+    """The channel less its running median, which starts afresh where the gauge was re-zeroed.
+
+    `origin` numbers the first sample. Blocks lie on a grid from sample 0, wherever the values begin.
+    """
     result, first = np.zeros(len(values), np.float32), 0
     # A logger's filter can spread a jump over several samples. Those stay at zero.
     jumps = _jumps(values, 1, block, scale)
-    spread = _jumps(values, max(block // 2, 1), block, scale)
+    stride = max(block // 2, 1)
+    skip = -origin % stride
+    spread = [(a + skip, b + skip) for a, b in _jumps(values[skip:], stride, block, scale)]
     sharp = np.array([end for end, _ in jumps])
     jumps += [(a, b) for a, b in spread if sharp.searchsorted(a - block) == sharp.searchsorted(b + block)]
     for end, resumed in sorted([*jumps, (len(values), 0)]):
         if end > first:
-            result[first:end] = values[first:end] - _running_median(values[first:end], block, -first % block)
+            phase = -(origin + first) % block
+            result[first:end] = values[first:end] - _running_median(values[first:end], block, phase)
         first = max(first, resumed)
     return result
 

@@ -87,11 +87,11 @@ class Features:
     def _waveform_width(self) -> int:
         return 0 if self.kind == "fsst" else self.taps + (self.frame > self.taps)
 
-    def levelled(self, signal: Floats) -> Floats:
-        """`signal[channel, sample]` less its level or baseline, in units of each channel's scale."""
+    def levelled(self, signal: Floats, origin: int = 0) -> Floats:
+        """`signal[channel, sample]`, from sample `origin` on, less its level or baseline, over its scale."""
         result = np.empty(signal.shape, np.float32)
         for row, values, level, scale in zip(result, signal, self.levels, self.scales, strict=True):
-            row[:] = _levelled(values, level, self.baseline_block, scale) / scale
+            row[:] = _levelled(values, level, self.baseline_block, scale, origin) / scale
         return result
 
     def steps(self, samples: int) -> int:
@@ -138,8 +138,8 @@ def _membership(bins: int, bands: int) -> Floats:
     return np.eye(bands, dtype=np.float32)[np.searchsorted(firsts, np.arange(bins), "right") - 1]
 
 
-def _levelled(values: Floats, level: float | None, block: int, scale: float) -> Floats:
-    return baseline.without_baseline(values, block, scale) if level is None else values - level
+def _levelled(values: Floats, level: float | None, block: int, scale: float, origin: int = 0) -> Floats:
+    return baseline.without_baseline(values, block, scale, origin) if level is None else values - level
 
 
 def _scale(levelled: Floats) -> float:

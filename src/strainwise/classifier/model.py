@@ -23,7 +23,7 @@ from strainwise.dsp.segments import align, split
 from strainwise.errors import checked, warn
 from strainwise.events import BACKGROUND, Event, Events
 from strainwise.files import PathLike
-from strainwise.recording import ChannelSpec, Floats, Recording
+from strainwise.recording import ChannelSpec, Floats, Recording, Segment
 
 if TYPE_CHECKING:
     from strainwise.classifier.network import Network
@@ -104,8 +104,8 @@ class Classifier:
 
     def network_inputs(self, recording: Recording) -> list[Floats]:
         """The features `[step, value]` of each unbroken run of a recording."""
-        features = self.features
-        runs = (features.levelled(s.values.T) for s in usable_segments([recording], self.inputs, self.rate))
+        features, segments = self.features, usable_segments([recording], self.inputs, self.rate)
+        runs = (features.levelled(s.values.T, round(s.time * s.rate)) for s in segments)
         return [features.finished(features.frames(run, features.steps(run.shape[1]))) for run in runs]
 
     def predict(self, recording: Recording | Iterable[Recording]) -> Events:
@@ -116,6 +116,10 @@ class Classifier:
             segments = usable_segments(pieces, self.inputs, self.rate)
             events += self._events(name, score_runs(self.weights, self.features, segments))
         return Events(events)
+
+    def predict_segment(self, segment: Segment) -> list[Event]:
+        """The passages of one unbroken run of the inputs, already in the model's order, units and rate."""
+        return self._events("", score_runs(self.weights, self.features, [segment]))
 
     def predict_files(self, paths: Sequence[PathLike], rate: float | None = None) -> Events:
         """The passages of several files, each read in pieces. `rate` serves files without a clock."""

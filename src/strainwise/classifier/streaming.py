@@ -51,7 +51,8 @@ def _score(
     samples = lead = 0  # `lead` samples of `held` have their scores, and only serve as context
 
     def scores_of(values: Floats) -> Floats:
-        return scoring.scores(weights, features, features.levelled(values.T))[lead // frame :]
+        origin = round(time * rate) + len(done) * core - lead
+        return scoring.scores(weights, features, features.levelled(values.T, origin))[lead // frame :]
 
     for part in parts:
         samples += len(part)

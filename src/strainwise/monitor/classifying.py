@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from strainwise.classifier import Classifier, scoring
 from strainwise.dsp import segments
 from strainwise.monitor.records import Passage
 from strainwise.monitor.window import Window, within
-from strainwise.recording import Channel, Recording, Segment
+from strainwise.recording import Segment
 
 _EDGE = 0.5  # seconds from the end of the data, within which a passage may have been cut short
 
@@ -32,16 +33,15 @@ def classify(classifier: Classifier, window: Window) -> tuple[list[Passage], flo
 
 def _passages(classifier: Classifier, segment: Segment, zero: float) -> Iterator[Passage]:
     # The network's windows begin at its first sample. Mirroring the signal back to a point on a fixed grid
-    # of time puts them in the same places however the record was cut.
+    # of time puts them in the same places however the record was cut. The baseline goes by the clock.
     grid = scoring.stride(classifier.features) * classifier.features.frame
-    lead = math.floor((zero + segment.time) * classifier.rate + 0.3) % grid
-    columns = np.pad(segment.values, ((lead, 0), (0, 0)), "symmetric").T
-    padded = (
-        Channel(s.name, x, segment.rate, s.unit) for s, x in zip(classifier.inputs, columns, strict=True)
-    )
+    sample = math.floor((zero + segment.time) * classifier.rate + 0.3)
+    lead = sample % grid
+    clock = (sample - lead) / segment.rate
+    padded = replace(segment, values=np.pad(segment.values, ((lead, 0), (0, 0)), "symmetric"), time=clock)
     first, last = segment.time, segment.time + len(segment.values) / segment.rate
-    for event in classifier.predict(Recording(tuple(padded))):
-        start, end = (first + time - lead / segment.rate for time in (event.start, event.end))
+    for event in classifier.predict_segment(padded):
+        start, end = (first + (time - clock) - lead / segment.rate for time in (event.start, event.end))
         if end > first + 1.5 * classifier.features.frame / segment.rate:
             cut = start < first + _EDGE or end > last - _EDGE
             yield Passage(max(start, first), end, event.label, event.confidence, cut)
