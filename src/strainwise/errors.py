@@ -14,6 +14,28 @@ class StrainwiseWarning(UserWarning):
     """The result stands, but its reader must know this."""
 
 
+_on_command_line = False
+
+
+@contextmanager
+def command_line() -> Iterator[None]:
+    """Within this block, messages name the command's options in place of Python's arguments."""
+    global _on_command_line
+    before, _on_command_line = _on_command_line, True
+    try:
+        yield
+    finally:
+        _on_command_line = before
+
+
+def option(name: str, value: object = None) -> str:
+    """A setting as its user would type it: `--keep-flat` for the command, and `keep_flat=` in Python."""
+    if not _on_command_line:
+        return f"{name}={'' if value is None else repr(value)}"
+    words = [] if value is None or value is True else value if isinstance(value, tuple) else [value]
+    return " ".join([f"--{name.replace('_', '-')}", *map(str, words)])
+
+
 def warn(message: str) -> None:
     warnings.warn(message, StrainwiseWarning, stacklevel=3)
 

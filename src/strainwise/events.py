@@ -5,7 +5,7 @@ from __future__ import annotations
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from datetime import UTC, datetime
 
 from strainwise.errors import StrainwiseError, warn
@@ -14,20 +14,34 @@ from strainwise.recording import Recording
 BACKGROUND = "n/a"
 """The class of time without a passage."""
 
+UNKNOWN = "unknown"
+"""The label of a vehicle of no known class."""
+
 LABELLED = "(labelled)"
 """Not a class: a row with this label says that every passage within its span has been labelled."""
 
 
 @dataclass(frozen=True)
 class Event:
-    """An interval in seconds from the first sample of `file`, or from `epoch` if it came as timestamps."""
+    """An interval in seconds from the first sample of `file`, or from `epoch` if it came as timestamps.
+
+    A vehicle may have its `lane`, its `speed` in km/h, its `weight` and `axle_loads` in kN, and the
+    `spacings` of its axles in m. `other` holds a table's further columns, as (heading, text) pairs.
+    """
 
     file: str
     start: float
     end: float
-    label: str
+    label: str = ""
     confidence: float | None = None
     epoch: datetime | None = None
+    _: KW_ONLY
+    lane: str | None = None
+    speed: float | None = None
+    weight: float | None = None
+    axle_loads: tuple[float, ...] = ()
+    spacings: tuple[float, ...] = ()
+    other: tuple[tuple[str, str], ...] = ()
 
 
 @dataclass(frozen=True, init=False)

@@ -5,26 +5,35 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from strainwise.errors import StrainwiseError
+from strainwise.errors import StrainwiseError, checked
 from strainwise.files import PathLike, atomic
-from strainwise.io.formats import spare_recordings
+from strainwise.io import spare_recordings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Arrays = Mapping[str, NDArray[Any]]
+Described = TypeVar("Described", bound=BaseModel)
 
 
 @dataclass(frozen=True)
 class Stored:
+    version: int
     kind: str
     description: dict[str, Any]
     arrays: Arrays
+    path: PathLike
+
+    def parse(self, schema: type[Described]) -> Described:
+        """The description, checked against the schema of its kind and version."""
+        with checked(f"{self.path} is not a complete {self.kind}. Restore it, or fit it again"):
+            return schema.model_validate(self.description)
 
 
 def write(path: PathLike, kind: str, description: Mapping[str, Any], arrays: Arrays) -> None:
@@ -47,7 +56,7 @@ def read(path: PathLike, kind: str | None = None) -> Stored:
             newer = header["format_version"] > FORMAT_VERSION
             if not newer:
                 arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
-                stored = Stored(header["kind"], header["description"], arrays)
+                stored = Stored(header["format_version"], header["kind"], header["description"], arrays, path)
                 intact = header["sha256"] == _digest(stored.kind, stored.description, arrays)
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise StrainwiseError(damaged) from error

@@ -29,8 +29,8 @@ class Description(BaseModel):
     hours: float
     """The labelled signal that was trained on."""
 
-    def to_dict(self) -> dict[str, Any]:
-        return self.model_dump(mode="json") | {"validation": self.validation and self.validation.to_dict()}
+    def as_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json") | {"validation": self.validation and self.validation.as_dict()}
 
     def explain(self) -> str:
         """What the fit chose, a sentence to a line."""

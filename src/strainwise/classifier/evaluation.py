@@ -108,7 +108,7 @@ class Scores:
             f"of samples are right; always answering {BACKGROUND} would get {self.background_share:.2%}."
         )
 
-    def to_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, Any]:
         figures = ("macro_f1", "missed", "false_alarms", "wrong_class", "sample_accuracy", "background_share")
         return {name: getattr(self, name) for name in figures} | {
             "classes": [asdict(score) for score in self.per_class],

@@ -7,7 +7,7 @@ from importlib import import_module
 
 from strainwise.cli.app import app
 from strainwise.cli.output import say
-from strainwise.errors import StrainwiseError, StrainwiseWarning
+from strainwise.errors import StrainwiseError, StrainwiseWarning, command_line
 
 # Each module adds its commands as it is imported, and `--help` lists them in this order.
 for _module in ("demo", "files", "fatigue", "sensor", "classifier", "study", "export", "label", "monitor"):
@@ -17,7 +17,7 @@ for _module in ("demo", "files", "fatigue", "sensor", "classifier", "study", "ex
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every console can print µ
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), command_line():
         warnings.simplefilter("default", StrainwiseWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
         try:

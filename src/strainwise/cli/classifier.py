@@ -83,7 +83,7 @@ def fit(
     )
     model.save(output)
     if json:
-        return print_json({"model": output, **model.description.to_dict()})
+        return print_json({"model": output, **model.description.as_dict()})
     print(model.description.explain())
     if model.validation:
         print("\nOn the validation data:")
@@ -102,7 +102,7 @@ def predict(
     """List the passages in recordings, with time, class and confidence."""
     from strainwise import io
     from strainwise.classifier import Classifier
-    from strainwise.io.labels import check_table
+    from strainwise.io import check_table
 
     paths = io.expand(files)
     check_table(output, [*paths, model])
@@ -141,7 +141,7 @@ def evaluate(
 
         write_report(report, fitted, recordings, evaluation, sources)
     if json:
-        return print_json(evaluation.to_dict())
+        return print_json(evaluation.as_dict())
     _print_scores(evaluation)
     print("\nRows are labels and columns predictions:")
     print_table(*evaluation.confusion_table())

@@ -129,7 +129,7 @@ def predict(
     account = loaded.predict_file(file, output, rate=rate)
     _caution(file.name, account)
     if json:
-        print_json({"output": output, **account.to_dict()})
+        print_json({"output": output, **account.as_dict()})
         return
     header = (
         "channel",
@@ -169,7 +169,7 @@ def evaluate(
 
         write_sensor_report(report, loaded, result)
     if json:
-        print_json(result.to_dict())
+        print_json(result.as_dict())
         return
     _print_scores(result.method, result.scores, result.frf, bool(loaded.band), loaded.settings.slope)
     if len(result.files) > 1:

@@ -153,7 +153,7 @@ def _conduct(
     study.model.save(output)
     write_study_report(report, study, [*sources, output])
     if json:
-        print_json({"model": output, "report": report, "store": store, **study.to_dict()})
+        print_json({"model": output, "report": report, "store": store, **study.as_dict()})
     else:
         header, rows = study.table()
         print_table(header, rows[:_SHOWN])

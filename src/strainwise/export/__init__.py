@@ -8,7 +8,7 @@ from typing import Any
 from strainwise.classifier import Classifier
 from strainwise.errors import needs_extra
 from strainwise.files import PathLike, atomic
-from strainwise.io.formats import spare_recordings
+from strainwise.io import spare_recordings
 from strainwise.sensor import VirtualSensor
 
 

@@ -14,7 +14,7 @@ from strainwise.dsp.quality import Quality, survey
 from strainwise.errors import StrainwiseError
 from strainwise.fatigue.clocks import JITTER, first_sample
 from strainwise.files import PathLike
-from strainwise.io.timeline import OneRowError
+from strainwise.io import OneRowError
 from strainwise.recording import Channel, Floats, Recording
 
 

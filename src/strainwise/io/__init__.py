@@ -1,12 +1,33 @@
 """Recordings and label tables on disk. Each format's module is imported when a file needs it."""
 
+from strainwise.io.arguments import (
+    Passages,
+    Source,
+    Sources,
+    as_events,
+    as_recording,
+    as_recordings,
+    as_sources,
+)
 from strainwise.io.formats import expand, spare_recordings
-from strainwise.io.labels import read_events, write_events
+from strainwise.io.headings import as_text
+from strainwise.io.labels import check_table, read_events, write_events
 from strainwise.io.reading import channel_units, read, read_pieces
+from strainwise.io.timeline import OneRowError
 from strainwise.io.writing import check_writable, write
 
 __all__ = [
+    "OneRowError",
+    "Passages",
+    "Source",
+    "Sources",
+    "as_events",
+    "as_recording",
+    "as_recordings",
+    "as_sources",
+    "as_text",
     "channel_units",
+    "check_table",
     "check_writable",
     "expand",
     "read",

@@ -8,7 +8,7 @@ import polars as pl
 
 from strainwise.errors import StrainwiseError
 from strainwise.files import PathLike, atomic
-from strainwise.io.headings import as_text
+from strainwise.io import as_text
 from strainwise.monitor.plan import HOUR
 from strainwise.monitor.summary import Summary
 from strainwise.recording import Floats

@@ -5,13 +5,15 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import plotly.graph_objects as go
 
+from strainwise.charts import plain
 from strainwise.classifier import Classifier, Evaluation
 from strainwise.classifier.evaluation import Mistake
 from strainwise.events import Event
 from strainwise.files import PathLike
 from strainwise.recording import Recording
 from strainwise.report.classifier_scene import scene
-from strainwise.report.page import Alert, Headlines, Section, Table, plain, write_page
+from strainwise.report.page import Alert, Headlines, Section, write_page
+from strainwise.results import Table
 
 _SCENES, _MISTAKES_DRAWN, _MISTAKES_LISTED = 2, 8, 100
 _PASSAGES_IN_SCENE = 6

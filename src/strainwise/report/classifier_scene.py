@@ -4,13 +4,13 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
+from strainwise.charts import COLOURS, plain
 from strainwise.classifier import Classifier, Evaluation
 from strainwise.dsp.envelope import peak_indices
 from strainwise.dsp.fsst import fsst
 from strainwise.dsp.segments import align, split
 from strainwise.events import Events
 from strainwise.recording import Floats, Recording
-from strainwise.report.page import COLOURS, plain
 
 _POINTS, _COLUMNS, _CHANNELS = 2000, 500, 8
 

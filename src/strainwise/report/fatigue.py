@@ -5,10 +5,12 @@ from typing import Any
 
 import plotly.graph_objects as go
 
+from strainwise.charts import plain
 from strainwise.fatigue.results import Assessment, ChannelDamage
 from strainwise.files import PathLike
 from strainwise.report.fatigue_charts import class_chart, spectrum_chart
-from strainwise.report.page import Alert, Section, Table, plain, write_page
+from strainwise.report.page import Alert, Section, write_page
+from strainwise.results import Table
 
 _LISTED = 30
 

@@ -3,9 +3,9 @@
 import numpy as np
 import plotly.graph_objects as go
 
+from strainwise.charts import COLOURS, GREY, INK, plain
 from strainwise.fatigue.curves import SNCurve
 from strainwise.fatigue.kernel import Values
-from strainwise.report.page import COLOURS, GREY, INK, plain
 
 
 def spectrum_chart(ranges: Values, counts: Values, curve: SNCurve, unit: str) -> go.Figure:

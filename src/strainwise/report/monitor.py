@@ -6,6 +6,7 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
+from strainwise.charts import plain
 from strainwise.fatigue.clocks import spell
 from strainwise.fatigue.kernel import Values
 from strainwise.files import PathLike
@@ -13,7 +14,8 @@ from strainwise.monitor.life import CONFIDENCE, spell_years
 from strainwise.monitor.plan import HOUR
 from strainwise.monitor.summary import ASSUMPTIONS, SpotSummary, Summary
 from strainwise.report.fatigue_charts import class_chart, class_colours, spectrum_chart
-from strainwise.report.page import Alert, Headlines, Section, Table, plain, write_page
+from strainwise.report.page import Alert, Headlines, Section, write_page
+from strainwise.results import Table
 
 _LISTED = 200  # files in a table
 _TIMES = {"type": "category", "nticks": 12}

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from strainwise.files import PathLike
 from strainwise.report import sensor_charts as charts
-from strainwise.report.page import Alert, Headlines, Section, Table, write_page
+from strainwise.report.page import Alert, Headlines, Section, write_page
+from strainwise.results import Table
 from strainwise.sensor import VirtualSensor
 from strainwise.sensor.evaluation import Evaluation
 

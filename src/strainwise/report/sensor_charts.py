@@ -7,11 +7,11 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
+from strainwise.charts import COLOURS, GREY, INK, plain
 from strainwise.dsp.envelope import peak_indices
 from strainwise.dsp.frf import power_spectra
 from strainwise.fatigue import rainflow
 from strainwise.recording import ChannelSpec, Floats
-from strainwise.report.page import COLOURS, GREY, INK, plain
 from strainwise.sensor import VirtualSensor
 from strainwise.sensor.evaluation import Evaluation
 

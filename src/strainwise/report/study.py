@@ -5,8 +5,10 @@ from collections.abc import Iterable
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
+from strainwise.charts import COLOURS, GREY
 from strainwise.files import PathLike
-from strainwise.report.page import COLOURS, GREY, Alert, Headlines, Section, Table, write_page
+from strainwise.report.page import Alert, Headlines, Section, write_page
+from strainwise.results import Table
 from strainwise.study.result import Study
 
 _CAPTIONS = {

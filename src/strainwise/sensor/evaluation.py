@@ -50,13 +50,13 @@ class Evaluation:
     frf: Scores
     files: tuple[FileEvaluation, ...]
 
-    def to_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, Any]:
         files = [
             {
                 "file": file.name,
                 **asdict(file.scores),
                 "frf": asdict(file.frf),
-                **file.account.to_dict(),
+                **file.account.as_dict(),
                 "left_out": [{"start": e.start, "end": e.end, "cause": e.label} for e in file.left_out],
             }
             for file in self.files

@@ -39,7 +39,7 @@ class Account:
     outside_time_share: float
     damage: tuple[Damage, ...]
 
-    def to_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, Any]:
         spans = [{"start": e.start, "end": e.end, "cause": e.label} for e in self.outside]
         return {**vars(self), "outside": spans, "damage": [asdict(damage) for damage in self.damage]}
 

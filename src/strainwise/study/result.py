@@ -52,7 +52,7 @@ class Study:
         rows = [[f.trial, *f.settings.values(), *f.scores.values(), round(f.seconds, 1)] for f in fits]
         return ["trial", *self.best.settings, *self.best.scores, "seconds"], rows
 
-    def to_dict(self) -> dict[str, Any]:
+    def as_dict(self) -> dict[str, Any]:
         return {
             "plan": self.plan,
             "ranked_by": self.ranked_by,

@@ -1,0 +1,115 @@
+"""What all results share: tables that print, show in a notebook and turn into pandas frames."""
+
+from __future__ import annotations
+
+import html
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from strainwise.errors import needs_extra
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SHOWN = 12  # rows in a repr
+
+
+class Percent(float):
+    """A fraction that a table shows as a percentage."""
+
+
+class Exact(float):
+    """A count or a time, which a table shows with all its digits."""
+
+
+@dataclass(frozen=True, repr=False)
+class Table:
+    """Rows of plain values. Numbers stay numbers, and are rounded only when they are shown."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+    def to_pandas(self) -> pd.DataFrame:
+        """All rows as a frame."""
+        with needs_extra("pandas", "A pandas frame"):
+            import pandas as pd
+
+        rows = [[float(v) if isinstance(v, float) else v for v in row] for row in self.rows]
+        return pd.DataFrame(rows, columns=list(self.header))
+
+    def __str__(self) -> str:
+        """Aligned plain text, never wrapped or cut, whatever the terminal's width."""
+        return _aligned([self.header, *([shown(value) for value in row] for row in self.rows)])
+
+    def __repr__(self) -> str:
+        return _aligned([self.header, *self._first_rows()])
+
+    def _repr_html_(self) -> str:
+        lines = [("th", self.header), *(("td", row) for row in self._first_rows())]
+        rows = ("".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row) for tag, row in lines)
+        return f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
+
+    def _first_rows(self) -> list[list[str]]:
+        rows = [[shown(value) for value in row] for row in self.rows[:_SHOWN]]
+        more = [f"({len(self.rows)} rows)", *[""] * (len(self.header) - 1)]
+        return [*rows, more] if len(self.rows) > _SHOWN else rows
+
+
+class Result:
+    """Gives a class with a main table its short repr, its HTML repr and `to_pandas`.
+
+    A dataclass must be declared with `repr=False` to keep them.
+    """
+
+    def as_table(self) -> Table:
+        """The main figures."""
+        raise NotImplementedError
+
+    def headline(self) -> str:
+        """One line that says what this is."""
+        return type(self).__name__
+
+    def to_pandas(self) -> pd.DataFrame:
+        """The main figures as a frame."""
+        return self.as_table().to_pandas()
+
+    def __repr__(self) -> str:
+        return f"{self.headline()}\n{self.as_table()!r}"
+
+    def _repr_html_(self) -> str:
+        return f"<p>{html.escape(self.headline())}</p>{self.as_table()._repr_html_()}"
+
+
+def shown(value: object) -> str:
+    """A table's cell as text."""
+    if isinstance(value, Percent | Exact) and math.isfinite(value):
+        return f"{value:.1%}" if isinstance(value, Percent) else f"{value:.12g}"
+    value = plain(value)
+    if value is None:
+        return "-"
+    if isinstance(value, list):
+        return " ".join(map(shown, value))
+    text = f"{value:.4g}" if isinstance(value, float) else str(value)
+    return text if text.isprintable() else repr(text)
+
+
+def plain(value: Any) -> Any:
+    """NumPy's numbers as Python's, and None where JSON has no spelling for a number."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _aligned(lines: Iterable[Sequence[str]]) -> str:
+    lines = list(lines)
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    padded = (
+        "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)) for line in lines
+    )
+    return "\n".join(line.rstrip() for line in padded)
