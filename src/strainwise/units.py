@@ -33,7 +33,7 @@ _WORDS = {
     | dict.fromkeys(("deg", "°", "degree", "degrees"), math.pi / 180),
     "celsius": dict.fromkeys(("°c", "degc", "celsius"), 1.0),
     "fahrenheit": dict.fromkeys(("°f", "degf", "fahrenheit"), 1.0),
-    "force": {"newton": 1.0, "newtons": 1.0, "kn": 1e3, "dan": 10.0, "kgf": 9.80665}
+    "force": {"newton": 1.0, "newtons": 1.0, "kn": 1e3, "dan": 10.0, "kgf": 9.80665, "tf": 9806.65}
     | {"lbf": _POUND, "kip": 1e3 * _POUND, "kips": 1e3 * _POUND},
     "frequency": {"hz": 1.0, "khz": 1e3},
     "length": {"in": _INCH, "inch": _INCH, "ft": _FOOT, "micron": 1e-6, "microns": 1e-6},
@@ -52,7 +52,8 @@ _WORDS = {
     | dict.fromkeys(("min", "minute", "minutes"), 60.0)
     | dict.fromkeys(("hr", "hour", "hours"), 3600.0)
     | dict.fromkeys(("d", "day", "days"), 86_400.0),
-    "velocity": {"km/h": 1 / 3.6, "mph": 0.44704, "in/s": _INCH, "ft/s": _FOOT},
+    "velocity": dict.fromkeys(("km/h", "kmh", "kph"), 1 / 3.6)
+    | {"mph": 0.44704, "in/s": _INCH, "ft/s": _FOOT},
     "voltage": {"volt": 1.0, "volts": 1.0, "millivolt": 1e-3, "millivolts": 1e-3},
 }
 

@@ -88,3 +88,91 @@ def test_round_trip_keeps_text_as_text(tmp_path):
 def test_an_empty_table(tmp_path):
     io.write_events(Events(), tmp_path / "events.csv")
     assert len(io.read_events(tmp_path / "events.csv")) == 0
+
+
+VEHICLES = "file,start,end,lane,speed,weight,axle_loads,spacings\nrun.csv,1,2.5,1,72.5,150,60 90,4.2\n"
+LORRY = Event("run.csv", 1, 2.5, lane="1", speed=72.5, weight=150, axle_loads=(60, 90), spacings=(4.2,))
+
+
+def test_vehicles_need_no_label_and_are_written_as_they_were(saved, tmp_path):
+    text = (
+        VEHICLES.replace("spacings", "spacings,note,note").replace("4.2", '4.2,-3,"a, b"')
+        + "b.csv,3,4,,,,,,,'=1\n"
+    )
+    events = io.read_events(saved(text))
+    assert events == Events([LORRY, Event("b.csv", 3, 4)])
+    assert events[0].other == (("note", "-3"), ("note", "a, b"))
+    io.write_events(events, tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == text
+    german = VEHICLES.replace(",", ";").replace(".5", ",5").replace(".2", ",2")
+    assert io.read_events(saved(german)) == Events([LORRY])
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Speed [mph],Weight (t),Axle loads [kg],spacings [ft]",
+        "speed,weight,axle_loads,spacings\n,s,s,mph,t,kg,ft",
+    ],
+)
+def test_units_of_a_vehicle_are_converted(header, saved):
+    (found,) = io.read_events(saved(f"file,start,end,{header}\nrun.csv,1,2,50,10,4000 6000,10\n"))
+    figures = (found.speed, found.weight, *found.axle_loads, *found.spacings)
+    assert figures == pytest.approx((80.4672, 98.0665, 39.2266, 58.8399, 3.048))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("60 90", "60 45 45", "line 2 has 3 axle loads, which need 2 spacings, not 1"),
+        ("60 90", "60/90", "line 2 has '60/90' for axle_loads"),
+        ("72.5", "fast", "line 2 has 'fast' for speed"),
+        ("weight", "weight [tons]", "weight cannot be converted from 'tons'"),
+    ],
+)
+def test_bad_vehicles_are_refused(old, new, message, saved):
+    with pytest.raises(StrainwiseError, match=message):
+        io.read_events(saved(VEHICLES.replace(old, new)))
+
+
+def test_remarks_under_a_figures_heading_stay_remarks(saved, tmp_path):
+    text = "file,start,end,label,lane,speed\nrun.csv,1,2,car,left or right,slow\nrun.csv,3,4,car,,50\n"
+    events = io.read_events(saved(text))
+    assert [(e.speed, e.other) for e in events] == [(None, (("speed", "slow"),)), (None, (("speed", "50"),))]
+    io.write_events(events, tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text() == text
+
+
+def test_a_folder_in_front_of_the_file(tmp_path):
+    for folder in ("train", "test"):
+        (tmp_path / folder).mkdir()
+        io.write(recording(None), tmp_path / folder / "run.csv")
+    run = io.read(tmp_path / "test/run.csv")
+
+    def found(*files):
+        return [e.label for e in Events(Event(file, 1, 2, file) for file in files).of(run)]
+
+    assert found("D:\\old\\run.csv", "old/rerun.csv") == ["D:\\old\\run.csv"]
+    assert found("train/run.csv", "./test/run.csv", "run.csv") == ["./test/run.csv", "run.csv"]
+    assert found("C:\\x\\old\\run.csv", "C:\\x\\test\\run.csv") == ["C:\\x\\test\\run.csv"]
+    assert found("train/run.csv") == []
+    with pytest.raises(StrainwiseError, match=r"a/run\.csv and b/run\.csv"):
+        found("a/run.csv", "b/run.csv")
+
+
+def test_a_folder_leaves_out_passage_tables(saved, tmp_path):
+    saved(VEHICLES, name="vehicles.csv")
+    run = saved("File: a, start 14:00, end 15:00\ntime,a\n0,1\n1,2\n")
+    assert io.expand(tmp_path) == [run]
+
+
+def test_in_a_notebook():
+    events = Events([LORRY, *[Event("run.csv", 3, 4, "<b>car")] * 500])
+    assert repr(events).startswith("501 passages: 500 <b>car\nfile")
+    assert len(repr(events)) < 1500
+    assert "<b>" not in events._repr_html_()
+    assert events.to_pandas().loc[0, ["end", "axle_loads"]].tolist() == [2.5, (60, 90)]
+    assert [(trace.name, trace.x[:2]) for trace in events.plot().data] == [
+        ("passage", (1, 2.5)),
+        ("&lt;b&gt;car", (3, 4)),
+    ]

@@ -96,8 +96,13 @@ def _is_label_table(path: Path) -> bool:
     if path.suffix.lower() != ".csv" or not path.is_file():
         return False
     with path.open("rb") as file:
-        words = re.findall(rb"[a-z]+", file.readline(500).replace(b"\0", b"").lower())
-    return {b"file", b"start", b"end", b"label"} <= set(words)
+        line = file.readline(500).replace(b"\0", b"").lower()
+    # A recording's title may hold these words too, but not with a cell for each and no date.
+    words = {
+        re.sub(rb"^[^a-z]*([a-z]*).*", rb"\1", cell, flags=re.DOTALL) for cell in re.split(rb"[,;\t|]", line)
+    }
+    labelled = {b"file", b"start", b"end", b"label"} <= set(re.findall(rb"[a-z]+", line))
+    return labelled or ({b"file", b"start", b"end"} <= words and not re.search(rb"[0-9][-:./][0-9]", line))
 
 
 def _natural(path: Path) -> list[str | int]:

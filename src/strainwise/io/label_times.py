@@ -1,5 +1,6 @@
 """The numbers and timestamps of a label table."""
 
+import re
 from datetime import datetime
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import polars as pl
 
 from strainwise.errors import StrainwiseError
 from strainwise.io import stamps
-from strainwise.io.cells import assumed_mark, decimal_mark, numbers
+from strainwise.io.cells import NO_VALUE, assumed_mark, decimal_mark, numbers
 
 
 def read_times(
@@ -43,4 +44,30 @@ def read_times(
             if moment is not None and (zone := stamps.zone_of(cell)):
                 value = zone.fromutc(moment.replace(tzinfo=zone))
             values[key].append(value)
+    return values
+
+
+def read_numbers(
+    key: str, cells: list[str], lines: list[int], path: Path, beside: list[str]
+) -> list[float | None]:
+    """Each cell's number, or None for no value. The numbers `beside` them help to settle the decimal mark."""
+    mark = decimal_mark(beside[:1000]) or decimal_mark(cells[:3000]) or assumed_mark(cells)
+    series = pl.Series(cells, dtype=pl.String)
+    values: list[float | None] = []
+    for line, cell, first, second in zip(
+        lines, cells, numbers(series, mark or "."), numbers(series, "."), strict=True
+    ):
+        value = second if first is None else first
+        if re.match(NO_VALUE, cell):
+            value = None
+        elif value is None or not abs(value) < 1e15:
+            raise StrainwiseError(
+                f"{path}: line {line} has {cell[:40]!r} for {key}. Write numbers, with spaces in a list."
+            )
+        elif mark is None and not cell.isdigit():
+            raise StrainwiseError(
+                f"{path}: line {line} has {cell}, where the mark may be decimal or may group thousands. "
+                "Use no grouping."
+            )
+        values.append(value)
     return values

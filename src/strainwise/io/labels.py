@@ -1,70 +1,144 @@
-"""Tables of labels and events: `file,start,end,label`, and `confidence` for predicted ones."""
+"""The passage table: `file,start,end`, then a label, a confidence, a vehicle's figures or anything else."""
 
 import csv
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import replace
-from datetime import datetime, timedelta
+from dataclasses import dataclass, replace
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from strainwise import units
 from strainwise.errors import StrainwiseError, warn
-from strainwise.events import BACKGROUND, LABELLED, Event, Events
+from strainwise.events import BACKGROUND, COLUMNS, LABELLED, UNKNOWN, Event, Events
 from strainwise.files import PathLike, atomic, check_output
 from strainwise.io.formats import FORMATS
-from strainwise.io.headings import as_text, from_text, split_unit
+from strainwise.io.headings import as_text, clean_unit, from_text, split_unit
 from strainwise.io.source import Row, Source, split_rows
 
 MAX_BYTES = 500_000_000
-_REQUIRED = ("file", "start", "end", "label")
-_HEADINGS = {
+_REQUIRED = COLUMNS[:3]
+_HEADINGS = {key: (key.replace("_", ""),) for key in COLUMNS} | {
     "file": ("file", "filename", "recording", "datei"),
     "start": ("start", "starttime", "begin", "from", "beginn", "tstart"),
     "end": ("end", "endtime", "stop", "to", "ende", "tend"),
     "label": ("label", "class", "klasse", "vehicleclass"),
-    "confidence": ("confidence",),
 }
+_FIGURES = {"speed": "km/h", "weight": "kN", "axle_loads": "kN", "spacings": "m"}
+_LISTS = ("axle_loads", "spacings")
+_WEIGHED_AS = {"kg": "kgf", "t": "tf", "tonne": "tf", "tonnes": "tf", "lb": "lbf", "lbs": "lbf"}
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    """A table's cells. `columns` has the position of each known column, and `units` each column's unit."""
+
+    path: Path
+    header: list[str]
+    columns: dict[str, int]
+    units: list[str | None]
+    rows: list[Row]
+
+    def cells(self, key: str) -> list[str]:
+        return [row[self.columns[key]] if key in self.columns else "" for _, row in self.rows]
+
+    def fault(self, line: int, what: str) -> StrainwiseError:
+        return StrainwiseError(f"{self.path}: line {line} {what}. Correct or delete that line.")
 
 
 def read_events(path: PathLike) -> Events:
-    """Read a table whose times are seconds from each file's first sample, or timestamps."""
+    """Read the passage table at `path`. Its times are seconds from each file's first sample, or timestamps.
+
+    Example: `sw.read_events("labels.csv").counts()`
+    """
     from strainwise.io.label_times import read_times
 
     file = Path(path)
     if not file.is_file():
-        raise StrainwiseError(f"There is no label table {file}. Check the name.")
+        raise StrainwiseError(f"There is no passage table {file}. Check the name.")
     if file.stat().st_size > MAX_BYTES:
-        raise StrainwiseError(f"{file} is over {MAX_BYTES // 10**6} MB. Check that it is the label table.")
-    columns, scales, rows = _table(Source.of(file, file.stat().st_size + 1))
-    lines = [line for line, _ in rows]
-    cells = {key: [row[i] if i < len(row) else "" for _, row in rows] for key, i in columns.items()}
-    times = read_times({key: cells[key] for key in cells if key not in ("file", "label")}, lines, file)
+        raise StrainwiseError(f"{file} is over {MAX_BYTES // 10**6} MB. Check that it is the passage table.")
+    sheet = _sheet(Source.of(file, file.stat().st_size + 1))
+    cells = {key: sheet.cells(key) for key in COLUMNS[:6]}
+    lines, timed = [line for line, _ in sheet.rows], ("start", "end", "confidence")
+    times = read_times({key: cells[key] for key in timed}, lines, file)
+    figures = _figures(sheet)
+    ticks = [units.factor((sheet.units[sheet.columns[key]] or "s").lower(), "s") or 1.0 for key in timed[:2]]
+    used = {i for key, i in sheet.columns.items() if key in cells or key in figures}
+    others = [
+        i
+        for i, name in enumerate(sheet.header)
+        if i not in used and (name or any(r[i] for _, r in sheet.rows))
+    ]
     events = []
-    for i, line in enumerate(lines):
-        start, end = times["start"][i], times["end"][i]
-        name, label = (unicodedata.normalize("NFC", from_text(cells[key][i])) for key in ("file", "label"))
-        confidence = times["confidence"][i] if "confidence" in times else None
-        fault = None
-        if not name or not label or start is None or end is None:
-            fault = f"has no {next(key for key in _REQUIRED if not cells[key][i])}"
-        elif isinstance(confidence, datetime) or not 0 <= (confidence or 0) <= 1:
-            fault = f"has the confidence {cells['confidence'][i]}, which is not between 0 and 1"
-        elif isinstance(start, float) and isinstance(end, float):
-            events.append(Event(name, start * scales["start"], end * scales["end"], label, confidence))
+    for i, (line, row) in enumerate(sheet.rows):
+        start, end, confidence = (times[key][i] for key in timed)
+        name, label, lane = (
+            unicodedata.normalize("NFC", from_text(cells[key][i])) for key in ("file", "label", "lane")
+        )
+        vehicle = {key: values[i] for key, values in figures.items()}
+        weighed = vehicle.get("weight") or vehicle.get("axle_loads")
+        for key in _REQUIRED if weighed or "label" not in sheet.columns else COLUMNS[:4]:
+            if not cells[key][i]:
+                raise sheet.fault(line, f"has no {key}")
+        if isinstance(confidence, datetime) or not 0 <= (confidence or 0) <= 1:
+            raise sheet.fault(
+                line, f"has the confidence {cells['confidence'][i]}, which is not between 0 and 1"
+            )
+        if isinstance(start, float) and isinstance(end, float):
+            span, epoch = (start * ticks[0], end * ticks[1]), None
         elif (
             isinstance(start, datetime)
             and isinstance(end, datetime)
             and bool(start.tzinfo) == bool(end.tzinfo)
         ):
-            events.append(Event(name, 0.0, (end - start).total_seconds(), label, confidence, start))
+            span, epoch = (0.0, (end - start).total_seconds()), start
         else:
-            fault = "gives its start and its end in different forms"
-        if not fault and events[-1].end <= events[-1].start:
-            fault = f"ends at {cells['end'][i]}, which is not after its start at {cells['start'][i]}"
-        if fault:
-            raise StrainwiseError(f"{file}: line {line} {fault}. Correct or delete that line.")
+            raise sheet.fault(line, "gives its start and its end in different forms")
+        if span[1] <= span[0]:
+            raise sheet.fault(
+                line, f"ends at {cells['end'][i]}, which is not after its start at {cells['start'][i]}"
+            )
+        other = tuple((from_text(sheet.header[k]), from_text(row[k])) for k in others)
+        events.append(Event(name, *span, label, confidence, epoch, lane=lane or None, other=other, **vehicle))
     return Events(_one_spelling(events, file))
+
+
+def _figures(sheet: _Sheet) -> dict[str, list[Any]]:
+    """The vehicles' figures in our units. In a table of labels, `speed` may just as well hold remarks."""
+    strict = "label" not in sheet.columns or sheet.columns.keys() >= set(_LISTS)
+    found = {}
+    for key in (key for key in _FIGURES if key in sheet.columns):
+        try:
+            found[key] = _figure(sheet, key)
+        except StrainwiseError:
+            if strict:
+                raise
+    for (line, _), loads, spacings in zip(sheet.rows, *(found.get(key, ()) for key in _LISTS), strict=False):
+        if loads and spacings and len(loads) != len(spacings) + 1:
+            raise sheet.fault(
+                line,
+                f"has {len(loads)} axle loads, which need {len(loads) - 1} spacings, not {len(spacings)}",
+            )
+    return found
+
+
+def _figure(sheet: _Sheet, key: str) -> list[Any]:
+    from strainwise.io.label_times import read_numbers
+
+    unit = sheet.units[sheet.columns[key]] or _FIGURES[key]
+    factor = units.factor(_WEIGHED_AS.get(unit.lower(), unit), _FIGURES[key])
+    if factor is None:
+        raise StrainwiseError(
+            f"{sheet.path}: {key} cannot be converted from {unit!r}. Give it in {_FIGURES[key]}."
+        )
+    items = [cell.split() if key in _LISTS else [cell] for cell in sheet.cells(key)]
+    lines = [line for (line, _), own in zip(sheet.rows, items, strict=True) for _ in own]
+    flat = [item for own in items for item in own]
+    values = iter(read_numbers(key, flat, lines, sheet.path, sheet.cells("start") + sheet.cells("end")))
+    rows = [tuple(factor * v for v in [next(values) for _ in own] if v is not None) for own in items]
+    return rows if key in _LISTS else [row[0] if row else None for row in rows]
 
 
 def check_table(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Path:
@@ -76,88 +150,91 @@ def check_table(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Path:
 
 
 def write_events(events: Iterable[Event], path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
-    """Write a table that `read_events` reads back, whole or not at all."""
+    """Write `events` to the CSV file `path`, whole or not at all, and never in place of one of `inputs`.
+
+    The table has the columns that any event fills. Among labelled events, one without a label is `unknown`.
+
+    Example: `sw.write_events([sw.Event("day1.csv", 9.5, 10.4, "lorry")], "labels.csv")`
+    """
     rows = [*events, *(events.labelled if isinstance(events, Events) else ())]
-    rated = any(event.confidence is not None for event in rows)
-    target = check_table(path, inputs)
-    with atomic(target) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+    if any(event.label for event in rows):
+        rows = [e if e.label or e.weight or e.axle_loads else replace(e, label=UNKNOWN) for e in rows]
+    table = Events(rows).as_table()
+    with (
+        atomic(check_table(path, inputs)) as scratch,
+        scratch.open("w", encoding="utf-8", newline="") as file,
+    ):
         writer = csv.writer(file, lineterminator="\n")
-        writer.writerow([*_REQUIRED, *(["confidence"] if rated or not rows else [])])
-        for event in rows:
-            cells = [
-                as_text(event.file),
-                _time(event, event.start),
-                _time(event, event.end),
-                as_text(event.label),
-            ]
-            if rated:
-                cells.append("" if event.confidence is None else repr(round(float(event.confidence), 6)))
-            writer.writerow(cells)
+        writer.writerow(map(as_text, table.header))
+        writer.writerows(map(_written, row, table.header) for row in table.rows)
 
 
-def _time(event: Event, seconds: float) -> str:
-    if event.epoch:
-        return (event.epoch + timedelta(seconds=seconds)).isoformat(timespec="microseconds")
-    return f"{seconds:.9f}".rstrip("0").removesuffix(".")
+def _written(value: Any, key: str) -> str:
+    if isinstance(value, str):  # A negative number in a further column stays a number.
+        return value if key not in COLUMNS and re.fullmatch(r"[-+][0-9.,]+", value) else as_text(value)
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="microseconds")
+    if isinstance(value, Iterable):
+        return " ".join(_written(item, key) for item in value)
+    if value is None or value != value:
+        return ""
+    if key == "confidence":
+        return repr(round(float(value), 6))
+    return f"{value:.{9 if key in _REQUIRED else 6}f}".rstrip("0").removesuffix(".")
 
 
-def _table(source: Source) -> tuple[dict[str, int], dict[str, float], list[Row]]:
-    """Each known column's position, the seconds in a tick of each, and the rows below the header."""
-    best: dict[str, int] = {}
+def _sheet(source: Source) -> _Sheet:
+    """The header is the first row with a label column, or else the first with the required ones."""
+    best: tuple[int, int, str, list[str]] = (0, 0, ",", [])
     for number, line in enumerate(source.lines, 1):
         for separator in ",;\t|":
             header = next(split_rows([line[:10_000]], separator))[1]
-            columns, scales = _columns(header)
-            best = max(best, columns, key=len)
-            if columns.keys() >= set(_REQUIRED):
-                return columns, scales, _rows(source, number, separator, header, columns, scales)
-    raise StrainwiseError(
-        f"{source.path} has no column {next(key for key in _REQUIRED if key not in best)!r}. "
-        "A label table begins with the row: file,start,end,label"
-    )
-
-
-def _columns(header: list[str]) -> tuple[dict[str, int], dict[str, float]]:
-    ranked = []
-    for i, heading in enumerate(header):
-        name, unit = split_unit(re.sub(r"(?i)_(m?s|sec)$", r" [\1]", heading))
-        word = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower())
-        scale = units.factor((unit or "s").lower(), "s") or 1.0
-        ranked += [(words.index(word), i, key, scale) for key, words in _HEADINGS.items() if word in words]
-    ranked.sort(reverse=True)  # So `label` wins over `class`.
-    return {key: i for _, i, key, _ in ranked}, {key: scale for _, _, key, scale in ranked}
-
-
-def _rows(
-    source: Source,
-    skip: int,
-    separator: str,
-    header: list[str],
-    columns: dict[str, int],
-    scales: dict[str, float],
-) -> list[Row]:
-    lines = source.path.read_text(source.encoding, errors="replace").split("\n")[skip:]
-    rows: list[Row] = []
+            columns = _columns(header)[0]
+            score = 2 * len(columns.keys() & _REQUIRED) + ("label" in columns)
+            best = max(best, (score, number, separator, header), key=lambda each: each[0])
+        if best[0] == 7:
+            break
+    _, number, separator, header = best
+    sheet = _Sheet(source.path, header, *_columns(header), [])
+    for key in (key for key in _REQUIRED if key not in sheet.columns):
+        raise StrainwiseError(
+            f"{source.path} has no column {key!r}. A passage table begins with the row: file,start,end,label"
+        )
+    lines = source.path.read_text(source.encoding, errors="replace").split("\n")[number:]
     try:
-        for line, cells in split_rows(lines, separator, skip + 1):
-            times = [cells[columns[key]] if columns[key] < len(cells) else "" for key in ("start", "end")]
-            factors = [units.factor(time.strip("[]()"), "s") for time in times] if not rows else [None]
-            if all(factors):
-                scales.update(start=factors[0] or 1.0, end=factors[1] or 1.0)
+        for at, cells in split_rows(lines, separator, number + 1):
+            cells += [""] * (len(header) - len(cells))
+            times = [cells[sheet.columns[key]] for key in ("start", "end")]
+            if not sheet.rows and all(units.factor(clean_unit(time), "s") for time in times):
+                sheet.units[:] = [clean_unit(c) or unit for c, unit in zip(cells, sheet.units, strict=False)]
             elif any(cells[len(header) :]) or any(
-                cell.count(separator) > 2 and "\n" in cell for cell in cells
+                c.count(separator) > 1 + ("label" in sheet.columns) and "\n" in c for c in cells
             ):
                 raise StrainwiseError(
-                    f"{source.path}: line {line} does not have the header's {len(header)} cells. "
+                    f"{source.path}: line {at} does not have the header's {len(header)} cells. "
                     f"Put quotes round a cell that holds {separator!r}, and close every quote."
                 )
             elif cells != header and not _is_note(cells, times):
-                rows.append((line, cells))
+                sheet.rows.append((at, cells))
     except csv.Error as error:
         raise StrainwiseError(
             f"{source.path} cannot be split into cells ({error}). Close every quote."
         ) from error
-    return rows
+    return sheet
+
+
+def _columns(header: list[str]) -> tuple[dict[str, int], list[str | None]]:
+    ranked, stated = [], []
+    for i, heading in enumerate(header):
+        heading = re.sub(r"(?i)_(m?s|sec)$", r" [\1]", heading)
+        name, unit = split_unit(
+            re.sub(r"(?i)^(speed|weight|axle.?loads|spacings) *\((.*)\)$", r"\1 [\2]", heading)
+        )
+        word = re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).lower())
+        ranked += [(words.index(word), i, key) for key, words in _HEADINGS.items() if word in words]
+        stated.append(unit)
+    ranked.sort(reverse=True)  # So `label` wins over `class`.
+    return {key: i for _, i, key in ranked}, stated
 
 
 def _is_note(cells: list[str], times: list[str]) -> bool:

@@ -71,8 +71,8 @@ class LabelTable:
     def change(self, recording: Recording, remove: Sequence[Event], add: Sequence[Event]) -> None:
         """Take rows of one recording out and put others in: all of them, or with an error none."""
         with self._locked() as (events, notes):
-            name = normalize("NFC", recording.name)  # As a table is read: macOS splits ü in two.
-            others = [e for e in events.rows + events.labelled if e.file != name]
+            files = events.files_of(recording)
+            others = [e for e in events.rows + events.labelled if e.file not in files]
             own = events.of(recording)
             rows = [*own, *own.labelled, *(e for e in notes.dismissed if e.file == recording.name)]
             for event in remove:
@@ -84,7 +84,10 @@ class LabelTable:
             self._write_notes(notes)
             if any(event.label != DISMISSED for event in (*remove, *add)):
                 self._keep_original(events)
-                kept = sorted((e for e in rows if e.label != DISMISSED), key=lambda e: e.start)
+                name = max(files, key=len, default=normalize("NFC", recording.name))  # With its folder.
+                kept = sorted(
+                    (replace(e, file=name) for e in rows if e.label != DISMISSED), key=lambda e: e.start
+                )
                 io.write_events(Events(sorted(others + kept, key=lambda e: e.file)), self.path)
                 self._known_to_be_ours = self.path.read_bytes()
 
