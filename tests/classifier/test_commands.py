@@ -4,6 +4,7 @@ import pytest
 
 import strainwise as sw
 
+pytestmark = pytest.mark.slow
 QUICK = ("--steps", 200, "--layers", 1, "--cells", 16, "--features", "waveform")
 
 

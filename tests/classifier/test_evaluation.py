@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
-from strainwise.classifier.evaluation import NONE, Tally, pairs
+from strainwise.classifier.evaluation import NONE, Scorer, pairs
 
 
 def table(*rows):
@@ -16,11 +16,10 @@ def table(*rows):
 def test_a_worked_example():
     labelled = table((0, 1, 1), (2, 3, 1), (4, 5, 2), (6, 7, 2), (8, 9, 1))
     predicted = table((0, 1.1, 1), (2, 3, 2), (4, 5, 2), (6.6, 7.6, 2), (8, 8.5, 1), (20, 21, 1), (30, 31, 1))
-    tally = Tally(["car", "bus", "tram"])
-    tally.add_passages(labelled, predicted, known=predicted[:, 0] < 25)
-    # Steps of two samples say background, car, car; one sample is unknown.
-    tally.add_samples(np.array([0, 0, 0, 1, 1, -1]), np.eye(5)[[0, 1, 1]], frame=2)
-    scores = tally.scores()
+    scorer = Scorer(["car", "bus", "tram"])
+    scorer.add_passages(labelled, predicted, known=predicted[:, 0] < 25)
+    scorer.add_samples(np.array([0, 0, 0, 1, 1, -1]), np.array([0, 0, 1, 1, 1, 1]))
+    scores = scorer.scores()
     car, bus, tram = scores.per_class
     assert (car.precision, car.recall, car.f1, car.count_error) == pytest.approx((2 / 3, 2 / 3, 2 / 3, 0))
     assert (bus.precision, bus.recall, bus.f1, bus.count_error) == pytest.approx((1 / 3, 1 / 2, 0.4, 1))
@@ -28,7 +27,7 @@ def test_a_worked_example():
     assert scores.macro_f1 == pytest.approx((2 / 3 + 0.4) / 2)
     assert (scores.missed, scores.false_alarms, scores.wrong_class) == (1, 2, 1)
     assert (scores.sample_accuracy, scores.background_share) == (4 / 5, 3 / 5)
-    assert scores.confusion_table()[1][1] == ["bus", 0, 1, 0, 1]
+    assert scores.confusion_table().rows[1] == ("bus", 0, 1, 0, 1)
 
 
 def test_a_vehicle_cut_in_two_is_found_once_by_the_half_of_its_class():

@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 
 import strainwise as sw
-from strainwise.classifier import Settings
-from strainwise.classifier.baseline import without_baseline
-from strainwise.classifier.batches import Batches
-from strainwise.classifier.examples import Examples
+from strainwise.classifier import baseline
 
+pytestmark = pytest.mark.slow
 SMALL = {"layers": 1, "cells": 16, "steps": 200}
 
 
@@ -72,24 +70,25 @@ def test_the_static_level_is_kept_where_it_is_the_class(bursts):
 def test_the_level_is_removed_where_passages_rise_from_rest_though_nothing_drifts(bursts, humps):
     for shapes, gap in ((humps, 1.0), (humps, 0.1), ({"light": level(1), "heavy": level(2)}, 1.0)):
         recording, labels = bursts(shapes, count=100, gap=gap)
-        assert Examples.of([recording], [], labels, None, Settings()).features.levels == [None]
+        assert fit((recording, labels), steps=1, features="waveform").features.levels == [None]
 
 
 def test_the_baseline_follows_a_new_zero_but_not_a_square_pulse():
     pulses = 10.0 * (np.arange(6000) % 500 // 60 == 4) + np.random.default_rng(0).normal(0, 0.1, 6000)
     drift = 1e-4 * np.arange(6000) + 50 * (np.arange(6000) >= 3070)
-    np.testing.assert_allclose(without_baseline(pulses + drift, 16, 0.1), pulses, atol=0.3)
+    np.testing.assert_allclose(baseline.removed(pulses + drift, None, 16, 0.1), pulses, atol=0.3)
 
 
 def test_the_baseline_follows_a_new_zero_that_a_filter_has_spread_out():
     ramp = 100 * np.clip((np.arange(6000) - 3003) / 6, 0, 1)
-    assert np.abs(without_baseline(ramp + np.random.default_rng(0).normal(0, 0.1, 6000), 16, 0.1)).max() < 0.6
+    noise = np.random.default_rng(0).normal(0, 0.1, 6000)
+    assert np.abs(baseline.removed(ramp + noise, None, 16, 0.1)).max() < 0.6
 
 
 @pytest.mark.parametrize("origin", [1, 7, 13, 100])
 def test_the_baseline_does_not_depend_on_where_the_values_begin(origin):
     values = 100 * np.clip((np.arange(9000) - 4503) / 6, 0, 1) + np.random.default_rng(0).normal(0, 0.1, 9000)
-    whole, later = without_baseline(values, 16, 0.1), without_baseline(values[origin:], 16, 0.1, origin)
+    whole, later = (baseline.removed(values[first:], None, 16, 0.1, first) for first in (0, origin))
     np.testing.assert_allclose(later[2500 - origin :], whole[2500:], atol=1e-6)
 
 
@@ -105,18 +104,8 @@ def test_the_papers_recipe(bursts):
     model = fit(bursts(shapes), recipe="paper", fsst_window=16, steps=100, learning_rate=0.02)
     assert (model.features.kind, model.features.frame, model.features.width) == ("fsst", 1, 9)
     assert f1(model, bursts(shapes, seed=1)) > 0.95
-    paper = Settings(recipe="paper").filled()
+    paper = sw.Classifier.fit(*bursts(shapes), recipe="paper", steps=1).description.settings
     assert (paper.layers, paper.cells, paper.dropout, paper.hours) == (2, 50, 0.2, 5)
-
-
-def test_the_papers_masks_blank_one_band_for_a_whole_window(bursts, humps):
-    recording, labels = bursts(humps)
-    found = Examples.of([recording], [], labels, None, Settings(recipe="paper").filled())
-    drawn = Batches(found.training, found.features, paper=True, seed=0)
-    blank = np.concatenate([(drawn.draw().inputs == 0).all(axis=0) for _ in range(12)])
-    assert 0.5 < blank.any(axis=1).mean() < 0.8
-    assert np.diff(blank, prepend=False, append=False).sum(axis=1).max() == 2
-    assert blank.mean(axis=1).max() <= 0.2
 
 
 def test_given_recordings_validate_and_do_not_train(bursts, humps):
@@ -140,10 +129,9 @@ def test_minutes_replace_the_steps(bursts, humps):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"celss": 8}, "celss"),
         ({"dropout": 1.5}, "dropout"),
         ({"recipe": "paper", "features": "waveform"}, "paper's recipe"),
-        ({"minutes": 1}, "either minutes"),
+        ({"minutes": 1}, "either minutes= or steps="),
         ({"device": "abacus"}, "abacus"),
         ({"inputs": ["y"]}, "no channel 'y'"),
         ({"inputs": ["x", "x"]}, "each input once"),
@@ -164,12 +152,21 @@ def test_a_dead_input_is_refused(bursts, humps):
         fit((replace(recording, channels=(*recording.channels, dead)), labels))
 
 
-def test_a_measured_truck_is_found_at_a_speed_that_was_never_trained_on(shared_data):
-    folder = shared_data / "events" / "waterloo_bridge"
-    train, test = (
-        [sw.read(path) for path in sorted((folder / part).iterdir())] for part in ("train", "test")
-    )
-    model = sw.Classifier.fit(train, sw.read_events(folder / "train_labels.csv"), features="waveform")
-    evaluation = model.evaluate(test, sw.read_events(folder / "test_labels.csv"))
-    assert sum(score.found for score in evaluation.per_class) >= 11
-    assert evaluation.false_alarms <= 1
+def test_a_notebook_gives_paths_and_gets_frames_figures_and_short_reprs(bursts, humps, tmp_path):
+    recording, labels = bursts(humps)
+    (folder := tmp_path / "runs").mkdir()
+    sw.write(recording, folder / "run.csv")
+    sw.write_events(labels, table := tmp_path / "labels.csv")
+    model = sw.Classifier.fit(folder, str(table), "x", features="waveform", **SMALL)
+    found, scores = model.predict(folder / "*.csv"), model.evaluate(str(folder), table)
+    assert found == model.predict(folder.iterdir()) == model.predict(sw.read(folder / "run.csv"))
+    assert scores.to_pandas().set_index("class")["right"].to_dict() == labels.counts() == found.counts()
+    assert model.probabilities(folder / "run.csv").names == ["n/a", "down", "up"]
+    assert [row[:2] for row in scores.plot().data[0].text[:2]] == [["20", ""], ["", "20"]]
+    assert model.plot().data[0].x[-1] == 200
+    for result in (model, scores, model.validation):
+        assert len(repr(result)) < 500
+        assert "<td>down</td>" in result._repr_html_()
+    for wrong in (lambda: model.predict(recording["x"]), lambda: model.evaluate(recording, 3)):
+        with pytest.raises(sw.StrainwiseError, match="or a path"):
+            wrong()

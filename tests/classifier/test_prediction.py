@@ -5,11 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import strainwise as sw
-from strainwise.classifier import scoring, streaming
 from strainwise.classifier.evaluation import NONE, pairs
 from strainwise.io import read_pieces
+from strainwise.simulate import bridge
+
+pytestmark = pytest.mark.slow
 
 
 def changed(recording, change, **fields):
@@ -94,16 +98,25 @@ def test_a_cut_at_any_sample_barely_matters(vehicles, traffic):
     assert disagreements(vehicles, whole, later, shift=123.45) <= 0.02 * len(whole)
 
 
-def test_pieces_and_chunks_give_the_answer_of_the_whole(vehicles, traffic, tmp_path, monkeypatch):
-    path = tmp_path / "monday.parquet"
-    sw.write(traffic[0], path)
-    whole = vehicles.predict(sw.read(path))
-    assert vehicles.predict(read_pieces(path, rows=7001)) == whole
-    monkeypatch.setattr(streaming, "_VALUES_IN_CHUNK", 1)
-    chunked = vehicles.predict(sw.read(path))
-    assert vehicles.predict(read_pieces(path, rows=7001)) == chunked
-    assert disagreements(vehicles, whole, chunked) == 0
-    assert [e.confidence for e in chunked] == pytest.approx([e.confidence for e in whole], abs=2e-4)
+def test_a_long_file_in_pieces_gives_the_answer_of_the_whole(vehicles, tmp_path):
+    sw.write(bridge.traffic(6000, seed=3, vehicles_per_hour=2500)[0], path := tmp_path / "long.parquet")
+    found, whole = vehicles.predict(sw.read(path)), vehicles.predict_part(sw.read(path))
+    assert vehicles.predict(read_pieces(path, rows=70_001)) == found
+    assert [(e.start, e.end, e.label) for e in found] == [(e.start, e.end, e.label) for e in whole]
+    assert [e.confidence for e in found] == pytest.approx([e.confidence for e in whole], abs=2e-4)
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 15_000), st.integers(45_000, 60_000))
+def test_a_parts_passages_do_not_depend_on_where_the_record_was_cut(vehicles, traffic, first, end):
+    def inside(events, shift):
+        rows = ((round(e.start + shift, 3), round(e.end + shift, 3), e.label) for e in events)
+        return [row for row in rows if first / 100 + vehicles.context < row[0] < end / 100 - vehicles.context]
+
+    clock = 1.7e9
+    part = vehicles.predict_part(changed(traffic[0], lambda values: values[first:end]), clock + first / 100)
+    assert inside(part, first / 100) == inside(vehicles.predict_part(traffic[0], clock), 0) != []
+    assert [(span.start, span.end) for span in part.labelled] == [(0, (end - first) / 100)]
 
 
 def test_probabilities_sum_to_one_for_every_sample(vehicles, traffic):
@@ -149,11 +162,13 @@ def test_a_few_quiet_samples_hold_no_passage(vehicles, traffic, samples):
 
 
 def test_numpy_computes_what_pytorch_does(vehicles, traffic):
-    (inputs,) = vehicles.network_inputs(traffic[0])
-    batch = inputs[:600].reshape(3, 200, -1).transpose(1, 0, 2).copy()
+    frame = vehicles.features.frame
+    short = changed(traffic[0], lambda values: values[: 100 * frame])
+    (inputs,) = vehicles.network_inputs(short)
     with torch.no_grad():
-        expected = vehicles.network().double()(torch.from_numpy(batch).double())
-    np.testing.assert_allclose(scoring.logits(vehicles.weights, batch), expected, atol=1e-3)
+        logits = vehicles.network().double()(torch.from_numpy(inputs[:, None]).double())
+    found = np.stack([channel.values[::frame] for channel in vehicles.probabilities(short).channels], axis=1)
+    np.testing.assert_allclose(found, logits[:, 0, :-1].softmax(1), atol=1e-4)
 
 
 def test_a_stored_model_predicts_the_same_without_pytorch(vehicles, traffic, tmp_path):

@@ -1,7 +1,6 @@
-"""From a continuous recording to a list of classified passages. Only fitting and export import PyTorch."""
+"""From a continuous recording to a list of classified passages. Only `training` imports PyTorch."""
 
-from strainwise.classifier.evaluation import Evaluation
+from strainwise.classifier.evaluation import ClassifierEvaluation
 from strainwise.classifier.model import Classifier
-from strainwise.classifier.settings import Settings
 
-__all__ = ["Classifier", "Evaluation", "Settings"]
+__all__ = ["Classifier", "ClassifierEvaluation"]

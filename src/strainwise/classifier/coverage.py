@@ -5,8 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from strainwise.classifier.labels import WHOLE, Labelled
-from strainwise.classifier.stretches import UNKNOWN, Integers, Stretch, passages_of
+from strainwise.classifier.labels import UNLABELLED, WHOLE, Excerpt, Integers, Labelled, passages_of
 from strainwise.errors import warn
 from strainwise.events import LABELLED
 from strainwise.recording import Floats, Segment
@@ -16,38 +15,36 @@ _IMPROBABLE = 5  # nats by which a gap outlasts the longest that chance would gi
 
 
 def checked(
-    sources: Sequence[tuple[Labelled, Segment]], stretches: Sequence[Stretch], consequence: str
-) -> list[Stretch]:
-    """Warn of spans of levelled stretches that look unlabelled, and mark them unknown.
+    sources: Sequence[tuple[Labelled, Segment]], excerpts: Sequence[Excerpt], consequence: str
+) -> list[Excerpt]:
+    """Warn of spans of levelled excerpts that look unlabelled, and mark them so.
 
     A user who has said what is labelled is believed.
     """
     result = []
-    for (item, segment), stretch, spans in zip(
-        sources, stretches, _unlabelled_traffic(stretches), strict=True
-    ):
-        states = stretch.states.copy()
+    for (item, segment), excerpt, spans in zip(sources, excerpts, _unlabelled_traffic(excerpts), strict=True):
+        states = excerpt.states.copy()
         for first, end in spans if item.known == WHOLE else ():
-            states[first:end] = UNKNOWN
+            states[first:end] = UNLABELLED
             since, until = (segment.time + sample / segment.rate for sample in (first, end))
             warn(
                 f"The labels of {item.recording.name} look partial: from {since:.0f} to {until:.0f} s there "
                 f"are none, yet the signal looks like traffic. {consequence} Say what is fully labelled in "
                 f"rows with the label {LABELLED}."
             )
-        result.append(replace(stretch, states=states))
+        result.append(replace(excerpt, states=states))
     return result
 
 
-def _unlabelled_traffic(stretches: Sequence[Stretch]) -> list[list[tuple[int, int]]]:
-    """For each stretch, the improbably long gaps between labels that are as busy as the rest."""
-    passages = passages_of(stretches)
+def _unlabelled_traffic(excerpts: Sequence[Excerpt]) -> list[list[tuple[int, int]]]:
+    """For each excerpt, the improbably long gaps between labels that are as busy as the rest."""
+    passages = passages_of(excerpts)
     if len(passages) < _FEWEST:
-        return [[] for _ in stretches]
-    activity = [np.abs(stretch.signal).mean(axis=0) for stretch in stretches]
-    peaks = [own[a:b].max() for s, own in zip(stretches, activity, strict=True) for a, b, _ in s.passages]
+        return [[] for _ in excerpts]
+    activity = [np.abs(excerpt.signal).mean(axis=0) for excerpt in excerpts]
+    peaks = [own[a:b].max() for s, own in zip(excerpts, activity, strict=True) for a, b, _ in s.passages]
     strong, duration = np.median(peaks), int(np.median(np.diff(passages[:, :2]))) + 1
-    gaps = [_gaps(stretch) for stretch in stretches]
+    gaps = [_gaps(excerpt) for excerpt in excerpts]
     # The median of exponential waiting times is ln 2 of their mean, and a few long gaps do not move it.
     spacing = duration + np.median(np.diff(np.concatenate(gaps)).tolist() or 0) / np.log(2)
     longest = spacing * (np.log(len(passages)) + _IMPROBABLE)
@@ -63,5 +60,5 @@ def _unlabelled_traffic(stretches: Sequence[Stretch]) -> list[list[tuple[int, in
     ]
 
 
-def _gaps(stretch: Stretch) -> Integers:
-    return np.flatnonzero(np.diff(stretch.states == 0, prepend=False, append=False)).reshape(-1, 2)
+def _gaps(excerpt: Excerpt) -> Integers:
+    return np.flatnonzero(np.diff(excerpt.states == 0, prepend=False, append=False)).reshape(-1, 2)

@@ -12,13 +12,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit, logit
 
-from strainwise.classifier.stretches import Integers
 from strainwise.jit import jit
 from strainwise.recording import Floats
 
-_PRICE = 0.4  # nats for each step of a short passage of the class
 _FLOOR = 1e-3  # no single step can veto a path
+_SURE = (1e-4, 1 - 1e-4)
 
 
 @dataclass(frozen=True)
@@ -28,15 +28,6 @@ class Decoder:
     prices: Sequence[float]
     slope: float = 1.0
     intercept: float = 0.0
-
-    @classmethod
-    def design(cls, passages: Integers, classes: int, frame: int) -> Decoder:
-        """The price follows a class's shorter durations: neighbouring steps are not independent evidence."""
-        durations = [np.diff(passages[passages[:, 2] == state + 1, :2]) for state in range(classes)]
-        shorter = [
-            float(np.quantile(own if len(own) else np.diff(passages[:, :2]), 0.1)) for own in durations
-        ]
-        return cls([_PRICE * samples / frame for samples in shorter])
 
     def passages(self, scores: Floats) -> tuple[Floats, Floats]:
         """Rows of start and end in steps and state, and the confidence of each passage."""
@@ -49,31 +40,21 @@ class Decoder:
         mean = np.add.reduceat(own, edges[:-1], dtype=np.float64) / np.diff(edges)
         found = states > 0
         table = np.stack([edges[:-1], edges[1:], states], axis=1).astype(float)
-        return table[found], _sigmoid(self.slope * _logit(mean[found]) + self.intercept)
+        return table[found], expit(self.slope * logit(mean[found].clip(*_SURE)) + self.intercept)
 
     def calibrated(self, confidences: Floats, right: NDArray[np.bool_]) -> Decoder:
         """Platt's scaling of uncalibrated confidences, with a prior that holds it back on few passages."""
-        if not len(right):
-            return self
-        hits = right.sum()
+        from scipy.optimize import minimize
+
+        hits, odds = right.sum(), logit(confidences.clip(*_SURE))
         targets = np.where(right, (hits + 1) / (hits + 2), 1 / (len(right) - hits + 2))
-        design = np.stack([_logit(confidences), np.ones(len(right))], axis=1)
-        prior = line = np.array([1.0, 0.0])
-        for _ in range(200):  # damped Newton steps
-            fitted = _sigmoid(design @ line)
-            curvature = design.T * (fitted * (1 - fitted)) @ design + np.eye(2)
-            step = np.linalg.solve(curvature, design.T @ (fitted - targets) + line - prior)
-            line = line - step / max(1, 4 * np.abs(step).max())
-        return replace(self, slope=max(float(line[0]), 0.0), intercept=float(line[1]))
 
+        def loss(line: Floats) -> float:
+            said = line[0] * odds + line[1]
+            return float(np.sum(np.logaddexp(0, said) - targets * said) + np.sum((line - (1, 0)) ** 2) / 2)
 
-def _logit(probability: Floats) -> Floats:
-    probability = probability.clip(1e-4, 1 - 1e-4)
-    return np.log(probability / (1 - probability))
-
-
-def _sigmoid(logit: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(logit / 2)
+        slope, intercept = minimize(loss, (1, 0), bounds=[(0, None), (None, None)]).x
+        return replace(self, slope=float(slope), intercept=float(intercept))
 
 
 @jit()
@@ -88,10 +69,7 @@ def _likeliest_path(scores: Floats, prices: Floats) -> NDArray[np.int32]:
         ended[t] = 2 * best[::2].argmax()
         free = best[ended[t]]
         late = scores[t, -1]
-        if_early, if_late = (
-            np.log(min(2 - 2 * late, 1) + _FLOOR),
-            np.log(min(2 * late, 1) + _FLOOR),
-        )
+        if_early, if_late = np.log(min(2 - 2 * late, 1) + _FLOOR), np.log(min(2 * late, 1) + _FLOOR)
         stayed[t, 0] = ended[t] == 0
         best[0] = free + np.log(scores[t, 0] + _FLOOR)
         for k in range(len(prices)):

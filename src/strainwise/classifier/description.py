@@ -1,26 +1,81 @@
-"""All that a classifier's file holds beside the weights, and how it is told to a user."""
+"""What a user can choose about a fit, and all that a fitted classifier knows beside its weights."""
 
-from typing import Any
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from strainwise.classifier.decoding import Decoder
-from strainwise.classifier.evaluation import Scores
-from strainwise.classifier.features import Features
-from strainwise.classifier.settings import Settings
+from strainwise.classifier.evaluation import PassageScores
+from strainwise.classifier.features import Features, Kind
+from strainwise.errors import option
 from strainwise.recording import ChannelSpec
 
 
-class Description(BaseModel):
+class ClassifierSettings(BaseModel):
+    """A setting left at `None` follows from the recipe and the data."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    recipe: Literal["tuned", "paper"] = "tuned"
+    features: Literal["auto"] | Kind = "auto"
+    level: Literal["auto", "remove", "keep"] = "auto"
+    layers: int | None = Field(None, ge=1, le=8)
+    cells: int | None = Field(None, ge=1, le=1024)
+    dropout: float | None = Field(None, ge=0, lt=1)
+    learning_rate: float | None = Field(None, gt=0, le=1)
+    fsst_window: int | None = Field(None, ge=4, le=4096)
+    hours: float | None = Field(None, gt=0)
+    """Train on at most this much randomly chosen signal."""
+    steps: int | None = Field(None, ge=1)
+    effort: float = Field(1.0, gt=0, le=1000)
+    """A factor on the number of steps."""
+    minutes: float | None = Field(None, gt=0)
+    seed: int = Field(0, ge=0, lt=2**63)
+    device: str = "cpu"
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.paper and (self.features not in ("auto", "fsst") or self.level == "remove"):
+            raise ValueError(
+                f"the paper's recipe takes the FSST of the raw signal. Use {option('recipe', 'tuned')}."
+            )
+        if self.minutes and (self.steps or self.effort != 1):
+            raise ValueError(f"give either {option('minutes')} or {option('steps')}, not both.")
+        return self
+
+    @property
+    def paper(self) -> bool:
+        return self.recipe == "paper"
+
+    def filled(self) -> Self:
+        """These settings with the recipe's own values where none was given."""
+        recipe = _PAPER if self.paper else _TUNED
+        return self.model_copy(update={k: v for k, v in recipe.items() if getattr(self, k) in (None, "auto")})
+
+
+_TUNED = {"layers": 2, "cells": 32, "dropout": 0.15, "learning_rate": 7e-3}
+_PAPER = {
+    "features": "fsst",
+    "level": "keep",
+    "layers": 2,
+    "cells": 50,
+    "dropout": 0.2,
+    "learning_rate": 3e-3,
+    "fsst_window": 128,
+    "hours": 5.0,
+}
+
+
+class ClassifierDescription(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     inputs: tuple[ChannelSpec, ...]
     rate: float
     classes: tuple[str, ...]
-    settings: Settings
+    settings: ClassifierSettings
     features: Features
     decoder: Decoder
-    validation: Scores | None
+    validation: PassageScores | None
     race: dict[str, float]
     """The validation score (lower is better) of each kind of features, where several were tried."""
     history: list[tuple[int, float, float]]

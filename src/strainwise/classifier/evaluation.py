@@ -5,17 +5,20 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, astuple, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from strainwise.classifier.stretches import Integers
+from strainwise.classifier.labels import Integers
 from strainwise.events import BACKGROUND, Event, Events
 from strainwise.recording import Floats
+from strainwise.results import Result, Table
+
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
 
 NONE = -1
-Tabulated = tuple[list[str], list[list[Any]]]
 
 
 @dataclass(frozen=True)
@@ -32,12 +35,12 @@ class ClassScore:
     count_error: int
 
 
-@dataclass(frozen=True)
-class Scores:
-    """`confusion[labelled][predicted]` counts passages, and `samples` the samples.
+@dataclass(frozen=True, repr=False)
+class PassageScores(Result):
+    """PassageScores for each class, which `to_pandas` gives as a frame. Example: `model.validation.macro_f1`.
 
-    Row and column 0 are the background: of passages, the first row holds false alarms and the first column
-    misses.
+    `confusion[labelled][predicted]` counts passages, and `samples` the samples. Row and column 0 are the
+    background: of passages, the first row holds false alarms and the first column misses.
     """
 
     classes: Sequence[str]
@@ -47,19 +50,10 @@ class Scores:
     @property
     def per_class(self) -> list[ClassScore]:
         counts = np.array(self.confusion)
-        columns = (counts.sum(axis=1), counts.sum(axis=0), counts.diagonal())
+        rows = np.stack([counts.sum(axis=1), counts.sum(axis=0), counts.diagonal()], axis=1)[1:].tolist()
         return [
-            ClassScore(
-                name,
-                true,
-                said,
-                hit,
-                _ratio(hit, said),
-                _ratio(hit, true),
-                _ratio(2 * hit, true + said),
-                said - true,
-            )
-            for name, true, said, hit in zip(self.classes, *(c[1:].tolist() for c in columns), strict=True)
+            ClassScore(name, a, b, hit, _ratio(hit, b), _ratio(hit, a), _ratio(2 * hit, a + b), b - a)
+            for name, (a, b, hit) in zip(self.classes, rows, strict=True)
         ]
 
     @property
@@ -90,22 +84,33 @@ class Scores:
         paired = np.array(self.confusion)[1:, 1:]
         return int(paired.sum() - paired.trace())
 
-    def class_table(self) -> Tabulated:
+    def as_table(self) -> Table:
         header = ["class", "labelled", "predicted", "right", "precision", "recall", "F1", "count error"]
-        return header, [list(astuple(score)) for score in self.per_class]
+        return Table(header, [astuple(score) for score in self.per_class])
 
-    def confusion_table(self) -> Tabulated:
-        """The confusion matrix for people: misses in the last column and false alarms in the last row."""
-        rows: list[list[Any]] = [
-            [name, *row[1:], row[0]] for name, row in zip(self.classes, self.confusion[1:], strict=True)
-        ]
-        return ["", *self.classes, "(missed)"], [*rows, ["(false alarm)", *self.confusion[0][1:], None]]
+    def confusion_table(self) -> Table:
+        """Labels in rows and predictions in columns, with misses and false alarms last."""
+        rows = [(name, *row[1:], row[0]) for name, row in zip(self.classes, self.confusion[1:], strict=True)]
+        return Table(
+            ["", *self.classes, "(missed)"], [*rows, ("(false alarm)", *self.confusion[0][1:], None)]
+        )
+
+    def plot(self) -> go.Figure:
+        """The confusion matrix as a Plotly figure. Example: `model.validation.plot().show()`."""
+        from strainwise.classifier.plots import confusion
+
+        return confusion(self.confusion_table())
+
+    def headline(self) -> str:
+        return (
+            f"Macro F1 over passages is {self.macro_f1:.3f}: {self.missed} missed, "
+            f"{self.false_alarms} false, {self.wrong_class} of the wrong class."
+        )
 
     def explain(self) -> str:
         return (
-            f"Macro F1 over passages is {self.macro_f1:.3f}: {self.missed} missed, "
-            f"{self.false_alarms} false, {self.wrong_class} of the wrong class.\n{self.sample_accuracy:.2%} "
-            f"of samples are right; always answering {BACKGROUND} would get {self.background_share:.2%}."
+            f"{self.headline()}\n{self.sample_accuracy:.2%} of samples are right; always answering "
+            f"{BACKGROUND} would get {self.background_share:.2%}."
         )
 
     def as_dict(self) -> dict[str, Any]:
@@ -132,17 +137,17 @@ class Mistake:
         return "false alarm" if not self.label else "wrong class" if self.prediction else "missed"
 
 
-@dataclass(frozen=True)
-class Evaluation(Scores):
-    """Scores, with the passages behind them. `mistakes` has the most confident first."""
+@dataclass(frozen=True, repr=False)
+class ClassifierEvaluation(PassageScores):
+    """PassageScores, with the passages behind them. `mistakes` has the most confident first."""
 
     labels: Events
     predictions: Events
     mistakes: Sequence[Mistake]
 
 
-class Tally:
-    """Counts, to which one stretch or recording after another adds."""
+class Scorer:
+    """Counts, to which one excerpt or recording after another adds."""
 
     def __init__(self, classes: Sequence[str]) -> None:
         self._classes = list(classes)
@@ -154,21 +159,18 @@ class Tally:
         """Count the `pairs`, less false alarms where nothing is `known`. Give them, and which are right."""
         paired = pairs(labelled, predicted)
         paired = paired[(paired[:, 0] != NONE) | np.append(known, True)[paired[:, 1]]]
-        true, said = (
-            np.append(side[:, 2], 0).astype(int)[i]
-            for side, i in zip((labelled, predicted), paired.T, strict=True)
-        )
+        true = np.append(labelled[:, 2], 0).astype(int)[paired[:, 0]]
+        said = np.append(predicted[:, 2], 0).astype(int)[paired[:, 1]]
         np.add.at(self._passages, (true, said), 1)
         return paired, true == said
 
-    def add_samples(self, states: NDArray[np.int16], scores: Floats, frame: int) -> None:
+    def add_samples(self, states: NDArray[np.int16], said: Integers) -> None:
         size = len(self._samples)
-        said = np.repeat(scores[:, :-1].argmax(axis=1), frame)[: len(states)]
         cells = (states.astype(np.int64) * size + said)[states >= 0]
         self._samples += np.bincount(cells, minlength=size * size).reshape(size, size)
 
-    def scores(self) -> Scores:
-        return Scores(self._classes, self._passages.tolist(), self._samples.tolist())
+    def scores(self) -> PassageScores:
+        return PassageScores(self._classes, self._passages.tolist(), self._samples.tolist())
 
 
 def _ratio(above: float, below: float) -> float:

@@ -1,23 +1,18 @@
 """What the network sees: for each step, a frame of the waveform, a column of its FSST, or both."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
+from typing import Literal
 
 import numpy as np
 
 from strainwise.classifier import baseline
-from strainwise.classifier.settings import Kind, Settings
-from strainwise.classifier.stretches import Stretch, passages_of
 from strainwise.dsp.fsst import fsst_blocks
 from strainwise.jit import jit
 from strainwise.recording import Floats
 
-_MOST_TAPS = _MOST_BANDS = 16
-_WIDEST = 128  # values in a step, for each kind of feature
-_LONGEST_SEQUENCE = 512  # for the paper, whose steps are samples
+Kind = Literal["waveform", "fsst", "both"]
 
 
 @dataclass(frozen=True)
@@ -35,39 +30,6 @@ class Features:
     levels: Sequence[float | None]
     """The constant that is taken off each channel, or `None` where its running baseline is."""
     scales: Sequence[float]
-
-    @classmethod
-    def design(cls, stretches: Sequence[Stretch], settings: Settings, strains: Sequence[bool]) -> Features:
-        """Lengths from the labels' durations, and levels and scales from the signal."""
-        passages = passages_of(stretches)
-        durations = [np.diff(passages[passages[:, 2] == s, :2]) for s in np.unique(passages[:, 2])]
-        short = min(np.quantile(own, 0.1) for own in durations)
-        long = max(np.quantile(own, 0.75) for own in durations)
-        budget = max(_WIDEST // len(strains), 2)
-        # A short passage gets seven steps, or as few as four if a long one would need too many.
-        frame = max(round(np.clip(long / 40, short / 7, short / 4)), 1)
-        tap = -(-frame // min(_MOST_TAPS, budget))
-        frame = round(frame / tap) * tap
-        fsst_window = settings.fsst_window or int(np.clip(2 ** round(np.log2(6 * frame)), 32, 512))
-        block = max(round(20 * long / baseline.BLOCKS), 1)
-        levels, scales = [], []
-        for channel, strain in enumerate(strains):
-            keep = settings.level == "keep" or (
-                settings.level == "auto"
-                and not strain
-                and baseline.level_tells_class(stretches, channel, block)
-            )
-            columns = [stretch.signal[channel] for stretch in stretches]
-            level = float(np.median(np.concatenate(columns))) if keep else None
-            levels.append(level)
-            scales.append(_scale(np.concatenate([_levelled(c, level, block, np.inf) for c in columns])))
-        window = int(np.clip(2 * long / frame, 48, 384))
-        bands = min(_MOST_BANDS, budget, fsst_window // 2 + 1)
-        tuned = cls("waveform", frame, frame // tap, fsst_window, bands, True, window, block, levels, scales)
-        if not settings.paper:
-            return tuned
-        bins, samples = fsst_window // 2 + 1, min(window * frame, _LONGEST_SEQUENCE)
-        return replace(tuned, kind="fsst", compressed=False, frame=1, taps=1, bands=bins, window=samples)
 
     @property
     def per_channel(self) -> int:
@@ -91,7 +53,7 @@ class Features:
         """`signal[channel, sample]`, from sample `origin` on, less its level or baseline, over its scale."""
         result = np.empty(signal.shape, np.float32)
         for row, values, level, scale in zip(result, signal, self.levels, self.scales, strict=True):
-            row[:] = _levelled(values, level, self.baseline_block, scale, origin) / scale
+            row[:] = baseline.removed(values, level, self.baseline_block, scale, origin) / scale
         return result
 
     def steps(self, samples: int) -> int:
@@ -136,16 +98,6 @@ def _membership(bins: int, bands: int) -> Floats:
     """1 where `[bin, band]` belong together. Bands are single bins at first, and widen towards the top."""
     firsts = (np.arange(bands) + (bins - bands) * (np.arange(bands) / bands) ** 3).astype(int)
     return np.eye(bands, dtype=np.float32)[np.searchsorted(firsts, np.arange(bins), "right") - 1]
-
-
-def _levelled(values: Floats, level: float | None, block: int, scale: float, origin: int = 0) -> Floats:
-    return baseline.without_baseline(values, block, scale, origin) if level is None else values - level
-
-
-def _scale(levelled: Floats) -> float:
-    """Where compression sets in: at the usual size, which on a bridge is the noise between vehicles."""
-    usual, peak = np.quantile(np.abs(levelled), [0.5, 0.999])
-    return float(max(1.5 * usual, peak / 200) or np.abs(levelled).max() or 1)
 
 
 @jit(fastmath=True)

@@ -11,13 +11,39 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from strainwise.classifier.stretches import UNKNOWN, Stretch
 from strainwise.errors import StrainwiseError, nearest, warn
 from strainwise.events import BACKGROUND, LABELLED, Event, Events
 from strainwise.recording import Floats, Recording, Segment
 
 MOST_CLASSES = 1000
 WHOLE = ((0.0, math.inf),)
+Integers = NDArray[np.int64]
+UNLABELLED = -1
+"""The state of a sample that nobody has labelled. State 0 is the background, and the classes follow."""
+
+
+@dataclass(frozen=True, eq=False)
+class Excerpt:
+    """Unbroken `signal[channel, sample]` with a state for each sample.
+
+    `passages` has rows of first sample, sample past the end, and state, in time order.
+    """
+
+    signal: Floats
+    states: NDArray[np.int16]
+    passages: Integers
+
+    def __len__(self) -> int:
+        return len(self.states)
+
+    def cut(self, first: int, end: int) -> Excerpt:
+        inside = (self.passages[:, 1] > first) & (self.passages[:, 0] < end)
+        passages = self.passages[inside] - np.array([first, first, 0], np.int64)
+        return Excerpt(self.signal[:, first:end], self.states[first:end], passages)
+
+
+def passages_of(excerpts: Sequence[Excerpt]) -> Integers:
+    return np.concatenate([np.empty((0, 3), np.int64), *(excerpt.passages for excerpt in excerpts)])
 
 
 @dataclass(frozen=True)
@@ -37,12 +63,10 @@ class Labelled:
         starts, ends = np.sort(np.array(self.known).reshape(-1, 2), axis=0).T
         return np.searchsorted(starts, times, "right") > np.searchsorted(ends, times, "right")
 
-    def stretch(self, segment: Segment, classes: Sequence[str]) -> Stretch:
+    def excerpt(self, segment: Segment, classes: Sequence[str]) -> Excerpt:
         count = len(segment.values)
-        states = np.full(count, UNKNOWN, np.int16)
-        for first, end in ((np.array(self.known).reshape(-1, 2) - segment.time) * segment.rate).clip(
-            0, count
-        ):
+        states = np.full(count, UNLABELLED, np.int16)
+        for first, end in ((np.array(self.known) - segment.time) * segment.rate).clip(0, count):
             states[round(first) : round(end)] = 0
         table = self.table(classes)
         table[:, :2] = ((table[:, :2] - segment.time) * segment.rate).clip(0, count)
@@ -50,7 +74,7 @@ class Labelled:
         passages = passages[passages[:, 1] > passages[:, 0]]
         for first, end, state in passages:
             states[first:end] = state
-        return Stretch(segment.values.T, states, passages)
+        return Excerpt(segment.values.T, states, passages)
 
 
 def attach(recordings: Sequence[Recording], labels: Events) -> list[Labelled]:

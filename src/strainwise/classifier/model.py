@@ -3,72 +3,108 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from strainwise import io, modelfile, progress
-from strainwise.classifier import coverage, scoring
-from strainwise.classifier.description import Description
-from strainwise.classifier.evaluation import NONE, Evaluation, Mistake, Scores, Tally
-from strainwise.classifier.features import Features
+from strainwise.classifier import coverage
+from strainwise.classifier.description import ClassifierDescription, ClassifierSettings
+from strainwise.classifier.evaluation import NONE, ClassifierEvaluation, Mistake, PassageScores, Scorer
+from strainwise.classifier.features import Features, Kind
 from strainwise.classifier.labels import attach, check_names, classes_of, listed
-from strainwise.classifier.settings import Settings
-from strainwise.classifier.streaming import Scored, score_runs
-from strainwise.classifier.usable import usable_segments
+from strainwise.classifier.passages import Finder, usable_segments
+from strainwise.classifier.schema import StoredClassifier
 from strainwise.dsp.segments import align, split
 from strainwise.errors import checked, warn
-from strainwise.events import BACKGROUND, Event, Events
+from strainwise.events import BACKGROUND, LABELLED, Event, Events
 from strainwise.files import PathLike
-from strainwise.recording import ChannelSpec, Floats, Recording, Segment
+from strainwise.io.arguments import Passages, Source, Sources
+from strainwise.recording import ChannelSpec, Floats, Recording
+from strainwise.results import Result, Table
 
 if TYPE_CHECKING:
-    from strainwise.classifier.network import Network
+    import plotly.graph_objects as go
 
-_STEPS_ACROSS_HOLE = 3
+    from strainwise.classifier.training.network import BiLSTM
 
 
-@dataclass(frozen=True, eq=False)
-class Classifier:
-    """Finds the passages in a recording and gives each a class. Make one with `fit` or `load`."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Classifier(Result):
+    """Finds the passages in a recording and gives each a class. Make one with `fit` or `sw.load`.
 
-    description: Description
-    weights: Mapping[str, Floats] = field(repr=False)
+    Wherever a method takes recordings, it takes files, folders and patterns too. `rate` is then the rate
+    in Hz of files that have no clock.
+    """
+
+    description: ClassifierDescription
+    weights: Mapping[str, Floats]
 
     @classmethod
     def fit(
         cls,
-        recordings: Recording | Iterable[Recording],
-        labels: Events | Iterable[Event],
+        recordings: Sources,
+        labels: Passages,
         inputs: Sequence[str] | None = None,
-        validate: Recording | Iterable[Recording] | None = None,
-        **settings: Any,
+        validate: Sources | None = None,
+        *,
+        recipe: Literal["tuned", "paper"] = "tuned",
+        features: Literal["auto"] | Kind = "auto",
+        level: Literal["auto", "remove", "keep"] = "auto",
+        layers: int | None = None,
+        cells: int | None = None,
+        dropout: float | None = None,
+        learning_rate: float | None = None,
+        fsst_window: int | None = None,
+        hours: float | None = None,
+        steps: int | None = None,
+        effort: float = 1.0,
+        minutes: float | None = None,
+        seed: int = 0,
+        device: str = "cpu",
+        rate: float | None = None,
     ) -> Classifier:
-        """Learn from labelled recordings. `settings` are the fields of `Settings`.
+        """Learn the classes of labelled passages. A setting left at `None` follows from recipe and data.
 
-        `inputs` defaults to all channels. Without recordings to `validate` on, a sixth is held out.
+        Args:
+            recordings, labels: What to learn from, and its table of passages.
+            inputs: The channels to use. The default is all.
+            validate: Recordings to validate on. The default is a sixth of the labelled signal.
+            recipe: Ours, or that of Weiser et al. (2024).
+            features: What the network sees. `fsst_window` is the FSST's length in samples.
+            level: Whether each channel's static level is removed or kept.
+            layers, cells, dropout, learning_rate: The BiLSTM's size, and how it is trained.
+            hours: Train on at most this much randomly chosen signal.
+            steps, effort, minutes: How long to train: in steps, as a factor on them, or by the clock.
+            seed, device: The same seed repeats a fit. The device is PyTorch's, such as "cuda".
+
+        Example:
+            model = sw.Classifier.fit("train/", "labels.csv", inputs=["girder", "deck_a", "deck_b"])
         """
+        given = {name: value for name, value in locals().items() if name in ClassifierSettings.model_fields}
         with checked("Classifier settings"):
-            chosen = Settings(**settings)
-        from strainwise.classifier.examples import Examples
-        from strainwise.classifier.fitting import fit
+            settings = ClassifierSettings(**given).filled()
+        from strainwise.classifier.training.examples import TrainingData
+        from strainwise.classifier.training.fitting import fit
 
-        examples = Examples.of(
-            _many(recordings), _many(validate or ()), _table(labels), inputs, chosen.filled()
-        )
-        return cls(*fit(examples, chosen.filled()))
+        table, inputs = io.as_events(labels), [inputs] if isinstance(inputs, str) else inputs
+        own, apart = (io.as_recordings(files, inputs, rate) for files in (recordings, validate or ()))
+        return cls(*fit(TrainingData.of(own, apart, table, inputs, settings), settings))
 
     @classmethod
     def load(cls, path: PathLike) -> Classifier:
+        """Open the model file at `path`. Example: `sw.Classifier.load("vehicles.model")`."""
         stored = modelfile.read(path, "classifier")
         with checked(f"{path} is damaged"):
-            return cls(Description(**stored.description), stored.arrays)
+            return cls(ClassifierDescription(**stored.parse(StoredClassifier).model_dump()), stored.arrays)
 
     def save(self, path: PathLike) -> None:
-        modelfile.write(path, "classifier", self.description.model_dump(mode="json"), self.weights)
+        """Write the model to one file at `path`. Example: `model.save("vehicles.model")`."""
+        record = StoredClassifier(**self.description.model_dump())
+        modelfile.write(path, "classifier", record.model_dump(mode="json"), self.weights)
 
     @property
     def inputs(self) -> tuple[ChannelSpec, ...]:
@@ -83,126 +119,148 @@ class Classifier:
         return self.description.classes
 
     @property
+    def lanes(self) -> tuple[str, ...]:
+        """The lanes that the labels named. Without any, passages have no lane."""
+        return ()
+
+    @property
     def features(self) -> Features:
         return self.description.features
 
     @property
-    def validation(self) -> Scores | None:
+    def validation(self) -> PassageScores | None:
         """Scores on the validation data, or `None` if the labels were too few to hold any out."""
         return self.description.validation
 
     @property
     def context(self) -> float:
         """Seconds of signal on either side of a moment that the answer for it depends on."""
-        return (scoring.reach(self.features) + self.features.window * self.features.frame) / self.rate
+        return self._finder.context / self.rate
 
-    def network(self) -> Network:
-        """The network as a PyTorch module, from `network_inputs` with a second axis for the batch."""
-        from strainwise.classifier.network import Network
+    @property
+    def _finder(self) -> Finder:
+        return Finder(self.description, self.weights)
 
-        return Network.holding(self.weights)
+    @property
+    def _names(self) -> list[str]:
+        return [spec.name for spec in self.inputs]
 
-    def network_inputs(self, recording: Recording) -> list[Floats]:
-        """The features `[step, value]` of each unbroken run of a recording."""
-        features, segments = self.features, usable_segments([recording], self.inputs, self.rate)
+    def headline(self) -> str:
+        scores = f"On validation data: {self.validation.headline()}" if self.validation else "Not validated."
+        return f"Classifier on {listed(self._names)} at {self.rate:g} Hz. {scores}"
+
+    def as_table(self) -> Table:
+        return self.validation.as_table() if self.validation else Table(["class"], list(zip(self.classes)))
+
+    def as_dict(self) -> dict[str, Any]:
+        """The settings, features, validation scores and training curve, as `fit --json` prints them."""
+        return self.description.as_dict()
+
+    def plot(self) -> go.Figure:
+        """The training curve as a Plotly figure. Example: `model.plot().show()`."""
+        from strainwise.classifier.plots import training_curve
+
+        return training_curve(self.description.history)
+
+    def network(self) -> BiLSTM:
+        """The network as a PyTorch module. Example: `model.network()(torch.tensor(features[:, None]))`."""
+        from strainwise.classifier.training.network import BiLSTM
+
+        return BiLSTM.holding(self.weights)
+
+    def network_inputs(self, recording: Source, *, rate: float | None = None) -> list[Floats]:
+        """The features `[step, value]` of each unbroken run. Example: `model.network_inputs("a.csv")[0]`."""
+        features, whole = self.features, io.as_recording(recording, self._names, rate)
+        segments = usable_segments([whole], self.inputs, self.rate)
         runs = (features.levelled(s.values.T, round(s.time * s.rate)) for s in segments)
         return [features.finished(features.frames(run, features.steps(run.shape[1]))) for run in runs]
 
-    def predict(self, recording: Recording | Iterable[Recording]) -> Events:
-        """The passages of a recording, of several, or of the consecutive pieces from `read_pieces`."""
+    def predict(self, recording: Sources, *, rate: float | None = None) -> Events:
+        """The passages of a `recording`, of several, or of the consecutive pieces from `read_pieces`.
+
+        Example:
+            model.predict("march/*.parquet").counts()
+        """
+        several = isinstance(recording, Iterable) and not isinstance(recording, Recording | str)
+        given: Any = recording if several else [recording]
         events: list[Event] = []
-        given = [recording] if isinstance(recording, Recording) else recording
-        for name, pieces in groupby(given, key=lambda piece: piece.name):
-            segments = usable_segments(pieces, self.inputs, self.rate)
-            events += self._events(name, score_runs(self.weights, self.features, segments))
+        for name, group in groupby(given, lambda item: item.name if isinstance(item, Recording) else None):
+            if name is None:
+                events += self.predict_files(group, rate)
+            else:
+                events += self._finder.passages(name, usable_segments(group, self.inputs, self.rate))
         return Events(events)
 
-    def predict_segment(self, segment: Segment) -> list[Event]:
-        """The passages of one unbroken run of the inputs, already in the model's order, units and rate."""
-        return self._events("", score_runs(self.weights, self.features, [segment]))
+    def predict_files(self, paths: PathLike | Iterable[PathLike], rate: float | None = None) -> Events:
+        """`predict` for files, each read in pieces. Example: `model.predict_files(["a.csv", "b.csv"])`."""
+        files = [source for source in io.as_sources(paths) if not isinstance(source, Recording)]
+        check_names([Path(path).name for path in files])
+        read = (io.read_pieces(path, self._names, rate=rate) for path in progress.track(files, "Classifying"))
+        return Events(event for pieces in read for event in self.predict(pieces))
 
-    def predict_files(self, paths: Sequence[PathLike], rate: float | None = None) -> Events:
-        """The passages of several files, each read in pieces. `rate` serves files without a clock."""
-        check_names([Path(path).name for path in paths])
-        names = [spec.name for spec in self.inputs]
-        files = (io.read_pieces(path, names, rate=rate) for path in progress.track(paths, "Classifying"))
-        return Events(event for pieces in files for event in self.predict(pieces))
+    def predict_part(self, recording: Recording, zero: float = 0.0) -> Events:
+        """The passages in a part of a longer record. They do not depend on where the record was cut.
 
-    def probabilities(self, recording: Recording) -> Recording:
-        """A channel for `n/a` and for each class, at the model's rate. NaN marks unusable input."""
-        aligned = align(recording, self.inputs, self.rate)
-        lead, segments = aligned.channels[0], split(aligned)
+        Args:
+            recording: The part, with `context` seconds on either side where the record has them.
+            zero: The reading of the record's clock, in seconds, at the recording's time 0.
+
+        Times are the recording's own. The result's `labelled` rows are the spans in which all inputs were
+        usable. Example: `model.predict_part(hour, zero=hour.start.timestamp())`.
+        """
+        rows: list[Event] = []
+        for segment in split(align(recording, self.inputs, self.rate)):
+            end = segment.time + len(segment.values) / segment.rate
+            rows += self._finder.passages_on_clock(recording.name, segment, zero)
+            rows.append(Event(recording.name, segment.time, end, LABELLED))
+        return Events(rows)
+
+    def probabilities(self, recording: Source, *, rate: float | None = None) -> Recording:
+        """A channel for `n/a` and for each class, at the model's rate. NaN marks unusable input.
+
+        Example:
+            model.probabilities("monday.csv")["bus"].max()
+        """
+        aligned = align(io.as_recording(recording, self._names, rate), self.inputs, self.rate)
+        lead = aligned.channels[0]
         table = np.full((len(self.classes) + 1, len(lead.values)), np.nan, np.float32)
-        for segment in segments:
-            (run,) = score_runs(self.weights, self.features, [segment])
-            samples = np.repeat(run.scores[:, :-1], self.features.frame, axis=0)[: run.samples]
-            table[:, segment.row : segment.row + run.samples] = samples.T
+        for segment in split(aligned):
+            table[:, segment.row : segment.row + len(segment.values)] = self._finder.probabilities(segment).T
         names = zip((BACKGROUND, *self.classes), table, strict=True)
         return replace(aligned, channels=tuple(replace(lead, name=n, values=v, unit=None) for n, v in names))
 
     def evaluate(
-        self, recordings: Recording | Iterable[Recording], labels: Events | Iterable[Event]
-    ) -> Evaluation:
-        """Compare predictions with labels. A passage is found by one that overlaps half of their union."""
-        labelled = attach(_many(recordings), _table(labels))
+        self, recordings: Sources, labels: Passages, *, rate: float | None = None
+    ) -> ClassifierEvaluation:
+        """Compare the passages in `recordings` with `labels`. A pair overlaps by half of its union or more.
+
+        Example:
+            model.evaluate("test/", "labels.csv").macro_f1
+        """
+        labelled = attach(io.as_recordings(recordings, self._names, rate), io.as_events(labels))
         if strangers := [name for name in classes_of(labelled) if name not in self.classes]:
             warn(f"The model cannot find {listed(strangers)}: it knows only {', '.join(self.classes)}.")
         classes = [*self.classes, *strangers]
-        tally = Tally(classes)
+        scorer = Scorer(classes)
         predictions: list[Event] = []
         mistakes = []
         for item in labelled:
             segments = list(usable_segments([item.recording], self.inputs, self.rate, labelled=True))
-            stretches = [item.stretch(segment, classes) for segment in segments]
-            runs = list(score_runs(self.weights, self.features, segments))
-            for stretch, run in zip(stretches, runs, strict=True):
-                tally.add_samples(stretch.states, run.scores, self.features.frame)
-            levelled = [replace(s, signal=self.features.levelled(s.signal)) for s in stretches]
+            excerpts = [item.excerpt(segment, classes) for segment in segments]
+            for excerpt, segment in zip(excerpts, segments, strict=True):
+                scorer.add_samples(excerpt.states, self._finder.probabilities(segment).argmax(axis=1))
+            levelled = [replace(s, signal=self.features.levelled(s.signal)) for s in excerpts]
             coverage.checked([(item, s) for s in segments], levelled, "Passages there count as false alarms.")
-            found = replace(item, passages=tuple(self._events(item.recording.name, runs)))
+            found = replace(item, passages=tuple(self._finder.passages(item.recording.name, segments)))
             table = found.table(classes)
-            paired, right = tally.add_passages(
-                item.table(classes), table, item.knows(table[:, :2].mean(axis=1))
-            )
+            paired, right = scorer.add_passages(item.table(classes), table, item.knows(table[:, :2].mean(1)))
             mistakes += [
                 Mistake(None if i == NONE else item.passages[i], None if j == NONE else found.passages[j])
                 for i, j in paired[~right]
             ]
             predictions += found.passages
         mistakes.sort(key=lambda mistake: -((mistake.prediction and mistake.prediction.confidence) or 0.5))
-        scores, used = tally.scores(), Events(event for item in labelled for event in item.passages)
-        return Evaluation(classes, scores.confusion, scores.samples, used, Events(predictions), mistakes)
-
-    def _events(self, file: str, runs: Iterable[Scored]) -> list[Event]:
-        events: list[Event] = []
-        frame = self.features.frame
-        for run in runs:
-            table, confidences = self.description.decoder.passages(run.scores)
-            times = (run.time + np.minimum(table[:, :2] * frame, run.samples) / run.rate).round(6).tolist()
-            found = [
-                Event(file, start, end, self.classes[int(state) - 1], round(float(confidence), 4))
-                for (start, end), state, confidence in zip(times, table[:, 2], confidences, strict=True)
-            ]
-            if (
-                events
-                and found
-                and 0 <= found[0].start - events[-1].end <= _STEPS_ACROSS_HOLE * frame / run.rate
-            ):
-                found[0] = _joined(events.pop(), found[0])
-            events += found
-        return events
-
-
-def _joined(one: Event, other: Event) -> Event:
-    """A vehicle that a few missing samples cut in two counts once. Parts that disagree leave a doubt."""
-    surer = max(one, other, key=lambda part: (part.end - part.start) * (part.confidence or 0))
-    confidence = surer.confidence if one.label == other.label else min(surer.confidence or 0, 0.5)
-    return replace(surer, start=one.start, end=other.end, confidence=confidence)
-
-
-def _many(recordings: Recording | Iterable[Recording]) -> list[Recording]:
-    return [recordings] if isinstance(recordings, Recording) else list(recordings)
-
-
-def _table(labels: Events | Iterable[Event]) -> Events:
-    return labels if isinstance(labels, Events) else Events(labels)
+        scores, used = scorer.scores(), Events(event for item in labelled for event in item.passages)
+        return ClassifierEvaluation(
+            classes, scores.confusion, scores.samples, used, Events(predictions), mistakes
+        )

@@ -27,7 +27,7 @@ from strainwise.cli.app import (
 from strainwise.cli.output import print_json, print_table
 
 if TYPE_CHECKING:
-    from strainwise.classifier.evaluation import Scores
+    from strainwise.classifier.evaluation import PassageScores
 
 Labels = Annotated[Path, typer.Option(metavar="CSV", help="Labelled passages: file,start,end,label.")]
 Inputs = Annotated[str | None, typer.Option(metavar="A,B", help="Channels to use. [default: all]")]
@@ -66,24 +66,29 @@ def fit(
 
     paths, held_out = io.expand(files), io.expand(validate) if validate else []
     io.spare_recordings(output, [*paths, *held_out, labels])
-    table, channels = io.read_events(labels), None if inputs is None else names(inputs)
-    given = {"layers": layers, "cells": cells, "dropout": dropout, "learning_rate": learning_rate}
-    given |= {"fsst_window": fsst_window, "hours": hours, "steps": steps, "minutes": minutes}
     model = Classifier.fit(
-        (io.read(path, channels, rate=rate) for path in paths),
-        table,
-        channels,
-        [io.read(path, channels, rate=rate) for path in held_out],
-        features=features,
+        paths,
+        labels,
+        None if inputs is None else names(inputs),
+        held_out,
         recipe=recipe,
+        features=features,
         level=level,
+        layers=layers,
+        cells=cells,
+        dropout=dropout,
+        learning_rate=learning_rate,
+        fsst_window=fsst_window,
+        hours=hours,
+        steps=steps,
+        minutes=minutes,
         seed=seed,
         device=device,
-        **{name: value for name, value in given.items() if value is not None},
+        rate=rate,
     )
     model.save(output)
     if json:
-        return print_json({"model": output, **model.description.as_dict()})
+        return print_json({"model": output, **model.as_dict()})
     print(model.description.explain())
     if model.validation:
         print("\nOn the validation data:")
@@ -144,10 +149,9 @@ def evaluate(
         return print_json(evaluation.as_dict())
     _print_scores(evaluation)
     print("\nRows are labels and columns predictions:")
-    print_table(*evaluation.confusion_table())
+    print(evaluation.confusion_table())
     return print(f"\nWrote {report}") if report else None
 
 
-def _print_scores(scores: Scores) -> None:
-    print_table(*scores.class_table())
-    print(f"\n{scores.explain()}")
+def _print_scores(scores: PassageScores) -> None:
+    print(f"{scores.as_table()}\n\n{scores.explain()}")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from strainwise.classifier import Classifier
-from strainwise.classifier.scoring import layers
+from strainwise.classifier.network import lstm_layers
 from strainwise.events import BACKGROUND
 from strainwise.export.graph import Graph, integers, singles
 
@@ -17,7 +17,7 @@ def classifier_graph(model: Classifier) -> tuple[Graph, dict[str, Any]]:
     x = graph("Div", graph("Sub", x, singles(weights["mean"])), singles(weights["deviation"]))
     if "encoder.weight" in weights:
         x = graph("Relu", graph.dense(x, weights["encoder.weight"].T, weights["encoder.bias"]))
-    for directions in layers(weights):
+    for directions in lstm_layers(weights):
         both = graph("Transpose", graph.lstm(x, directions)[0], perm=[0, 2, 1, 3])
         x = graph("Reshape", both, integers(0, 0, -1))
     logits = graph.dense(x, weights["head.weight"].T, weights["head.bias"])

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import plotly.graph_objects as go
 
-from strainwise.charts import plain
-from strainwise.classifier import Classifier, Evaluation
+from strainwise.classifier import Classifier, ClassifierEvaluation
 from strainwise.classifier.evaluation import Mistake
 from strainwise.events import Event
 from strainwise.files import PathLike
@@ -23,7 +22,7 @@ def write_report(
     path: PathLike,
     model: Classifier,
     recordings: Sequence[Recording],
-    evaluation: Evaluation,
+    evaluation: ClassifierEvaluation,
     inputs: Iterable[PathLike | None] = (),
 ) -> None:
     named = {recording.name: recording for recording in recordings}
@@ -40,7 +39,7 @@ def write_report(
     worst = [drawn(m.event, m.event, _title(m)) for m in evaluation.mistakes[:_MISTAKES_DRAWN]]
     sections = [
         Section("Scores", _scores(evaluation)),
-        Section("Confusion", [_MATCHING, _confusion(evaluation)]),
+        Section("Confusion", [_MATCHING, evaluation.plot()]),
         Section(
             "Signal", ["Signals are shown less their baseline or level, on a compressed scale.", *scenes]
         ),
@@ -57,7 +56,7 @@ _MATCHING = (
 )
 
 
-def _scores(evaluation: Evaluation) -> list[object]:
+def _scores(evaluation: ClassifierEvaluation) -> list[object]:
     headlines = [
         ("macro F1 over passages", evaluation.macro_f1),
         ("labelled passages", len(evaluation.labels)),
@@ -67,25 +66,7 @@ def _scores(evaluation: Evaluation) -> list[object]:
     ]
     lost = [score.label for score in evaluation.per_class if score.labelled and not score.found]
     alerts = [Alert(f"No passage was found of: {', '.join(lost)}.")] if lost else []
-    return [Headlines(headlines), *alerts, Table(*evaluation.class_table()), evaluation.explain()]
-
-
-def _confusion(evaluation: Evaluation) -> go.Figure:
-    header, rows = evaluation.confusion_table()
-    counts = np.array([[count or 0 for count in row[1:]] for row in rows])
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    shares[-1] = counts[-1] / np.maximum(counts.sum(axis=0), 1)
-    # Right answers are blue and mistakes red; the root keeps a single mistake visible.
-    tint = np.sqrt(shares) * np.where(np.eye(len(counts)), 1, -1)
-    text = np.where(counts > 0, counts.astype(str), "").tolist()
-    colours = [[0, "#D55E00"], [0.5, "#FFFFFF"], [1, "#56B4E9"]]
-    figure = go.Figure(go.Heatmap(z=tint, zmin=-1, zmax=1, colorscale=colours, showscale=False, text=text))
-    figure.update_traces(texttemplate="%{text}", hoverinfo="skip", xgap=2, ygap=2)
-    ticks = list(range(len(rows)))
-    figure.update_xaxes(title="predicted", tickvals=ticks, ticktext=[plain(name) for name in header[1:]])
-    figure.update_yaxes(title="labelled", tickvals=ticks, ticktext=[plain(str(row[0])) for row in rows])
-    figure.update_yaxes(autorange="reversed", automargin=True, zeroline=False)
-    return figure.update_xaxes(automargin=True, zeroline=False).update_layout(height=170 + 30 * len(rows))
+    return [Headlines(headlines), *alerts, evaluation.as_table(), evaluation.explain()]
 
 
 def _title(mistake: Mistake) -> str:
@@ -118,7 +99,7 @@ def _listed(mistakes: Sequence[Mistake]) -> list[object]:
     ]
 
 
-def _confidence(evaluation: Evaluation) -> list[object]:
+def _confidence(evaluation: ClassifierEvaluation) -> list[object]:
     wrong = {mistake.prediction for mistake in evaluation.mistakes}
     stated = np.array([event.confidence for event in evaluation.predictions], float)
     right = np.array([event not in wrong for event in evaluation.predictions], bool)

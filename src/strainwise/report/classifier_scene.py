@@ -5,7 +5,7 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from strainwise.charts import COLOURS, plain
-from strainwise.classifier import Classifier, Evaluation
+from strainwise.classifier import Classifier, ClassifierEvaluation
 from strainwise.dsp.envelope import peak_indices
 from strainwise.dsp.fsst import fsst
 from strainwise.dsp.segments import align, split
@@ -16,7 +16,12 @@ _POINTS, _COLUMNS, _CHANNELS = 2000, 500, 8
 
 
 def scene(
-    model: Classifier, recording: Recording, evaluation: Evaluation, start: float, end: float, title: str
+    model: Classifier,
+    recording: Recording,
+    evaluation: ClassifierEvaluation,
+    start: float,
+    end: float,
+    title: str,
 ) -> go.Figure:
     figure = make_subplots(3, 1, shared_xaxes=True, row_heights=[0.17, 0.48, 0.35], vertical_spacing=0.03)
     for row, events in (("predicted", evaluation.predictions), ("labelled", evaluation.labels)):
@@ -53,7 +58,9 @@ def scene(
     return figure.update_layout(title=plain(title), height=520, barmode="overlay", bargap=0.15)
 
 
-def _bars(row: str, events: Events, file: str, start: float, end: float, evaluation: Evaluation) -> go.Bar:
+def _bars(
+    row: str, events: Events, file: str, start: float, end: float, evaluation: ClassifierEvaluation
+) -> go.Bar:
     own = [event for event in events if event.file == file and event.end > start and event.start < end]
     return go.Bar(
         y=[row] * len(own),

@@ -1,4 +1,4 @@
-"""Train the network: the race between kinds of features, the loss, validation and calibration."""
+"""Train the network: the trial of each kind of features, the loss, validation and calibration."""
 
 from __future__ import annotations
 
@@ -13,17 +13,17 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch.nn import functional
 
-from strainwise.classifier import scoring
-from strainwise.classifier.batches import Batches
-from strainwise.classifier.budget import default_steps
+from strainwise.classifier import network
 from strainwise.classifier.decoding import Decoder
-from strainwise.classifier.description import Description
-from strainwise.classifier.evaluation import NONE, Scores, Tally
-from strainwise.classifier.examples import Examples
-from strainwise.classifier.network import Network
-from strainwise.classifier.settings import Kind, Settings
-from strainwise.classifier.stretches import UNKNOWN, Stretch, at_most, known_samples, passages_of
-from strainwise.errors import StrainwiseError
+from strainwise.classifier.description import ClassifierDescription, ClassifierSettings
+from strainwise.classifier.evaluation import NONE, PassageScores, Scorer
+from strainwise.classifier.features import Kind
+from strainwise.classifier.labels import UNLABELLED, Excerpt, passages_of
+from strainwise.classifier.training.batches import WindowSampler
+from strainwise.classifier.training.design import decoder_for, default_steps
+from strainwise.classifier.training.examples import TrainingData, at_most, known_samples
+from strainwise.classifier.training.network import BiLSTM
+from strainwise.errors import StrainwiseError, option
 from strainwise.nn.training import Plan, Training, repeatable, usable_device
 from strainwise.recording import Floats
 
@@ -36,7 +36,9 @@ _STEPS_IN_CHECK = 100_000
 _LATE_WEIGHT = 0.3
 
 
-def fit(examples: Examples, settings: Settings) -> tuple[Description, dict[str, Floats]]:
+def fit(
+    examples: TrainingData, settings: ClassifierSettings
+) -> tuple[ClassifierDescription, dict[str, Floats]]:
     kinds = list(_HANDICAP) if settings.features == "auto" else [settings.features]
     if not len(passages_of(examples.validation)):
         kinds = kinds[-1:]
@@ -53,9 +55,9 @@ def fit(examples: Examples, settings: Settings) -> tuple[Description, dict[str, 
         if not any(candidate.training.interrupted for candidate in candidates):
             winner.finish()
         if not math.isfinite(winner.training.best_score):
-            raise StrainwiseError("Training diverged. Lower the learning rate.")
+            raise StrainwiseError(f"Training diverged. Give a lower {option('learning_rate')}.")
         validation, decoder = winner.validated()
-    description = Description(
+    description = ClassifierDescription(
         inputs=examples.inputs,
         rate=examples.rate,
         classes=examples.classes,
@@ -76,7 +78,8 @@ def fit(examples: Examples, settings: Settings) -> tuple[Description, dict[str, 
 class _Candidate:
     """One kind of features, with its network in training."""
 
-    def __init__(self, examples: Examples, kind: Kind, settings: Settings, rivals: int) -> None:
+    def __init__(self, examples: TrainingData, kind: Kind, settings: ClassifierSettings, rivals: int) -> None:
+        assert settings.layers is not None
         assert settings.cells is not None
         assert settings.dropout is not None
         assert settings.learning_rate is not None
@@ -84,11 +87,11 @@ class _Candidate:
         self.features = features = replace(examples.features, kind=kind)
         self.variety = 1.0
         self.device = usable_device(settings.device)
-        self.batches = Batches(examples.training, features, self.paper, settings.seed)
+        self.batches = WindowSampler(examples.training, features, self.paper, settings.seed)
         checked = examples.validation if len(passages_of(examples.validation)) else examples.training
         self.probe = at_most(checked, _STEPS_IN_CHECK * features.frame, np.random.default_rng(0))
         sizes = (features.width, 0 if self.paper else _ENCODED, settings.layers, settings.cells)
-        self.network = Network(*sizes, len(examples.classes) + 1, settings.dropout)
+        self.network = BiLSTM(*sizes, len(examples.classes) + 1, settings.dropout)
         self.class_weights = self._prepare().to(self.device)
         self.network.to(self.device)
         weights = sum(parameter.numel() for parameter in self.network.parameters())
@@ -133,13 +136,15 @@ class _Candidate:
             network.head.weight.data[-1] = network.head.bias.data[-1] = 0
             return torch.ones(states)
         drawn = np.concatenate([batch.states.ravel() for batch in sample])
-        return torch.tensor((np.bincount(drawn[drawn != UNKNOWN], minlength=states) + 10.0) ** -0.25).float()
+        return torch.tensor(
+            (np.bincount(drawn[drawn != UNLABELLED], minlength=states) + 10.0) ** -0.25
+        ).float()
 
     def _loss(self) -> Tensor:
         batch = self.batches.draw(self.variety)
         inputs, states, late = (torch.from_numpy(array).to(self.device) for array in batch)
         logits, states = self.network(inputs).flatten(0, 1), states.flatten()
-        loss = functional.cross_entropy(logits[:, :-1], states, self.class_weights, ignore_index=UNKNOWN)
+        loss = functional.cross_entropy(logits[:, :-1], states, self.class_weights, ignore_index=UNLABELLED)
         if self.paper:
             return loss
         inside = (states > 0).float()
@@ -154,10 +159,10 @@ class _Candidate:
         Ours is one less a smooth macro F1 over steps (Dice's): F1 over a few passages moves in leaps.
         """
         frame, states, probabilities = self.features.frame, [], []
-        for stretch, scores in self._scored(self.probe):
-            own = stretch.states.take(np.arange(len(scores)) * frame + frame // 2, mode="clip")
-            states.append(own[own != UNKNOWN])
-            probabilities.append(scores[own != UNKNOWN, :-1])
+        for excerpt, scores in self._scored(self.probe):
+            own = excerpt.states.take(np.arange(len(scores)) * frame + frame // 2, mode="clip")
+            states.append(own[own != UNLABELLED])
+            probabilities.append(scores[own != UNLABELLED, :-1])
         true, said = np.concatenate(states), np.concatenate(probabilities)
         if self.paper:
             return float(np.mean(said.argmax(axis=1) != true))
@@ -165,25 +170,25 @@ class _Candidate:
         shared = np.bincount(true, said[np.arange(len(true)), true], len(counts))
         return float(1 - np.mean((2 * shared / (counts + (said**2).sum(axis=0) + 1e-9))[counts > 0]))
 
-    def _scored(self, stretches: Sequence[Stretch]) -> Iterator[tuple[Stretch, Floats]]:
+    def _scored(self, excerpts: Sequence[Excerpt]) -> Iterator[tuple[Excerpt, Floats]]:
         weights = self.network.arrays()
-        return ((stretch, scoring.scores(weights, self.features, stretch.signal)) for stretch in stretches)
+        return ((excerpt, network.scores(weights, self.features, excerpt.signal)) for excerpt in excerpts)
 
-    def validated(self) -> tuple[Scores, Decoder]:
+    def validated(self) -> tuple[PassageScores, Decoder]:
         """The scores on the validation data, and the decoder with its confidence calibrated there."""
         examples, frame = self.examples, self.features.frame
-        decoder, tally = (
-            Decoder.design(passages_of(examples.training), len(examples.classes), frame),
-            Tally(examples.classes),
+        decoder, scorer = (
+            decoder_for(examples.training, len(examples.classes), frame),
+            Scorer(examples.classes),
         )
         confidences, rights = [np.empty(0)], [np.empty(0, bool)]
-        for stretch, scores in self._scored(examples.validation):
+        for excerpt, scores in self._scored(examples.validation):
             table, confidence = decoder.passages(scores)
             table[:, :2] *= frame
-            known = stretch.states.take(table[:, :2].mean(axis=1).astype(int), mode="clip") != UNKNOWN
-            paired, right = tally.add_passages(stretch.passages.astype(float), table, known)
-            tally.add_samples(stretch.states, scores, frame)
+            known = excerpt.states.take(table[:, :2].mean(axis=1).astype(int), mode="clip") != UNLABELLED
+            paired, right = scorer.add_passages(excerpt.passages.astype(float), table, known)
+            scorer.add_samples(excerpt.states, scores[:, :-1].argmax(axis=1).repeat(frame)[: len(excerpt)])
             predicted = paired[:, 1] != NONE
             confidences.append(confidence[paired[predicted, 1]])
             rights.append(right[predicted])
-        return tally.scores(), decoder.calibrated(np.concatenate(confidences), np.concatenate(rights))
+        return scorer.scores(), decoder.calibrated(np.concatenate(confidences), np.concatenate(rights))

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from strainwise.classifier.features import Features
-from strainwise.classifier.overlay import Disturbances, with_neighbour
-from strainwise.classifier.stretches import UNKNOWN, Integers, Stretch, passages_of
+from strainwise.classifier.labels import UNLABELLED, Excerpt, Integers, passages_of
+from strainwise.classifier.training.overlay import Disturbances, with_neighbour
 from strainwise.recording import Floats
 
 _STEPS_IN_BATCH = 2400
@@ -22,7 +22,7 @@ _PACE, _GAIN, _CROSS_TALK, _OFFSET = 0.12, 0.12, 0.3, 0.5
 _WIDEST_MASK = 0.2
 
 
-class Batch(NamedTuple):
+class WindowBatch(NamedTuple):
     """Arrays of `[step, window]`. `late` rises from 0 to 1 over the middle third of a passage."""
 
     inputs: Floats
@@ -30,25 +30,25 @@ class Batch(NamedTuple):
     late: Floats
 
 
-class Batches:
-    """Windows never leave their stretch and are never padded: short ones are batched with each other."""
+class WindowSampler:
+    """Windows never leave their excerpt and are never padded: short ones are batched with each other."""
 
-    def __init__(self, stretches: Sequence[Stretch], features: Features, paper: bool, seed: int) -> None:
-        self._stretches, self._features, self._paper = stretches, features, paper
+    def __init__(self, excerpts: Sequence[Excerpt], features: Features, paper: bool, seed: int) -> None:
+        self._stretches, self._features, self._paper = excerpts, features, paper
         self._random = np.random.default_rng(seed)
         self.size = 4 * int(np.clip(round(_STEPS_IN_BATCH / features.window / 4), 1, 12))
-        self._owners, self._places, self._chances = _anchors(stretches, features, paper)
-        self._lengths = np.minimum([features.steps(len(s)) for s in stretches], features.window)[self._owners]
-        self._boldness = _boldness(stretches)
-        self._pace = max(_PACE, _spread_of_durations(stretches) / 2)
+        self._owners, self._places, self._chances = _anchors(excerpts, features, paper)
+        self._lengths = np.minimum([features.steps(len(s)) for s in excerpts], features.window)[self._owners]
+        self._boldness = _boldness(excerpts)
+        self._pace = max(_PACE, _spread_of_durations(excerpts) / 2)
         # Signals add up only as rises from a baseline.
         self._additive = all(level is None for level in features.levels)
         self._disturbances = Disturbances(
-            stretches if self._additive else (), features.window * features.frame
+            excerpts if self._additive else (), features.window * features.frame
         )
         self._pool: list[Integers] = []
 
-    def draw(self, variety: float = 1.0) -> Batch:
+    def draw(self, variety: float = 1.0) -> WindowBatch:
         """`variety`, from 0 to 1, scales the changes of pace, gain, cross-talk and offset."""
         if not self._pool:
             pool = np.searchsorted(self._chances, self._random.random(self.size * _BATCHES_IN_POOL))
@@ -59,24 +59,24 @@ class Batches:
         windows = [self._window(*self._surroundings(anchor), steps, variety) for anchor in anchors]
         frames, states, late = (np.stack(parts, axis=1) for parts in zip(*windows, strict=True))
         frames = self._masked(frames) if self._paper else self._varied(frames, variety)
-        return Batch(self._features.finished(frames), states.astype(np.int64), late)
+        return WindowBatch(self._features.finished(frames), states.astype(np.int64), late)
 
-    def _anchor(self, number: int) -> tuple[Stretch, int]:
+    def _anchor(self, number: int) -> tuple[Excerpt, int]:
         return self._stretches[self._owners[number]], int(self._places[number])
 
-    def _surroundings(self, anchor: int) -> tuple[Stretch, int]:
-        (stretch, place), luck = self._anchor(anchor), self._random.random()
+    def _surroundings(self, anchor: int) -> tuple[Excerpt, int]:
+        (excerpt, place), luck = self._anchor(anchor), self._random.random()
         if not self._additive or luck > _WITH_NEIGHBOUR + _DISTURBED:
-            return stretch, place
+            return excerpt, place
         reach = 2 * self._features.window * self._features.frame
-        stretch, place = stretch.cut(max(place - reach, 0), place + reach), min(place, reach)
+        excerpt, place = excerpt.cut(max(place - reach, 0), place + reach), min(place, reach)
         if luck > _WITH_NEIGHBOUR:
-            return self._disturbances.added(stretch, place, self._random), place
+            return self._disturbances.added(excerpt, place, self._random), place
         other = self._anchor(int(np.searchsorted(self._chances, self._random.random())))
-        return with_neighbour(stretch, place, *other, self._random), place
+        return with_neighbour(excerpt, place, *other, self._random), place
 
     def _window(
-        self, stretch: Stretch, place: int, steps: int, variety: float
+        self, excerpt: Excerpt, place: int, steps: int, variety: float
     ) -> tuple[Floats, NDArray[np.int16], Floats]:
         random, frame = self._random, self._features.frame
         pace = (
@@ -86,15 +86,15 @@ class Batches:
         )
         span = steps * frame * pace
         first = int(
-            max(min(place - random.random() * span, len(stretch) - span + random.random() * frame), 0)
+            max(min(place - random.random() * span, len(excerpt) - span + random.random() * frame), 0)
         )
         centres = (first + (np.arange(steps) + 0.5) * frame * pace).astype(int)
-        states = np.where(centres < len(stretch), stretch.states.take(centres, mode="clip"), UNKNOWN)
+        states = np.where(centres < len(excerpt), excerpt.states.take(centres, mode="clip"), UNLABELLED)
         late = np.zeros(steps, np.float32)
-        if len(stretch.passages):
-            begins, ends, _ = stretch.passages[stretch.passages[:, 0].searchsorted(centres, "right") - 1].T
+        if len(excerpt.passages):
+            begins, ends, _ = excerpt.passages[excerpt.passages[:, 0].searchsorted(centres, "right") - 1].T
             late[:] = (3 * (centres - begins) / (ends - begins) - 1).clip(0, 1)
-        return self._features.frames(stretch.signal, steps, first, pace), states, late
+        return self._features.frames(excerpt.signal, steps, first, pace), states, late
 
     def _masked(self, frames: Floats) -> Floats:
         """SpecAugment's frequency masking (Park et al. 2019): two masked copies for each plain window."""
@@ -130,32 +130,32 @@ class Batches:
 
 
 def _anchors(
-    stretches: Sequence[Stretch], features: Features, paper: bool
+    excerpts: Sequence[Excerpt], features: Features, paper: bool
 ) -> tuple[Integers, Integers, Floats]:
-    """Samples to draw windows round: the stretch, the sample and the cumulative chance of each.
+    """Samples to draw windows round: the excerpt, the sample and the cumulative chance of each.
 
     The paper's lie evenly in time. Most of ours lie on passages, above all those of rare classes.
     """
     spacing = features.window * features.frame // 4
-    even = [np.flatnonzero(stretch.states != UNKNOWN)[::spacing].copy() for stretch in stretches]
-    middles = [s.passages[:, :2].mean(axis=1).astype(int).clip(0, len(s) - 1) for s in stretches]
-    owners = np.repeat(np.tile(np.arange(len(stretches)), 2), [len(places) for places in even + middles])
-    states = passages_of(stretches)[:, 2]
+    even = [np.flatnonzero(excerpt.states != UNLABELLED)[::spacing].copy() for excerpt in excerpts]
+    middles = [s.passages[:, :2].mean(axis=1).astype(int).clip(0, len(s) - 1) for s in excerpts]
+    owners = np.repeat(np.tile(np.arange(len(excerpts)), 2), [len(places) for places in even + middles])
+    states = passages_of(excerpts)[:, 2]
     rarity = np.bincount(states)[states] ** -_BALANCE
     share, count = 0 if paper else _ON_PASSAGES, sum(map(len, even))
     chances = np.cumsum(np.concatenate([np.full(count, (1 - share) / count), share * rarity / rarity.sum()]))
     return owners, np.concatenate(even + middles), chances / chances[-1]
 
 
-def _spread_of_durations(stretches: Sequence[Stretch]) -> float:
+def _spread_of_durations(excerpts: Sequence[Excerpt]) -> float:
     """The deviation of the logarithm within a class. If speeds vary widely, more will come between them."""
-    first, end, states = passages_of(stretches).T
+    first, end, states = passages_of(excerpts).T
     return float(np.median([np.log(end - first)[states == state].std() for state in np.unique(states)]))
 
 
-def _boldness(stretches: Sequence[Stretch]) -> float:
+def _boldness(excerpts: Sequence[Excerpt]) -> float:
     """How far windows may be varied. A faint class beside a strong one would drown in cross-talk."""
-    powers = np.array([np.mean(s.signal[:, max(a, 0) : b] ** 2) for s in stretches for a, b, _ in s.passages])
-    states = passages_of(stretches)[:, 2]
+    powers = np.array([np.mean(s.signal[:, max(a, 0) : b] ** 2) for s in excerpts for a, b, _ in s.passages])
+    states = passages_of(excerpts)[:, 2]
     sizes = [np.median(powers[states == state]) ** 0.5 for state in np.unique(states)]
     return float(np.clip(6 * min(sizes) / (max(sizes) or 1), 0.1, 1))

@@ -4,67 +4,67 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from strainwise.classifier.stretches import Stretch
+from strainwise.classifier.labels import Excerpt
 from strainwise.recording import Floats
 
 _MEAN_GAP = 0.6  # of the added passage's length
 
 
 def with_neighbour(
-    stretch: Stretch, place: int, other: Stretch, other_place: int, random: np.random.Generator
-) -> Stretch:
+    excerpt: Excerpt, place: int, other: Excerpt, other_place: int, random: np.random.Generator
+) -> Excerpt:
     """Add the passage at `other_place` just before or after the one at `place`, if there is room."""
-    if stretch.states[place] <= 0 or other.states[other_place] <= 0:
-        return stretch
-    own_first, own_end, _ = _passage_at(stretch, place)
+    if excerpt.states[place] <= 0 or other.states[other_place] <= 0:
+        return excerpt
+    own_first, own_end, _ = _passage_at(excerpt, place)
     first, end, state = _passage_at(other, other_place)
     length = end - first
     gap = int(random.exponential(_MEAN_GAP * length))
     begin = own_end + gap if random.random() < 0.5 else own_first - gap - length
     # The bridge moves before and after a passage too: that comes along, if nothing else is in it.
-    room = min(2 * length, first, len(other) - end, begin, len(stretch) - begin - length)
-    if room < length or stretch.states[begin : begin + length].any():
-        return stretch
+    room = min(2 * length, first, len(other) - end, begin, len(excerpt) - begin - length)
+    if room < length or excerpt.states[begin : begin + length].any():
+        return excerpt
     if np.count_nonzero(other.states[first - room : end + room]) > length:
-        return stretch
-    signal, states = stretch.signal.copy(), stretch.states.copy()
+        return excerpt
+    signal, states = excerpt.signal.copy(), excerpt.states.copy()
     signal[:, begin - room : begin + length + room] += _faded(
         other.signal[:, first - room : end + room], room // 2
     )
     states[begin : begin + length] = state
-    passages = np.vstack([stretch.passages, (begin, begin + length, state)])
-    return Stretch(signal, states, passages[passages[:, 0].argsort()])
+    passages = np.vstack([excerpt.passages, (begin, begin + length, state)])
+    return Excerpt(signal, states, passages[passages[:, 0].argsort()])
 
 
 class Disturbances:
     """Pieces of `n/a`, drawn by their size: mostly traffic in other lanes, which can hide a faint vehicle."""
 
-    def __init__(self, stretches: Sequence[Stretch], length: int) -> None:
+    def __init__(self, excerpts: Sequence[Excerpt], length: int) -> None:
         self._pieces = [
-            stretch.signal[:, first : first + length]
-            for stretch in stretches
-            for first in range(0, len(stretch) - length, length // 2)
-            if not stretch.states[first : first + length].any()
+            excerpt.signal[:, first : first + length]
+            for excerpt in excerpts
+            for first in range(0, len(excerpt) - length, length // 2)
+            if not excerpt.states[first : first + length].any()
         ]
         self._chances = np.cumsum(
             [np.mean(piece[:, length // 4 : -length // 4] ** 2) for piece in self._pieces]
         )
 
-    def added(self, stretch: Stretch, place: int, random: np.random.Generator) -> Stretch:
+    def added(self, excerpt: Excerpt, place: int, random: np.random.Generator) -> Excerpt:
         if not self._pieces:
-            return stretch
+            return excerpt
         piece = self._pieces[np.searchsorted(self._chances, random.random() * self._chances[-1])]
         length = piece.shape[1]
         first = place - int(length * random.uniform(0.2, 0.8))
-        if first < 0 or first + length > len(stretch):
-            return stretch
-        signal = stretch.signal.copy()
+        if first < 0 or first + length > len(excerpt):
+            return excerpt
+        signal = excerpt.signal.copy()
         signal[:, first : first + length] += _faded(piece, length // 5)
-        return Stretch(signal, stretch.states, stretch.passages)
+        return Excerpt(signal, excerpt.states, excerpt.passages)
 
 
-def _passage_at(stretch: Stretch, place: int) -> list[int]:
-    return list(stretch.passages[np.searchsorted(stretch.passages[:, 0], place, "right") - 1])
+def _passage_at(excerpt: Excerpt, place: int) -> list[int]:
+    return list(excerpt.passages[np.searchsorted(excerpt.passages[:, 0], place, "right") - 1])
 
 
 def _faded(signal: Floats, samples: int) -> Floats:

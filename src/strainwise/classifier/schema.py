@@ -1,0 +1,56 @@
+"""The description in a classifier's file. These fields are the format: change them only with a new version.
+
+Format 2 added the fields that have a default, and the default is what a model of format 1 means.
+"""
+
+from pydantic import BaseModel, ConfigDict
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class _StoredInput(_Record):
+    name: str
+    unit: str | None
+    rate: float
+
+
+class _StoredFeatures(_Record):
+    kind: str
+    frame: int
+    taps: int
+    fsst_window: int
+    bands: int
+    compressed: bool
+    window: int
+    baseline_block: int
+    levels: list[float | None]
+    scales: list[float]
+
+
+class _StoredDecoder(_Record):
+    prices: list[float]
+    slope: float
+    intercept: float
+
+
+class _StoredValidation(_Record):
+    classes: list[str]
+    confusion: list[list[int]]
+    samples: list[list[int]]
+
+
+class StoredClassifier(_Record):
+    inputs: list[_StoredInput]
+    rate: float
+    classes: list[str]
+    settings: dict[str, str | int | float | None]
+    """The arguments of `Classifier.fit`, under their public names."""
+    features: _StoredFeatures
+    decoder: _StoredDecoder
+    validation: _StoredValidation | None
+    race: dict[str, float]
+    history: list[tuple[int, float, float]]
+    steps: int
+    hours: float

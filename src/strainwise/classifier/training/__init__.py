@@ -1,0 +1,1 @@
+"""Fitting a classifier: its examples, the design of its features, its training windows and its network."""
