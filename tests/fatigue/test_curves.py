@@ -31,7 +31,7 @@ def test_en1993_shear_has_one_slope_to_its_cutoff():
 
 def test_partial_factors_move_the_cutoff_too():
     factored = SNCurve.en1993(71, gamma_mf=1.35, gamma_ff=1.1).damage_of_ranges([20, 80])
-    assert factored == pytest.approx(SNCurve.en1993(71 / 1.35).damage_of_ranges([22, 88]))
+    assert factored == pytest.approx(SNCurve(3, 71 / 1.35, 2e6, 5e6, 5, 1e8).damage_of_ranges([22, 88]))
     assert factored[0] > 0
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field, replace
+import re
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 from strainwise.errors import StrainwiseError
 from strainwise.fatigue.cycles import Cycles
 from strainwise.fatigue.kernel import Values
+from strainwise.fatigue.standards import FAMILIES, Line, by_intercept
 
 _KEYS = {
     "m": "slope",
@@ -19,10 +21,11 @@ _KEYS = {
     "knee": "knee",
     "m2": "slope2",
     "cutoff": "cutoff",
+    "limit": "limit",
 }
 _FORMS = (
-    "Write en1993:71, en1993-shear:80 or m=3,range=100,cycles=2e6; the last may add knee=5e6,m2=5 "
-    "and cutoff=1e8, both in cycles."
+    "Name one, such as en1993:71, aashto:C, dnv:D, iiw:90 or en1992:straight. Or write "
+    "m=3,range=100,cycles=2e6 or m=3,loga=12.164; these may add knee=5e6,m2=5 and cutoff=1e8, both in cycles."
 )
 
 
@@ -32,6 +35,10 @@ class SNCurve:
 
     Beyond `knee` cycles the slope is `slope2`, and ranges endured more than `cutoff` times do no damage.
     The partial factors multiply the load's ranges (`gamma_ff`) and divide the strength (`gamma_mf`).
+    `limit` is the constant-amplitude limit, as a range. It changes no damage: see `explain_limit`.
+
+    >>> round(SNCurve.parse("dnv:D").limit, 1)
+    52.6
     """
 
     slope: float
@@ -42,6 +49,7 @@ class SNCurve:
     cutoff: float | None = None
     gamma_mf: float = 1.0
     gamma_ff: float = 1.0
+    limit: float | None = field(default=None, kw_only=True)
     standard: str | None = field(default=None, kw_only=True)
     """The name of a standard's curve, whose ranges are in MPa."""
 
@@ -63,30 +71,47 @@ class SNCurve:
         cls, category: float, *, shear: bool = False, gamma_mf: float = 1.0, gamma_ff: float = 1.0
     ) -> SNCurve:
         """The EN 1993-1-9:2005 curve whose detail category is the range in MPa at 2e6 cycles."""
-        if shear:
-            name = f"en1993-shear:{category:.12g}"
-            return cls(5, category, 2e6, None, None, 1e8, gamma_mf, gamma_ff, standard=name)
-        return cls(3, category, 2e6, 5e6, 5, 1e8, gamma_mf, gamma_ff, standard=f"en1993:{category:.12g}")
+        name = f"en1993{'-shear' if shear else ''}:{category:.12g}"
+        return cls.parse(name, gamma_mf=gamma_mf, gamma_ff=gamma_ff)
 
     @classmethod
     def parse(cls, text: str, *, gamma_mf: float = 1.0, gamma_ff: float = 1.0) -> SNCurve:
-        """Read `en1993:71`, `en1993-shear:80` or `m=3,range=100,cycles=2e6[,knee=5e6,m2=5][,cutoff=1e8]`."""
+        """Read a standard's curve, such as `en1993:71`, `aashto:C'`, `dnv:D`, `iiw:90` or `en1992:welded`.
+
+        Your own is `m=3,range=100,cycles=2e6`, or by its intercept `m=3,loga=12.164` or `m=3,a=1.46e12`.
+        It may add `knee=5e6,m2=5` and `cutoff=1e8`, in cycles, and `limit=52`, a range.
+        """
         spelt = "".join(text.split()).lower()
         family, _, category = spelt.partition(":")
         try:
-            if family in ("en1993", "en1993-shear"):
-                curve = cls.en1993(float(category), shear=family != "en1993")
-            else:
-                items = [item.split("=") for item in spelt.split(",")]
-                given = {_KEYS[key]: float(value) for key, value in items}
-                if len(given) < len(items) or "cycles" not in given:
-                    raise ValueError
-                curve = cls(**given)  # type: ignore[arg-type]
+            name, line = _named(family, category) if family in FAMILIES else (None, _own(spelt))
+            return cls(**line, gamma_mf=gamma_mf, gamma_ff=gamma_ff, standard=name)
         except StrainwiseError:
             raise
-        except (KeyError, TypeError, ValueError):
+        except (ArithmeticError, KeyError, TypeError, ValueError):
             raise StrainwiseError(f"Cannot read the S-N curve {text!r}. {_FORMS}") from None
-        return replace(curve, gamma_mf=gamma_mf, gamma_ff=gamma_ff)
+
+    def passes_limit(self, largest: float) -> bool | None:
+        """Whether a range, times both partial factors, is above the constant-amplitude limit, if any."""
+        return None if self.limit is None else bool(largest * self.gamma_ff * self.gamma_mf > self.limit)
+
+    def explain_limit(self, largest: float) -> str:
+        """One sentence: whether the `largest` range passes the limit, and what the standard makes of that.
+
+        >>> SNCurve.parse("m=3,loga=12,limit=50").explain_limit(60)
+        'The largest range, 60, passes the constant-amplitude limit of 50.'
+        """
+        if self.limit is None:
+            return f"The curve {self} has no constant-amplitude limit."
+        family = FAMILIES.get((self.standard or "").partition(":")[0])
+        unit, factor = " MPa" if family else "", self.gamma_ff * self.gamma_mf
+        passes = self.passes_limit(largest)
+        factored = "" if factor == 1 else f" ({largest * factor:.4g}{unit} with the partial factors)"
+        verdict = f", so {family.title} {family.above if passes else family.below}" if family else ""
+        return (
+            f"The largest range, {largest:.4g}{unit}{factored}, {'passes' if passes else 'does not pass'} "
+            f"the constant-amplitude limit of {self.limit:.4g}{unit}{verdict}."
+        )
 
     def __str__(self) -> str:
         given = ((key, getattr(self, name)) for key, name in _KEYS.items())
@@ -121,3 +146,30 @@ class SNCurve:
     def damage(self, cycles: Cycles) -> float:
         """Miner's sum. The detail is used up at 1."""
         return float(self.damage_per_cycle(cycles).sum())
+
+
+def _named(family: str, category: str) -> tuple[str, Line]:
+    curves = FAMILIES[family].curves
+    category = re.sub("[\u2019\u2032]|-?prime", "'", category.removeprefix("fat"))
+    number = re.fullmatch(r"\+?[\d.]+(e\d)?", category)
+    category = f"{float(category):.12g}" if number else category
+    for name, line in curves.items():
+        if name.lower() == category:
+            return f"{family}:{name}", line
+    shape = str(SNCurve(**{**next(iter(curves.values())), "limit": None}))  # type: ignore[arg-type]
+    own = re.sub("range=[^,]*", f"range={category}", shape)
+    raise StrainwiseError(
+        f"There is no S-N curve {family}:{category}. Choose from: {', '.join(curves)}."
+        + (f" For a strength of your own on this shape, write {own}" if number and "en1993" in family else "")
+    )
+
+
+def _own(spelt: str) -> Line:
+    items = [item.split("=") for item in spelt.split(",")]
+    given = {key: float(value) for key, value in items}
+    intercepts = [math.log10(given.pop(k)) if k == "a" else given.pop(k) for k in ("a", "loga") if k in given]
+    line = {_KEYS[key]: value for key, value in given.items()}
+    point = line.keys() & {"range", "cycles"}
+    if len(line) + len(intercepts) < len(items) or len(point) + 2 * len(intercepts) != 2:
+        raise ValueError
+    return by_intercept(log_a=intercepts[0], **line) if intercepts else line
