@@ -1,7 +1,8 @@
 """Virtual sensors, vehicle classification and fatigue life from raw recordings."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from strainwise.lazy import on_first_use
 
 if TYPE_CHECKING:
     from strainwise.classifier import Classifier as Classifier
@@ -45,14 +46,4 @@ _HOMES = {
     "write_events": "io",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'strainwise' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"strainwise.{_HOMES[name]}"), name)
-    return globals()[name]
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = on_first_use(__name__, _HOMES)
