@@ -45,3 +45,30 @@ def test_drift_follows_the_clock_across_recordings():
 def test_impossible_traffic_is_refused():
     with pytest.raises(StrainwiseError, match="3000 vehicles"):
         bridge.traffic(vehicles_per_hour=5000)
+
+
+def test_a_seed_gives_the_signal_of_the_first_release():
+    recording, labels = bridge.traffic(60, seed=5)
+    assert [recording[name].std() for name in ("girder", "weld")] == pytest.approx([17.9915336, 30.8176698])
+    assert (labels[3].start, labels[3].end, labels[3].label) == (16.538, 16.822, "car")
+
+
+def test_speed_weight_and_span_act_as_on_a_real_bridge():
+    def one(**settings):
+        made = {"shares": dict.fromkeys(bridge.CLASSES, 0) | {"tipper": 1}, "noise": 0, "rate": 400}
+        recording, (label, *_) = bridge.traffic(60, 2, vehicles_per_hour=100, **made | settings)
+        girder = recording["girder"][: round((label.end + 5) * 400)]
+        return label.end - label.start - 0.06, np.sum(girder - np.median(girder)) / 400
+
+    (duration, area), slow = one(), one(speed=0.5)
+    assert slow == pytest.approx((2 * duration, 2 * area), rel=0.03)
+    assert one(weight=2) == pytest.approx((duration, 2 * area), rel=0.03)
+    assert one(span=48) == pytest.approx((duration, 2 * area), rel=0.03)
+
+
+def test_a_second_lane_adds_gauges_and_labels_and_changes_nothing_else():
+    (one, slow), (two, both) = (bridge.traffic(300, lanes=lanes) for lanes in (1, 2))
+    np.testing.assert_array_equal(one["deck_a"], two["deck_a"])
+    assert [e.start for e in both if e.lane == "slow"] == [e.start for e in slow]
+    fast = [e for e in both if e.lane == "fast" and e.label == "car"]
+    assert min(np.ptp(two["deck_c"][round(e.start * 100) : round(e.end * 100)]) for e in fast) > 3
