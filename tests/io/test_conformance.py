@@ -72,7 +72,7 @@ def test_the_content_decides_the_format_not_the_name(sample, tmp_path):
 def test_a_cut_file_is_refused(sample, share, tmp_path):
     data = sample.read_bytes()
     end = int(len(data) * share)
-    if format_of(sample).module == "text" and share > 0:
+    if format_of(sample).module == "delimited" and share > 0:
         end = data.index(b"\n", end) + 4  # A table that is cut between two rows is just a shorter table.
     (tmp_path / sample.name).write_bytes(data[:end])
     with pytest.raises(StrainwiseError, match=sample.name):

@@ -4,7 +4,6 @@ import os
 import random
 import warnings
 
-import numpy as np
 import pytest
 
 from strainwise import StrainwiseError, StrainwiseWarning, io
@@ -59,23 +58,6 @@ def test_recordings(name, sample_of, tmp_path):
     if not name.endswith(".rsp"):
         data = b"".join(data.splitlines(keepends=True)[:30]).replace(b"3072", b"16").replace(b"1024", b"12")
     survives(io.read, data, tmp_path / name, 4096)
-
-
-@pytest.mark.parametrize("name", ["plain.csv", "toa5.dat"])
-def test_the_compiled_parser_agrees_with_the_careful_one(name, sample_of, tmp_path, monkeypatch):
-    def outcome(smallest):
-        monkeypatch.setattr("strainwise.io.rows.BULK_BYTES", smallest)
-        try:
-            return [(c.name, c.rate, c.starts, c.values.tolist()) for c in io.read(tmp_path / name).channels]
-        except StrainwiseError:
-            return None
-
-    def compare(path):
-        if compiled := outcome(0):
-            np.testing.assert_equal(compiled, outcome(10**9))
-
-    data = b"".join(sample_of(name).read_bytes().splitlines(keepends=True)[:30])
-    survives(compare, data, tmp_path / name, 4096)
 
 
 def test_label_tables(tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from strainwise import StrainwiseError, StrainwiseWarning, io
-from strainwise.io import source
+from strainwise.io.text import lines
 
 FORCE = [1234.5, -2.25, 0.125, -1500.75]
 CLEAN = "time,force [kN],µ\n0.0,1234.5,1\n0.1,-2.25,2\n0.2,0.125,4\n0.3,-1500.75,8\n"
@@ -102,6 +102,11 @@ def test_timestamps(pattern, saved):
         0.5,
         ["a"],
     )
+
+
+@pytest.mark.parametrize("heading", ["R [kΩ]", "ε [μm/m]"])
+def test_one_greek_letter_is_read_as_utf_8(heading, saved):
+    test_encodings("utf-8", heading, saved)
 
 
 def test_the_end_of_summer_time_is_no_break_where_the_zone_is_given(saved):
@@ -260,7 +265,7 @@ def test_asking_for_a_text_column_says_what_it_is(saved):
 @pytest.mark.parametrize("name", ["clean", "decimal commas", "empty rows", "remarks", "old mac", "footer"])
 def test_the_size_of_blocks_does_not_matter(name, saved, monkeypatch):
     for size in (1, 9, 25):
-        monkeypatch.setattr(source, "BLOCK_BYTES", size)
+        monkeypatch.setattr(lines, "BLOCK_BYTES", size)
         assert io.read(saved(SPELLINGS[name]))["force"].tolist() == FORCE
 
 
@@ -279,64 +284,3 @@ def test_catman_no_value_is_missing(sample_of, saved):
 def test_a_pause_between_lvm_segments_is_a_gap(sample_of, saved):
     text = sample_of("labview.lvm").read_text("cp1252").replace("14:00:10.24", "14:01:10.24")
     assert io.read(saved(text)).channels[0].starts == ((0, 0.0), (2048, pytest.approx(70.24)))
-
-
-@pytest.fixture
-def compiled(monkeypatch):
-    """Send even small files down the lane for large ones, a few lines at a time."""
-    monkeypatch.setattr("strainwise.io.rows.BULK_BYTES", 0)
-    monkeypatch.setattr("strainwise.io.bulk.CHUNK_BYTES", 64)
-
-
-@pytest.mark.usefixtures("compiled")
-def test_the_compiled_parser_gives_the_same_results(saved):
-    for name in SPELLINGS:
-        test_spellings_give_the_clean_result(name, saved)
-    for cell in ("", "NaN", "n/a", "inf", "-"):
-        test_missing_values_stay_in_their_place(cell, 2, saved)
-    for cell in ("0.1.25", "0,125", "1e", "1e5x", "--1", "1 2"):
-        with pytest.raises(StrainwiseError, match="line 4 has"):
-            io.read(saved(CLEAN.replace("0.125", cell)))
-
-
-@pytest.mark.parametrize("form", ["{!r}", "{:.3f}", "{:+.18E}", "{:12.6g}", "{:.0f}."])
-def test_the_compiled_parser_rounds_as_python_does(form, saved, monkeypatch):
-    from strainwise.io import bulk
-
-    monkeypatch.setattr(bulk, "CHUNK_BYTES", 4096)
-    rng = np.random.default_rng(0)
-    powers = np.where(
-        rng.random(9000) < 0.5 * ("f" not in form), rng.integers(20, 200, 9000), rng.integers(-9, 13, 9000)
-    )
-    cells = [form.format(float(value)) for value in rng.normal(size=9000) * 10.0**powers]
-    with saved("".join(f"{cell},a long remark of over thirty-two bytes\r\n" for cell in cells)).open(
-        "rb"
-    ) as file:
-        blocks = list(bulk.plain_rows(file, bulk.Plan(",", ".", [0], range(2, 3)), 1000))
-    assert np.concatenate(blocks, axis=1)[0].tolist() == [float(cell) for cell in cells]
-    assert max(len(block[0]) for block in blocks) <= 1000
-
-
-@pytest.mark.parametrize("form", ["{}", '"{}"', "{}Z"])
-@pytest.mark.parametrize("unit", ["s", "ms", "ns"])
-def test_the_compiled_parser_reads_iso_timestamps_and_stops_at_others(form, unit, saved):
-    from strainwise.io import bulk
-
-    times = (
-        np.random.default_rng(0)
-        .integers(0, 4 * 10**18, 3000)
-        .astype("datetime64[ns]")
-        .astype(f"datetime64[{unit}]")
-    )
-    for odd in ("2023-02-29 10:00:00", "2023-13-01 10:00:00", "2023-02-01 10:00:00+01:00", "2023-02-01", ""):
-        with saved("".join(f"1,{form.format(time)}\n" for time in [*times, odd])).open("rb") as file:
-            (block,) = bulk.plain_rows(file, bulk.Plan(",", ".", [1, 0], range(2, 3), stamped=True), None)
-            np.testing.assert_array_equal(block[0], times)
-            assert file.read() == f"1,{form.format(odd)}\n".encode()
-
-
-@pytest.mark.usefixtures("compiled")
-def test_the_compiled_parser_serves_a_logger(sample_of, known):
-    recording = io.read(sample_of("toa5.dat"))
-    assert (recording.start, recording.channels[0].starts) == (datetime(2024, 3, 15, 14), ((0, 0.0),))
-    np.testing.assert_array_equal(recording["strain"], known[1]["strain"])

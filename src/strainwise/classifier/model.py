@@ -22,7 +22,7 @@ from strainwise.dsp.segments import align, split
 from strainwise.errors import checked, warn
 from strainwise.events import BACKGROUND, LABELLED, Event, Events
 from strainwise.files import PathLike
-from strainwise.io.arguments import Passages, Source, Sources
+from strainwise.io import Passages, Source, Sources
 from strainwise.recording import ChannelSpec, Floats, Recording
 from strainwise.results import Result, Table
 

@@ -1,6 +1,10 @@
-"""Recordings and label tables on disk. Each format's module is imported when a file needs it."""
+"""Recordings and passage tables on disk. Each format's module is imported when a file needs it."""
 
-from strainwise.io.arguments import (
+from strainwise.io.formats import spare_recordings
+from strainwise.io.headings import as_text
+from strainwise.io.passages import check_table, read_events, write_events
+from strainwise.io.reading import channel_units, read, read_pieces
+from strainwise.io.sources import (
     Passages,
     Source,
     Sources,
@@ -8,11 +12,8 @@ from strainwise.io.arguments import (
     as_recording,
     as_recordings,
     as_sources,
+    expand,
 )
-from strainwise.io.formats import expand, spare_recordings
-from strainwise.io.headings import as_text
-from strainwise.io.labels import check_table, read_events, write_events
-from strainwise.io.reading import channel_units, read, read_pieces
 from strainwise.io.timeline import OneRowError
 from strainwise.io.writing import check_writable, write
 

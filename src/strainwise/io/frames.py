@@ -14,11 +14,10 @@ import pyarrow as pa
 
 from strainwise.dsp.segments import align
 from strainwise.errors import StrainwiseError, needs_extra
-from strainwise.io import stamps
-from strainwise.io.cells import kind_of
+from strainwise.io.group import TIME, Array, Block, Group, distinct
 from strainwise.io.headings import Column, Kind, clean_unit, counts_rows, find_clocks, split_units, time_unit
 from strainwise.io.reading import assemble
-from strainwise.io.table import TIME, Array, Block, Table, distinct
+from strainwise.io.text.cells import day_first, kind_of, timestamps, zone_of
 from strainwise.io.writing import time_column
 from strainwise.recording import Recording
 
@@ -29,7 +28,7 @@ Batches = Callable[[list[str], int | None], Iterable[Any]]
 """Yields Arrow batches of the named fields, of about so many rows."""
 
 
-def arrow_table(schema: Any, batches: Batches) -> Table:
+def arrow_group(schema: Any, batches: Batches) -> Group:
     notes = {key: json.loads((schema.metadata or {}).get(key, b"{}")) for key in (b"pandas", b"PANDAS_ATTRS")}
     index, stated = notes[b"pandas"].get("index_columns", []), notes[b"PANDAS_ATTRS"].get("units")
     fields = sorted(schema, key=lambda field: field.name not in index)
@@ -66,12 +65,12 @@ def arrow_table(schema: Any, batches: Batches) -> Table:
             series = {name: pl.Series(batch[fields[c.index].name]) for name, c in wanted.items()}
             yield {n: _times(s, wanted[n]) if n == TIME else _values(s) for n, s in series.items()}
 
-    table = Table({name: column.unit for name, column in channels.items()}, load, skipped=skipped)
+    table = Group({name: column.unit for name, column in channels.items()}, load, skipped=skipped)
     if clock is None:
         return table
     start = None
     if clock.kind == "stamp" and (first := next(iter(head(clock.index)), None)) is not None:
-        zone = stamps.zone_of(first) if isinstance(first, str) else first.tzinfo
+        zone = zone_of(first) if isinstance(first, str) else first.tzinfo
         start = datetime(1970, 1, 2, tzinfo=zone) if zone else None
     doubtful = time_unit(clock.name, clock.unit) is None and (
         pa.types.is_integer(fields[clock.index].type) or (clock.bare and counts_rows(sample(clock)))
@@ -114,11 +113,11 @@ def _times(series: pl.Series, clock: Column) -> Array:
         return ticks / 1e9
     if series.dtype != pl.Datetime:
         text = series.cast(pl.String)
-        if (order := stamps.day_first(text.drop_nulls().gather_every(max(len(text) // 200, 1)))) is None:
+        if (order := day_first(text.drop_nulls().gather_every(max(len(text) // 200, 1)))) is None:
             raise StrainwiseError(
                 f"{text[0]} may have the day or the month first. Store the times as timestamps."
             )
-        series = stamps.timestamps(text, order)
+        series = timestamps(text, order)
     return series.to_numpy()
 
 
@@ -139,7 +138,7 @@ def from_pandas(
     schema = arrow.schema.with_metadata(
         {**arrow.schema.metadata, b"PANDAS_ATTRS": json.dumps({"units": stated})}
     )
-    table = arrow_table(schema, lambda keys, rows: [arrow[:rows]])
+    table = arrow_group(schema, lambda keys, rows: [arrow[:rows]])
     for unknown in (units or {}).keys() - table.units.keys():
         raise StrainwiseError(f"A unit is given for {unknown!r}, which is not a numeric column of the frame.")
     recording = next(assemble([table], None, rate, None, name))

@@ -15,8 +15,8 @@ from strainwise.errors import StrainwiseError, StrainwiseWarning, nearest, warn
 from strainwise.files import PathLike
 from strainwise.io.clock import Clock
 from strainwise.io.formats import format_of
+from strainwise.io.group import TIME, Block, Group
 from strainwise.io.headings import split_unit
-from strainwise.io.table import TIME, Block, Table
 from strainwise.io.timeline import NoClockError, Timing, first_sample, shifted, timing
 from strainwise.io.values import Cleaner
 from strainwise.recording import Channel, Recording, same_rate
@@ -28,8 +28,8 @@ _PIECE_VALUES = 1 << 22
 def read(path: PathLike, channels: Sequence[str] | None = None, *, rate: float | None = None) -> Recording:
     """Read all channels, or only those named. `rate`, in Hz, serves files without a clock."""
     file = Path(path)
-    with _opened(file) as tables:
-        return next(assemble(tables, channels, rate, None, file.name, file))
+    with _opened(file) as groups:
+        return next(assemble(groups, channels, rate, None, file.name, file))
 
 
 def read_pieces(
@@ -41,32 +41,32 @@ def read_pieces(
 ) -> Iterator[Recording]:
     """Read consecutive pieces of at most `rows` rows. Times count from the file's first sample."""
     file = Path(path)
-    with _opened(file) as tables:
-        yield from assemble(tables, channels, rate, rows, file.name, file)
+    with _opened(file) as groups:
+        yield from assemble(groups, channels, rate, rows, file.name, file)
 
 
 def channel_units(path: PathLike) -> dict[str, str | None]:
     """The names and units of a file's channels, without their samples."""
-    with _opened(Path(path)) as tables:
-        return {name: unit for table in tables for name, unit in table.units.items()}
+    with _opened(Path(path)) as groups:
+        return {name: unit for group in groups for name, unit in group.units.items()}
 
 
 def not_channels(path: PathLike) -> dict[str, str]:
     """What `read` passes over in a file, and why."""
-    with _opened(Path(path)) as tables:
+    with _opened(Path(path)) as groups:
         minor = {
-            name: "has no clock, and is read only when named" for t in tables if t.minor for name in t.units
+            name: "has no clock, and is read only when named" for g in groups if g.minor for name in g.units
         }
-        return {name: why for table in tables for name, why in table.skipped.items()} | minor
+        return {name: why for group in groups for name, why in group.skipped.items()} | minor
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[list[Table]]:
+def _opened(path: Path) -> Iterator[list[Group]]:
     kind = format_of(path)
-    reader = import_module(f"strainwise.io.{kind.module}")
+    reader = import_module(f"strainwise.io.formats.{kind.module}")
     try:
-        with contextmanager(reader.tables)(path) as tables:
-            yield tables
+        with contextmanager(reader.groups)(path) as groups:
+            yield groups
     except (StrainwiseError, StrainwiseWarning, MemoryError, PermissionError):
         raise
     except Exception as error:  # The formats' libraries meet a damaged file with any kind of exception.
@@ -79,31 +79,31 @@ def _opened(path: Path) -> Iterator[list[Table]]:
 
 @dataclass(frozen=True)
 class _Part:
-    """The chosen channels of one table."""
+    """The chosen channels of one group."""
 
-    table: Table
+    group: Group
     names: list[str]
     blocks: Iterable[Block]
     timing: Timing
 
 
 def assemble(
-    tables: list[Table],
+    groups: list[Group],
     channels: Sequence[str] | None,
     rate: float | None,
     rows: int | None,
     name: str,
     path: Path | None = None,
 ) -> Iterator[Recording]:
-    """The recording that a reader's tables hold, in pieces of `rows` or as one."""
+    """The recording that a reader's groups hold, in pieces of `rows` or as one."""
     if rate is not None and not (math.isfinite(rate) and rate > 0):
         raise StrainwiseError(f"--rate must be above 0 Hz, not {rate}.")
-    order = _chosen(tables, channels, name)
+    order = _chosen(groups, channels, name)
     rows = rows and max(1, min(rows, _PIECE_VALUES // len(order)))
-    parts = _parts(tables, order, rate, rows, name, named=channels is not None)
+    parts = _parts(groups, order, rate, rows, name, named=channels is not None)
     # The file's first sample is the same whichever channels are asked for.
     others = (
-        _beginning(table) for table in tables if table.units and all(table is not p.table for p in parts)
+        _beginning(group) for group in groups if group.units and all(group is not p.group for p in parts)
     )
     clocks, origin, start = shifted([*(part.timing for part in parts), *filter(None, others)])
     fastest = max(part.timing.clock.rate for part in parts)
@@ -111,8 +111,8 @@ def assemble(
         _channels(part, clock, rows and math.ceil(rows * clock.rate / fastest), Cleaner(name))
         for part, clock in zip(parts, clocks, strict=False)
     ]
-    for number, groups in enumerate(zip(*streams, strict=False)):
-        found = {channel.name: channel for group in groups for channel in group}
+    for number, pieces in enumerate(zip(*streams, strict=False)):
+        found = {channel.name: channel for each in pieces for channel in each}
         if not any(len(channel.values) for channel in found.values()):
             if number:
                 return
@@ -121,20 +121,20 @@ def assemble(
 
 
 def _parts(
-    tables: list[Table], order: dict[str, None], rate: float | None, rows: int | None, name: str, named: bool
+    groups: list[Group], order: dict[str, None], rate: float | None, rows: int | None, name: str, named: bool
 ) -> list[_Part]:
     parts, untimed = [], []
-    for table in tables:
-        if not (names := [n for n in table.units if n in order]):
+    for group in groups:
+        if not (names := [n for n in group.units if n in order]):
             continue
         blocks, times = (
-            table.load(names, rows),
-            table.load([TIME], rows),
+            group.load(names, rows),
+            group.load([TIME], rows),
         )  # In pieces, the times need a pass first.
         if rows is None:
-            blocks = times = list(table.load([*names, TIME] if table.timed else names, None))
+            blocks = times = list(group.load([*names, TIME] if group.timed else names, None))
         try:
-            parts.append(_Part(table, names, blocks, timing(table, (b[TIME] for b in times), rate, name)))
+            parts.append(_Part(group, names, blocks, timing(group, (b[TIME] for b in times), rate, name)))
         except NoClockError as error:
             untimed.append((error, len(names)))
     if untimed and (named or not parts):
@@ -150,25 +150,25 @@ def _parts(
 
 
 def _channels(part: _Part, clock: Clock, size: int | None, clean: Cleaner) -> Iterator[list[Channel]]:
-    """Piece after piece, and then empty ones for as long as the file's other tables go on."""
+    """Piece after piece, and then empty ones for as long as the file's other groups go on."""
     done, empty = 0, dict.fromkeys(part.names, np.empty(0, np.float32))
     for block in chain(_cut(part.blocks, part.names, size), repeat(empty)):
         first, done = done, done + len(block[part.names[0]])
         starts = _starts(clock, first, done)
-        yield [Channel(n, clean(n, block[n]), clock.rate, part.table.units[n], starts) for n in part.names]
+        yield [Channel(n, clean(n, block[n]), clock.rate, part.group.units[n], starts) for n in part.names]
 
 
-def _chosen(tables: list[Table], channels: Sequence[str] | None, name: str) -> dict[str, None]:
+def _chosen(groups: list[Group], channels: Sequence[str] | None, name: str) -> dict[str, None]:
     """The names of the channels to read, in order."""
-    known = [n for table in tables for n in table.units]
-    skipped = {n: why for table in tables for n, why in table.skipped.items()}
+    known = [n for group in groups for n in group.units]
+    skipped = {n: why for group in groups for n, why in group.skipped.items()}
     if not known:
         others = "; ".join(f"{n!r} {why}" for n, why in list(skipped.items())[:4])
         raise StrainwiseError(
             f"{name} holds no numeric channels{others and f' ({others})'}. Check that it is a recording."
         )
     if channels is None:
-        return dict.fromkeys(n for table in tables if not table.minor for n in table.units)
+        return dict.fromkeys(n for group in groups if not group.minor for n in group.units)
     chosen = dict.fromkeys([channels] if isinstance(channels, str) else channels)
     if not chosen:
         raise StrainwiseError(f"Name at least one channel of {name}. {nearest('', known)}")
@@ -181,13 +181,13 @@ def _chosen(tables: list[Table], channels: Sequence[str] | None, name: str) -> d
     return chosen
 
 
-def _beginning(table: Table) -> Timing | None:
-    first = next((block[TIME] for block in table.load([TIME], 16)), None) if table.timed else None
-    if (table.timed and (first is None or not len(first))) or not (table.timed or table.rate):
+def _beginning(group: Group) -> Timing | None:
+    first = next((block[TIME] for block in group.load([TIME], 16)), None) if group.timed else None
+    if (group.timed and (first is None or not len(first))) or not (group.timed or group.rate):
         return None
     if first is not None and not np.isfinite(first[0]):
         return None
-    return Timing(Clock(1.0), *first_sample(table, first)[:2])
+    return Timing(Clock(1.0), *first_sample(group, first)[:2])
 
 
 def _cut(blocks: Iterable[Block], names: list[str], size: int | None) -> Iterator[Block]:

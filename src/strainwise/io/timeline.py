@@ -1,4 +1,4 @@
-"""Put the tables of a file on one timeline: seconds from its first sample."""
+"""Put the groups of a file on one timeline: seconds from its first sample."""
 
 import itertools
 import math
@@ -18,7 +18,7 @@ from strainwise.io.clock import (
     fit_clock,
     round_rate,
 )
-from strainwise.io.table import Array, Table
+from strainwise.io.group import Array, Group
 from strainwise.recording import same_rate
 
 _UNIX_YEARS = (946_684_800, 4_102_444_800)  # 2000 to 2100
@@ -34,73 +34,73 @@ class OneRowError(NoClockError):
 
 @dataclass(frozen=True)
 class Timing:
-    """A table's clock, counted from its first sample, and what that sample's time was."""
+    """A group's clock, counted from its first sample, and what that sample's time was."""
 
     clock: Clock
     origin: float = 0.0
     start: datetime | None = None
 
 
-def first_sample(table: Table, first: Array | None) -> tuple[float, datetime | None, float]:
+def first_sample(group: Group, first: Array | None) -> tuple[float, datetime | None, float]:
     """The origin, the wall-clock start and the seconds per tick, given the first block of times if any."""
     if first is not None and first.dtype.kind == "M":
         start = first[:1].astype("datetime64[us]").item()
-        zone = table.start.tzinfo if table.start else None
+        zone = group.start.tzinfo if group.start else None
         if zone and start:  # With a fixed offset, sums of times stay right when summer time ends.
             local = start.replace(tzinfo=UTC).astimezone(zone)
             start = local.astimezone(timezone(local.utcoffset() or timedelta()))
         return 0.0, start, 1.0
-    origin = table.starts[0][1] if first is None else float(first[0])
-    if table.start:
-        return origin, table.start + timedelta(seconds=origin), 1.0
-    for ticks in (1, 1e3, 1e6, 1e9) if table.bare else (1,):
+    origin = group.starts[0][1] if first is None else float(first[0])
+    if group.start:
+        return origin, group.start + timedelta(seconds=origin), 1.0
+    for ticks in (1, 1e3, 1e6, 1e9) if group.bare else (1,):
         if _UNIX_YEARS[0] < origin / ticks < _UNIX_YEARS[1]:
             return origin / ticks, datetime.fromtimestamp(origin / ticks, UTC), 1 / ticks
     return origin, None, 1.0
 
 
-def timing(table: Table, times: Iterable[Array], rate: float | None, name: str) -> Timing:
-    """Read a table's clock. `rate` is the user's: it serves where the file gives none that can be used."""
-    if not table.timed:
-        if table.rate is None and rate is None:
+def timing(group: Group, times: Iterable[Array], rate: float | None, name: str) -> Timing:
+    """Read a group's clock. `rate` is the user's: it serves where the file gives none that can be used."""
+    if not group.timed:
+        if group.rate is None and rate is None:
             raise NoClockError(
-                f"{name} has no time column and states no rate for {next(iter(table.units))!r}. "
+                f"{name} has no time column and states no rate for {next(iter(group.units))!r}. "
                 "Give the sampling rate with --rate."
             )
-        return Timing(Clock(table.rate or rate or 0.0, table.starts), *first_sample(table, None)[:2])
+        return Timing(Clock(group.rate or rate or 0.0, group.starts), *first_sample(group, None)[:2])
     blocks = (block for block in times if len(block))
     first = next(blocks, None)
     if first is None:
         raise StrainwiseError(f"{name} holds no samples. Copy or export it again.")
     seconds = _seconds(itertools.chain([first], blocks), name)
     head = next(seconds)
-    origin, start, tick = first_sample(table, first)
+    origin, start, tick = first_sample(group, first)
     try:
         clock = fit_clock(block if tick == 1 else block * tick for block in itertools.chain([head], seconds))
     except UnevenClockError as error:
-        if rate is None and table.rate is None:
+        if rate is None and group.rate is None:
             if isinstance(error, SingleTimeError):
                 raise OneRowError(f"{name} has one row, which shows no rate. Give it with --rate.") from error
             raise NoClockError(
-                f"{name}: the times of {next(iter(table.units))!r} cannot be used, because {error}. "
+                f"{name}: the times of {next(iter(group.units))!r} cannot be used, because {error}. "
                 "If the rows are evenly spaced all the same, give their rate with --rate."
             ) from error
         if len(first) > 1:
             warn(
                 f"{name}: the time column is not used, because {error}. The rows are taken as evenly spaced."
             )
-        return Timing(Clock(table.rate or rate or 0.0), origin, start)
-    if table.bare and start is None and (day := counts_days(origin, clock.rate)):
+        return Timing(Clock(group.rate or rate or 0.0), origin, start)
+    if group.bare and start is None and (day := counts_days(origin, clock.rate)):
         starts = tuple((row, time * 86_400) for row, time in clock.starts)
         return Timing(Clock(round_rate(clock.rate / 86_400, 1e-4), starts), 0.0, day)
-    if (known := table.rate or rate) and table.bare and start is None and not same_rate(known, clock.rate):
+    if (known := group.rate or rate) and group.bare and start is None and not same_rate(known, clock.rate):
         # The column states no unit, and the rate shows that it counts rows or thousandths.
         for scale in (1e-3, 1e-6, 1e-9, *([1 / known] if clock.rate == 1 else [])):
             if same_rate(clock.rate / scale, known):
                 starts = tuple((row, time * scale) for row, time in clock.starts)
                 return Timing(Clock(known, starts), origin * scale)
-    if table.doubtful and start is None and not (rate and same_rate(rate, clock.rate)):
-        return timing(replace(table, timed=False), (), rate, name)
+    if group.doubtful and start is None and not (rate and same_rate(rate, clock.rate)):
+        return timing(replace(group, timed=False), (), rate, name)
     if clock.stray:
         warn(f"{name}: the clock wanders. Times are up to {clock.stray:.3g} s from those in the file.")
     return Timing(clock, origin, start)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from strainwise.errors import warn
-from strainwise.io.table import Array
+from strainwise.io.group import Array
 from strainwise.recording import Floats
 
 CATMAN_NO_VALUE = -1_000_000.0

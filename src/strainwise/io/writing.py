@@ -11,11 +11,11 @@ import numpy as np
 from strainwise.dsp.segments import align_pieces
 from strainwise.errors import StrainwiseError, warn
 from strainwise.files import PathLike, atomic, check_output
-from strainwise.io.table import Array
+from strainwise.io.group import Array
 from strainwise.recording import Recording, same_rate
 
 _WRITERS = {
-    ".csv": "text",
+    ".csv": "delimited",
     ".parquet": "parquet",
     ".pq": "parquet",
     ".rsp": "rpc",
@@ -60,7 +60,7 @@ def write(
             f"{Path(path).name} has one clock: {', '.join(slower[:5])} are interpolated to {first.rate:g} Hz."
         )
     aligned = align_pieces(itertools.chain([first], pieces), first.names, keep_flat=True)
-    writer = import_module(f"strainwise.io.{module}")
+    writer = import_module(f"strainwise.io.formats.{module}")
     with atomic(path, [*inputs, first.path]) as scratch:
         if module == "rpc":
             writer.write(aligned, scratch, int16=int16, drive=Path(path).suffix.lower() == ".drv")

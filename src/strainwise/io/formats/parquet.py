@@ -9,12 +9,12 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from strainwise.io.frames import arrow_table
-from strainwise.io.table import Array, Table
+from strainwise.io.frames import arrow_group
+from strainwise.io.group import Array, Group
 from strainwise.recording import Recording
 
 
-def tables(path: Path) -> Iterator[list[Table]]:
+def groups(path: Path) -> Iterator[list[Group]]:
     with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20, page_checksum_verification=True) as file:
 
         def batches(columns: list[str], rows: int | None) -> Any:
@@ -22,7 +22,7 @@ def tables(path: Path) -> Iterator[list[Table]]:
                 return [file.read(columns, use_threads=False)]
             return file.iter_batches(rows, columns=columns, use_threads=False)
 
-        yield [arrow_table(file.schema_arrow, batches)]
+        yield [arrow_group(file.schema_arrow, batches)]
 
 
 def write(pieces: Iterator[tuple[Array, Recording]], path: Path) -> None:

@@ -11,15 +11,15 @@ import pyuff
 
 from strainwise.errors import StrainwiseError
 from strainwise.io.clock import stated_rate
+from strainwise.io.group import TIME, Array, Group, distinct, sliced
 from strainwise.io.headings import clean_unit, time_unit
-from strainwise.io.table import TIME, Array, Table, distinct, sliced
 from strainwise.units import factor
 
 _GENERAL, _TIME_RESPONSE, _TIME_AXIS = 0, 1, 17
 _REAL = (2, 4)
 
 
-def tables(path: Path) -> Iterator[list[Table]]:
+def groups(path: Path) -> Iterator[list[Group]]:
     with path.open("rb") as raw:
         raw.seek(max(path.stat().st_size - 400, 0))
         if not raw.read().rstrip(b" \r\n\0\x1a").endswith(b"    -1"):
@@ -34,7 +34,7 @@ def tables(path: Path) -> Iterator[list[Table]]:
     titles = Counter(header["id1"] for header in histories.values())
     names = distinct(_name(header, titles[header["id1"]] == 1) for header in histories.values())
     yield [
-        _table(file, n, header, name, path)
+        _group(file, n, header, name, path)
         for name, (n, header) in zip(names, histories.items(), strict=True)
     ]
 
@@ -63,7 +63,7 @@ def _unit(label: str) -> str | None:
     return clean_unit(label)
 
 
-def _table(file: Any, number: int, header: dict[str, Any], name: str, path: Path) -> Table:
+def _group(file: Any, number: int, header: dict[str, Any], name: str, path: Path) -> Group:
     length = header["num_pts"]
     tick = factor(time_unit("time", clean_unit(header["abscissa_axis_units_lab"])) or "s", "s") or 1.0
 
@@ -81,6 +81,6 @@ def _table(file: Any, number: int, header: dict[str, Any], name: str, path: Path
 
     units = {name: _unit(header["ordinate_axis_units_lab"])}
     if not header["abscissa_spacing"]:
-        return Table(units, sliced(length, take), timed=True)
+        return Group(units, sliced(length, take), timed=True)
     rate = stated_rate(f"{header['abscissa_inc']:.5E}", tick)
-    return Table(units, sliced(length, take), rate, ((0, header["abscissa_min"] * tick),))
+    return Group(units, sliced(length, take), rate, ((0, header["abscissa_min"] * tick),))

@@ -4,19 +4,17 @@ import csv
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from strainwise.errors import StrainwiseError, warn
-from strainwise.io.cells import NO_VALUE, kind_of, numbers
 from strainwise.io.headings import Column
-from strainwise.io.layout import Layout, settled_mark
-from strainwise.io.source import SPACES, Row, split_rows
+from strainwise.io.text.cells import NO_VALUE, kind_of, numbers
+from strainwise.io.text.layout import Layout, settled_mark
+from strainwise.io.text.lines import SPACES, Row, split_rows
 
 LINE = "line"
-BULK_BYTES = 64 << 20  # From this size on, the compiled parser earns the time that it takes to load.
 _BLANKS = " \t\r\0\x1a\u00a0"
 
 
@@ -33,47 +31,11 @@ class Body:
     notes: str = r"^(?:#(?: |$)|//|%|```|TOA5$)"
     spacers: bool = False
 
-    def frames(self, wanted: Sequence[Column], rows: int | None) -> Iterator[pl.DataFrame]:
-        """Floats, timestamps or text, named by the column's index, and each row's `LINE`."""
-        wanted = list(dict.fromkeys([*wanted, *filter(None, [self.clock])]))
-        line = self.layout.skip + 1
-        with self.layout.source.after(self.layout.skip) as file:
-            for frame in self._bulk(file, wanted, rows):
-                yield frame.with_row_index(LINE, line)
-                line += len(frame)
-            yield from self._rest(file, wanted, line)
-
-    @property
-    def _first(self) -> Column:
-        """This column is always parsed, since a word there marks a note or a total."""
-        return self.clock or self.channels[0]
-
-    @property
-    def _widths(self) -> range:
-        return range(max(c.index for c in (*self.channels, self._first)) + 1, len(self.layout.columns) + 1)
-
-    def _mark(self, columns: Iterable[Column]) -> str | None:
-        """The one decimal mark of these columns, if a parser that knows no other rules can go by it."""
-        marks = {self.layout.marks.get(column.index, ".") for column in columns if column.numeric} or {"."}
-        plain = len(marks) == 1 and self.layout.separator not in (SPACES, *marks)
-        return marks.pop() if plain else None
-
-    def _bulk(self, file: Any, wanted: list[Column], rows: int | None) -> Iterator[pl.DataFrame]:
-        source, parsed = self.layout.source, list(dict.fromkeys([self._first, *wanted]))
-        large = source.raw and source.path.stat().st_size >= BULK_BYTES
-        stamped = self._first.kind == "stamp"
-        if large and all(column.numeric for column in parsed[stamped:]) and (mark := self._mark(parsed)):
-            from strainwise.io.bulk import Plan, plain_rows
-
-            plan = Plan(
-                self.layout.separator, mark, [column.index for column in parsed], self._widths, stamped
-            )
-            for block in plain_rows(file, plan, rows):
-                yield pl.DataFrame(dict(zip(map(str, plan.columns), block, strict=True)))
-
-    def _rest(self, file: Any, wanted: list[Column], line: int) -> Iterator[pl.DataFrame]:
+    def frames(self, wanted: Sequence[Column]) -> Iterator[pl.DataFrame]:
+        """Floats or text, named by the column's index, and each row's `LINE`."""
+        wanted, line = list(dict.fromkeys([*wanted, *filter(None, [self.clock])])), self.layout.skip + 1
         waiting = pl.DataFrame()
-        for block, following in pairwise(chain(self.layout.source.blocks(file), [None])):
+        for block, following in pairwise(chain(self.layout.source.blocks(self.layout.skip), [None])):
             assert block is not None
             ends = int(np.count_nonzero(np.frombuffer(block, np.uint8) == 10))
             frame = self._quick(block, ends + (not block.endswith(b"\n")), wanted, line)
@@ -88,19 +50,16 @@ class Body:
 
     def _quick(self, block: bytes, rows: int, wanted: list[Column], line: int) -> pl.DataFrame | None:
         layout, separator = self.layout, self.layout.separator.encode()
-        parsed = {self._first, *wanted}
+        parsed = {self.clock or self.channels[0], *wanted}  # A word in the first marks a note or a total.
         floats = {column.index for column in parsed if column.numeric}
-        mark = self._mark(parsed)
-        if mark is None or (mark == "," and b"." in block):
+        mark, *others = {layout.marks.get(index, ".") for index in floats} or {"."}
+        if others or layout.separator in (SPACES, mark) or (mark == "," and b"." in block):
             return None
         # Polars does not check the rows' lengths when it reads only some columns.
         width = block[: block.find(b"\n")].count(separator) + 1
         separators = np.count_nonzero(np.frombuffer(block, np.uint8) == separator[0])
-        if (
-            separators != rows * (width - 1)
-            or width not in self._widths
-            or any(c.index >= width for c in wanted)
-        ):
+        last = max(column.index for column in (*self.channels, *parsed))
+        if separators != rows * (width - 1) or not last < width <= len(layout.columns):
             return None
         try:
             frame = pl.read_csv(
@@ -244,7 +203,7 @@ class Body:
         return values
 
     def warn(self, what: str) -> None:
-        warn(f"{self.layout.source.path}: {what}")
+        warn(f"{self.layout.source.path.name}: {what}")
 
     def fault(self, line: int, what: str) -> StrainwiseError:
         return StrainwiseError(f"{self.layout.source.path}: line {line} {what}. Correct or delete that line.")

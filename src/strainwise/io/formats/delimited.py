@@ -1,36 +1,59 @@
-"""Instruments' text files whose headers say more than a plain table's."""
+"""Delimited text: plain tables, and instruments' files whose headers say more."""
 
+import csv
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 from itertools import pairwise
+from pathlib import Path
 
 import polars as pl
 
 from strainwise import units
 from strainwise.errors import StrainwiseError
-from strainwise.io import stamps
-from strainwise.io.cells import kind_of, numbers
 from strainwise.io.clock import stated_rate
-from strainwise.io.delimited import body_table, layout_tables
-from strainwise.io.headings import Column, time_unit
-from strainwise.io.layout import make_layout
-from strainwise.io.rows import Body
-from strainwise.io.source import Source, split_rows
-from strainwise.io.table import Table
+from strainwise.io.group import Array, Group
+from strainwise.io.headings import Column, as_text, join_unit, time_unit
+from strainwise.io.text.cells import kind_of, moment, numbers
+from strainwise.io.text.channels import body_group, layout_groups
+from strainwise.io.text.layout import find_layout, make_layout
+from strainwise.io.text.lines import TextFile, split_rows
+from strainwise.io.text.rows import Body
+from strainwise.recording import Recording
 
 
-def toa5(source: Source) -> list[Table]:
+def groups(path: Path) -> Iterator[list[Group]]:
+    source = TextFile.of(path)
+    first = source.lines[0].lstrip('"') if source.lines else ""
+    known = {"TOA5": toa5, "HBM_CATMAN_DATAFILE": catman, "LabVIEW Measurement": lvm}
+    dialect = next((reader for mark, reader in known.items() if first.startswith(mark)), None)
+    yield dialect(source) if dialect else layout_groups(find_layout(source))
+
+
+def write(pieces: Iterator[tuple[Array, Recording]], path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        for number, (times, piece) in enumerate(pieces):
+            if number == 0:
+                headings = (as_text(join_unit(c.name, c.unit)) for c in piece.channels)
+                csv.writer(file, lineterminator="\n").writerow(["time", *headings])
+                file.flush()
+            columns = [times, *(channel.values for channel in piece.channels)]
+            frame = pl.DataFrame({str(i): column for i, column in enumerate(columns)}, nan_to_null=True)
+            zone = "Z" if piece.start and piece.start.tzinfo else ""
+            frame.write_csv(file, include_header=False, datetime_format=f"%Y-%m-%dT%H:%M:%S%.9f{zone}")
+
+
+def toa5(source: TextFile) -> list[Group]:
     """Campbell Scientific: a row each for the station, names, units and processing."""
     separator = source.lines[0].lstrip('"')[4:].lstrip('"')[:1] or ","
     header = [cells for _, cells in split_rows(source.lines[:4], separator)]
     if len(header) < 4:
         raise _cut_header(source)
-    return layout_tables(make_layout(source, separator, 4, header[1], header[2]))
+    return layout_groups(make_layout(source, separator, 4, header[1], header[2]))
 
 
-def catman(source: Source) -> list[Table]:
+def catman(source: TextFile) -> list[Group]:
     """HBM catman: a few settings, an empty line, a row for each property of the channels, an empty line."""
     settings = dict(re.findall(r"^([A-Z]+): *([0-9]+)", "\n".join(source.lines[:12]), re.MULTILINE))
     separator = chr(int(settings.get("SEPARATOR", 9)))
@@ -65,12 +88,12 @@ def catman(source: Source) -> list[Table]:
         clocks = [c for c in columns if c.unit and time_unit(c.name, c.unit)]
         skipped = {clock.name: "is a clock" for clock in clocks}
         if channels := [column for column in columns if column not in clocks]:
-            table = body_table(Body(layout, channels, next(iter(clocks), None)), catman=True)
-            tables.append(replace(table, rate=stated, start=_moment(start), skipped=skipped))
+            table = body_group(Body(layout, channels, next(iter(clocks), None)), catman=True)
+            tables.append(replace(table, rate=stated, start=moment(start), skipped=skipped))
     return tables
 
 
-def lvm(source: Source) -> list[Table]:
+def lvm(source: TextFile) -> list[Group]:
     """LabVIEW: a header for the file, and one for each segment or only for the first."""
     separator = "," if any(line.startswith("Separator,") for line in source.lines[:12]) else "\t"
     told: dict[str, list[str]] = {}
@@ -104,8 +127,8 @@ def lvm(source: Source) -> list[Table]:
     tables = []
     for (clock, step), channels in groups.items():
         # A segment's header has a word in the first cell, where a row of samples has a time or nothing.
-        table = body_table(Body(layout, channels, clock, notes=r"^[A-Za-z*]", spacers=True))
-        start = _moment(f"{of('Date', channels[0])} {of('Time', channels[0])}")
+        table = body_group(Body(layout, channels, clock, notes=r"^[A-Za-z*]", spacers=True))
+        start = moment(f"{of('Date', channels[0])} {of('Time', channels[0])}")
         rate = stated_rate(step) if kind_of(step) == "number" else None
         if clock is None and rate:
             table = replace(table, starts=_segments(source, separator, channels[0], rate, table.starts))
@@ -114,16 +137,8 @@ def lvm(source: Source) -> list[Table]:
     return tables
 
 
-DIALECTS: dict[str, Callable[[Source], list[Table]]] = {
-    "TOA5": toa5,
-    "HBM_CATMAN_DATAFILE": catman,
-    "LabVIEW Measurement": lvm,
-}
-"""By how the first line begins."""
-
-
 def _segments(
-    source: Source, separator: str, column: Column, rate: float, default: tuple[tuple[int, float], ...]
+    source: TextFile, separator: str, column: Column, rate: float, default: tuple[tuple[int, float], ...]
 ) -> tuple[tuple[int, float], ...]:
     """Where an LVM file without times pauses: each segment's header says when it starts."""
     found: list[tuple[int, datetime | None, float]] = []
@@ -137,7 +152,7 @@ def _segments(
                 rows += bool(found and line.strip())
             elif line.startswith(f"X_Value{separator}"):
                 offset = numbers(pl.Series([told.get("X0", "").replace(",", ".")]), ".")[0] or 0.0
-                found.append((rows, _moment(f"{told.get('Date')} {told.get('Time')}"), offset))
+                found.append((rows, moment(f"{told.get('Date')} {told.get('Time')}"), offset))
             elif len(cells := line.rstrip("\n").split(separator)) > column.index:
                 told[cells[0]] = cells[column.index]
     if not found:
@@ -151,22 +166,13 @@ def _segments(
     return tuple(starts)
 
 
-def _moment(text: str) -> datetime | None:
-    order = stamps.day_first([text])
-    return None if order is None else stamps.timestamps(pl.Series([text]), order)[0]
-
-
-def _count_lines(source: Source, skip: int) -> int:
-    with source.after(skip) as file:
-        return sum(block.count(b"\n") + (not block.endswith(b"\n")) for block in source.blocks(file))
-
-
-def _check_length(source: Source, skip: int, claimed: int) -> None:
-    if (found := _count_lines(source, skip)) < claimed:
+def _check_length(source: TextFile, skip: int, claimed: int) -> None:
+    found = sum(block.count(b"\n") + (not block.endswith(b"\n")) for block in source.blocks(skip))
+    if found < claimed:
         raise StrainwiseError(
             f"{source.path} is cut short: its header claims {claimed} rows, not {found}. Copy it again."
         )
 
 
-def _cut_header(source: Source) -> StrainwiseError:
+def _cut_header(source: TextFile) -> StrainwiseError:
     return StrainwiseError(f"{source.path} is cut short: it ends inside its header. Copy or export it again.")

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from strainwise.errors import StrainwiseError, needs_extra
+from strainwise.io.group import TIME, Array, Group, distinct, sliced
 from strainwise.io.headings import clean_unit
-from strainwise.io.table import TIME, Array, Table, distinct, sliced
 
 _TIME_MASTER = 1
 
 
-def tables(path: Path) -> Iterator[list[Table]]:
+def groups(path: Path) -> Iterator[list[Group]]:
     with needs_extra("mdf", f"Reading {path.name}"):
         from asammdf import MDF
     logging.getLogger("asammdf").setLevel(
@@ -34,13 +34,13 @@ def tables(path: Path) -> Iterator[list[Table]]:
         groups: dict[int, dict[str, int]] = {}
         for name, (g, c) in zip(names, places, strict=True):
             groups.setdefault(g, {})[name] = c
-        yield [_table(file, g, channels, path) for g, channels in groups.items()]
+        yield [_group(file, g, channels, path) for g, channels in groups.items()]
 
 
-def _table(file: Any, g: int, channels: dict[str, int], path: Path) -> Table:
+def _group(file: Any, g: int, channels: dict[str, int], path: Path) -> Group:
     group, master = file.groups[g], file.masters_db.get(g)
     if master is not None and getattr(group.channels[master], "sync_type", _TIME_MASTER) != _TIME_MASTER:
-        return Table({}, skipped=dict.fromkeys(channels, "is not sampled over time"))
+        return Group({}, skipped=dict.fromkeys(channels, "is not sampled over time"))
 
     def signal(name: str, first: int, count: int) -> Any:
         return file.get(
@@ -74,7 +74,7 @@ def _table(file: Any, g: int, channels: dict[str, int], path: Path) -> Table:
     }
     skipped = {name: "is not one number a sample" for name in channels if name not in units}
     load = sliced(group.channel_group.cycles_nr, take)
-    return Table(units, load, timed=master is not None, start=file.header.start_time, skipped=skipped)
+    return Group(units, load, timed=master is not None, start=file.header.start_time, skipped=skipped)
 
 
 def _number(value: Any) -> float:

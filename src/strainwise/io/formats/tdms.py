@@ -15,8 +15,8 @@ from nptdms.scaling import get_scaling
 
 from strainwise.errors import StrainwiseError
 from strainwise.io.clock import stated_rate
+from strainwise.io.group import TIME, Array, Group, distinct, sliced
 from strainwise.io.headings import Column, clean_unit, find_clocks
-from strainwise.io.table import TIME, Array, Table, distinct, sliced
 
 _LEAD_IN = 28
 _BIG_ENDIAN = 1 << 6
@@ -24,7 +24,7 @@ _BIG_ENDIAN = 1 << 6
 log_manager.set_level(logging.ERROR)  # What it would warn of is refused here, in the user's terms.
 
 
-def tables(path: Path) -> Iterator[list[Table]]:
+def groups(path: Path) -> Iterator[list[Group]]:
     _check_whole(path)
     # Given a name, npTDMS would trust an index file beside it, which may be out of date.
     with path.open("rb") as raw, TdmsFile.open(raw) as file:
@@ -46,14 +46,14 @@ def tables(path: Path) -> Iterator[list[Table]]:
                 n: c for key, each in alike.items() if key[:2] == (group, length) for n, c in each.items()
             }
             found.append(
-                _table(members, peers, (step, offset, start), [file[group].properties, file.properties], path)
+                _group(members, peers, (step, offset, start), [file[group].properties, file.properties], path)
             )
         yield found
 
 
-def _table(
+def _group(
     members: dict[str, Any], peers: dict[str, Any], timing: Any, inherited: list[Any], path: Path
-) -> Table:
+) -> Group:
     listed = list(peers.values())
     columns = [
         Column(
@@ -88,9 +88,9 @@ def _table(
         else None
     )
     if rate or clock is None:
-        return Table(units, load, rate, ((0, float(offset or 0)),), start=began, skipped=skipped)
+        return Group(units, load, rate, ((0, float(offset or 0)),), start=began, skipped=skipped)
     zone = datetime(1970, 1, 2, tzinfo=UTC) if clock.kind == "stamp" else None
-    return Table(units, load, timed=True, bare=clock.bare, start=zone, skipped=skipped)
+    return Group(units, load, timed=True, bare=clock.bare, start=zone, skipped=skipped)
 
 
 def _unit(channel: Any) -> str | None:

@@ -8,11 +8,11 @@ import h5py
 import numpy as np
 
 from strainwise.errors import StrainwiseError
-from strainwise.io.table import Table
-from strainwise.io.tree import MAX_DEPTH, Leaf, tree_tables
+from strainwise.io.formats.tree import MAX_DEPTH, Leaf, tree_groups
+from strainwise.io.group import Group
 
 
-def tables(path: Path, joint: str = "/") -> Iterator[list[Table]]:
+def groups(path: Path, joint: str = "/") -> Iterator[list[Group]]:
     with h5py.File(path, "r") as file:
         leaves: list[Leaf] = []
         facts: dict[tuple[str, ...], dict[str, Any]] = {(): _attributes(file)}
@@ -41,7 +41,7 @@ def tables(path: Path, joint: str = "/") -> Iterator[list[Table]]:
                 leaves.append(Leaf(place, item, own))
 
         file.visititems(visit)
-        yield tree_tables(leaves, facts, joint)
+        yield tree_groups(leaves, facts, joint)
 
 
 def _attributes(item: Any) -> dict[str, Any]:

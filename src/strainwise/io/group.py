@@ -18,7 +18,7 @@ MAX_CHANNELS = 20_000
 
 
 @dataclass(frozen=True)
-class Table:
+class Group:
     """Channels that share a clock: a `TIME` column if `timed`, or else a stated `rate`, or none."""
 
     units: Mapping[str, str | None]

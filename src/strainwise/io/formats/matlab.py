@@ -9,20 +9,20 @@ from typing import Any
 import numpy as np
 
 from strainwise.errors import StrainwiseError
-from strainwise.io.table import Table
-from strainwise.io.tree import MAX_DEPTH, Leaf, tree_tables
+from strainwise.io.formats.tree import MAX_DEPTH, Leaf, tree_groups
+from strainwise.io.group import Group
 
 _NUMERIC = {"double", "single", "logical"} | {f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)}
 _HEADER = 128
 
 
-def tables(path: Path) -> Iterator[list[Table]]:
+def groups(path: Path) -> Iterator[list[Group]]:
     with path.open("rb") as file:
         is_hdf5 = file.read(10) == b"MATLAB 7.3"
     if is_hdf5:
-        from strainwise.io import hdf5
+        from strainwise.io.formats import hdf5
 
-        yield from hdf5.tables(path, ".")
+        yield from hdf5.groups(path, ".")
         return
     from scipy.io import whosmat
 
@@ -50,7 +50,7 @@ def tables(path: Path) -> Iterator[list[Table]]:
             leaves.append(Leaf((name,), variable))
         elif kind in (*_NUMERIC, "struct", "cell", "char"):
             visit((name,), variable.value)
-    yield tree_tables([leaf for leaf in leaves if not leaf.place[0].startswith("__")], facts, ".")
+    yield tree_groups([leaf for leaf in leaves if not leaf.place[0].startswith("__")], facts, ".")
 
 
 @dataclass(frozen=True)

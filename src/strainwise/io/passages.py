@@ -15,7 +15,7 @@ from strainwise.events import BACKGROUND, COLUMNS, LABELLED, UNKNOWN, Event, Eve
 from strainwise.files import PathLike, atomic, check_output
 from strainwise.io.formats import FORMATS
 from strainwise.io.headings import as_text, clean_unit, from_text, split_unit
-from strainwise.io.source import Row, Source, split_rows
+from strainwise.io.text.lines import Row, TextFile, split_rows
 
 MAX_BYTES = 500_000_000
 _REQUIRED = COLUMNS[:3]
@@ -52,17 +52,16 @@ def read_events(path: PathLike) -> Events:
 
     Example: `sw.read_events("labels.csv").counts()`
     """
-    from strainwise.io.label_times import read_times
-
     file = Path(path)
     if not file.is_file():
         raise StrainwiseError(f"There is no passage table {file}. Check the name.")
     if file.stat().st_size > MAX_BYTES:
         raise StrainwiseError(f"{file} is over {MAX_BYTES // 10**6} MB. Check that it is the passage table.")
-    sheet = _sheet(Source.of(file, file.stat().st_size + 1))
+    sheet = _sheet(TextFile.of(file, file.stat().st_size + 1))
     cells = {key: sheet.cells(key) for key in COLUMNS[:6]}
-    lines, timed = [line for line, _ in sheet.rows], ("start", "end", "confidence")
-    times = read_times({key: cells[key] for key in timed}, lines, file)
+    timed = ("start", "end", "confidence")
+    every, lines = [cell for key in timed for cell in cells[key]], [line for line, _ in sheet.rows]
+    times = {key: _values(file, key, cells[key], lines, every) for key in timed}
     figures = _figures(sheet)
     ticks = [units.factor((sheet.units[sheet.columns[key]] or "s").lower(), "s") or 1.0 for key in timed[:2]]
     used = {i for key, i in sheet.columns.items() if key in cells or key in figures}
@@ -125,8 +124,6 @@ def _figures(sheet: _Sheet) -> dict[str, list[Any]]:
 
 
 def _figure(sheet: _Sheet, key: str) -> list[Any]:
-    from strainwise.io.label_times import read_numbers
-
     unit = sheet.units[sheet.columns[key]] or _FIGURES[key]
     factor = units.factor(_WEIGHED_AS.get(unit.lower(), unit), _FIGURES[key])
     if factor is None:
@@ -136,9 +133,42 @@ def _figure(sheet: _Sheet, key: str) -> list[Any]:
     items = [cell.split() if key in _LISTS else [cell] for cell in sheet.cells(key)]
     lines = [line for (line, _), own in zip(sheet.rows, items, strict=True) for _ in own]
     flat = [item for own in items for item in own]
-    values = iter(read_numbers(key, flat, lines, sheet.path, sheet.cells("start") + sheet.cells("end")))
+    values = iter(_values(sheet.path, key, flat, lines, [*sheet.cells("start"), *sheet.cells("end"), *flat]))
     rows = [tuple(factor * v for v in [next(values) for _ in own] if v is not None) for own in items]
     return rows if key in _LISTS else [row[0] if row else None for row in rows]
+
+
+def _values(path: Path, key: str, cells: list[str], lines: list[int], every: list[str]) -> list[Any]:
+    """Each cell's number or timestamp, or None. `every` cell settles the decimal mark and the date order."""
+    import polars as pl
+
+    from strainwise.io.text import cells as spelling
+
+    if not any(cells):
+        return [None] * len(cells)
+    mark = spelling.decimal_mark(every[:: len(every) // 3000 + 1]) or spelling.assumed_mark(every)
+    series, is_figure = pl.Series(cells, dtype=pl.String), key in _FIGURES
+    # Someone may have typed 12.5 into a table of decimal commas, but 1.250 there is in doubt.
+    found, other = (spelling.numbers(series, each) for each in (mark or ".", "," if mark == "." else "."))
+    dated = found.has_nulls() and not is_figure
+    order = spelling.day_first(every) if dated else None
+    moments = spelling.timestamps(series, order is not False) if dated else [None] * len(cells)
+    values = []
+    for line, cell, number, second, moment in zip(lines, cells, found, other, moments, strict=True):
+        value, fault = next((each for each in (number, second, moment) if each is not None), None), None
+        if not cell or (is_figure and re.match(spelling.NO_VALUE, cell)):
+            value = None
+        elif value is None or (isinstance(value, float) and not abs(value) < 1e15):
+            form = "numbers, with spaces in a list" if is_figure else "seconds, or 2024-03-15 14:00:05"
+            fault = f"has {cell[:40]!r} for {key}. Write {form}"
+        elif mark is None and number != second and moment is None:
+            fault = f"has {cell}, where the mark may be decimal or may group thousands. Use no grouping"
+        elif moment is not None and order is None and spelling.day_first([cell]) is None:
+            fault = f"has {cell}, which may have the day or the month first. Write it as year-month-day"
+        if fault:
+            raise StrainwiseError(f"{path}: line {line} {fault}.")
+        values.append(value if moment is None else spelling.in_zone(moment, cell))
+    return values
 
 
 def check_table(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Path:
@@ -183,7 +213,7 @@ def _written(value: Any, key: str) -> str:
     return f"{value:.{9 if key in _REQUIRED else 6}f}".rstrip("0").removesuffix(".")
 
 
-def _sheet(source: Source) -> _Sheet:
+def _sheet(source: TextFile) -> _Sheet:
     """The header is the first row with a label column, or else the first with the required ones."""
     best: tuple[int, int, str, list[str]] = (0, 0, ",", [])
     for number, line in enumerate(source.lines, 1):

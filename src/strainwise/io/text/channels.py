@@ -8,18 +8,17 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
-from strainwise.io import stamps
-from strainwise.io.cells import numbers
+from strainwise.io.group import TIME, Array, Block, Group
 from strainwise.io.headings import Column, counts_rows, find_clocks, time_unit
-from strainwise.io.layout import Layout
-from strainwise.io.rows import LINE, Body
-from strainwise.io.table import TIME, Array, Block, Table
+from strainwise.io.text.cells import DATE, day_first, daytimes, moment, numbers, timestamps, zone_of
+from strainwise.io.text.layout import Layout
+from strainwise.io.text.rows import LINE, Body
 from strainwise.io.values import CATMAN_NO_VALUE
 
 _DAY = 86_400.0
 
 
-def layout_tables(layout: Layout) -> list[Table]:
+def layout_groups(layout: Layout) -> list[Group]:
     """Each channel goes by the nearest time column to its left, or else by the first one."""
     sample = partial(_sample, layout)
     clocks = find_clocks(layout.columns, sample)
@@ -41,22 +40,22 @@ def layout_tables(layout: Layout) -> list[Table]:
         elif numeric and column not in clocks:
             left = [clock for clock in clocks if clock.index < column.index] or clocks[:1]
             groups.setdefault(left[-1] if left else None, []).append(column)
-    tables = [body_table(Body(layout, channels, clock)) for clock, channels in groups.items()]
-    return [*tables, Table({}, skipped=skipped)]
+    tables = [body_group(Body(layout, channels, clock)) for clock, channels in groups.items()]
+    return [*tables, Group({}, skipped=skipped)]
 
 
 def _sample(layout: Layout, column: Column) -> Array:
     return numbers(pl.Series(layout.cells(column)[:150]), layout.marks.get(column.index, ".")).to_numpy()
 
 
-def body_table(body: Body, catman: bool = False) -> Table:
+def body_group(body: Body, catman: bool = False) -> Group:
     columns = {column.name: column for column in body.channels}
     times = _Times(body, body.clock) if body.clock else None
 
     def load(names: Sequence[str], rows: int | None) -> Iterator[Block]:
         wanted = [columns[name] for name in names if name != TIME]
         latest = None
-        for frame in body.frames(wanted + (times.columns if times else []), rows):
+        for frame in body.frames(wanted + (times.columns if times else [])):
             block = {c.name: frame[str(c.index)].to_numpy() for c in wanted}
             if catman:
                 block = {name: np.where(v == CATMAN_NO_VALUE, np.nan, v) for name, v in block.items()}
@@ -67,12 +66,12 @@ def body_table(body: Body, catman: bool = False) -> Table:
 
     units = {name: column.unit for name, column in columns.items()}
     if times is None:
-        return Table(units, load)
+        return Group(units, load)
     clock = times.clock
     doubtful = clock.unnamed and (
         all(cell.isdigit() for cell in body.layout.cells(clock)) or counts_rows(_sample(body.layout, clock))
     )
-    return Table(units, load, timed=True, bare=clock.bare, doubtful=doubtful, start=times.start())
+    return Group(units, load, timed=True, bare=clock.bare, doubtful=doubtful, start=times.start())
 
 
 @dataclass(frozen=True)
@@ -94,40 +93,31 @@ class _Times:
     def start(self) -> datetime | None:
         layout = self.body.layout
         if self.dated:
-            zone = stamps.zone_of(next(filter(None, layout.cells(self.clock)), ""))
+            zone = zone_of(next(filter(None, layout.cells(self.clock)), ""))
             return datetime(1970, 1, 2, tzinfo=zone) if zone and self.day_first is not None else None
         # Beside a clock in seconds, a column of timestamps says when the recording starts.
         beside = [c for c in layout.columns if c.kind == "stamp" and time_unit(c.name, None) is not None]
-        if (
-            not beside
-            or self.clock.kind != "number"
-            or (order := stamps.day_first(layout.cells(beside[0]))) is None
-        ):
+        if not beside or self.clock.kind != "number" or (order := day_first(layout.cells(beside[0]))) is None:
             return None
         cell, seconds = layout.cells(beside[0])[0], layout.cells(self.clock)[0]
-        first = stamps.timestamps(pl.Series([cell]), order)[0]
+        first = moment(cell, order)
         origin = numbers(pl.Series([seconds]), layout.marks.get(self.clock.index, "."))[0]
         if first is None or origin is None or abs(origin * self.clock.seconds) > 1e8:
             return None
-        zone = stamps.zone_of(cell)
-        first = zone.fromutc(first.replace(tzinfo=zone)) if zone else first
         return first - timedelta(seconds=origin * self.clock.seconds)
 
     @cached_property
     def day_first(self) -> bool | None:
         """If no date settles it, the reading that makes the recording shorter. None if that is a tie too."""
         column = self.columns[0]
-        order = stamps.day_first(self.body.layout.cells(column))
+        order = day_first(self.body.layout.cells(column))
         if order is not None:
             return order
-        found = (
-            frame[str(column.index)].str.extract(f"^({stamps.DATE})")
-            for frame in self.body.frames([column], None)
-        )
+        found = (frame[str(column.index)].str.extract(f"^({DATE})") for frame in self.body.frames([column]))
         dates = pl.concat([each.drop_nulls().unique() for each in found]).unique()
-        if (order := stamps.day_first(dates)) is not None:
+        if (order := day_first(dates)) is not None:
             return order
-        by_day, by_month = (np.ptp(stamps.timestamps(dates, each).to_numpy()) for each in (True, False))
+        by_day, by_month = (np.ptp(timestamps(dates, each).to_numpy()) for each in (True, False))
         if by_day != by_month:
             return bool(by_day < by_month)
         self.body.warn(
@@ -141,9 +131,9 @@ class _Times:
         if self.dated:
             if len(self.columns) > 1:
                 cells = frame[str(self.columns[0].index)] + " " + cells
-            times = stamps.timestamps(cells, self.day_first is not False)
+            times = timestamps(cells, self.day_first is not False)
         else:
-            times = cells if self.clock.kind == "number" else stamps.daytimes(cells)
+            times = cells if self.clock.kind == "number" else daytimes(cells)
         if times.has_nulls():
             row = times.is_null().arg_true()[0]
             what = f"has {cells[row][:40]!r} for its time" if cells[row] else "has values but no time"
@@ -156,6 +146,6 @@ class _Times:
                 np.concatenate([values[:1] if latest is None else [latest], values]), period=_DAY
             )[1:]
         if self.day_first is None:
-            day = stamps.timestamps(pl.Series(self.body.layout.cells(self.columns[0])[:1])).to_numpy()
+            day = timestamps(pl.Series(self.body.layout.cells(self.columns[0])[:1])).to_numpy()
             return np.asarray((values - day.astype("datetime64[D]")) / np.timedelta64(1, "s"))
         return values

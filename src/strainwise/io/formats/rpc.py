@@ -11,8 +11,8 @@ import numpy as np
 
 from strainwise.errors import StrainwiseError, warn
 from strainwise.io.clock import stated_rate
+from strainwise.io.group import MAX_CHANNELS, Array, Group, distinct, sliced
 from strainwise.io.headings import clean_unit
-from strainwise.io.table import MAX_CHANNELS, Array, Table, distinct, sliced
 from strainwise.recording import Recording
 
 _RECORD, _KEY, _BLOCK = 128, 32, 512
@@ -23,7 +23,7 @@ _FRAME, _GROUP = 1024, 2048
 _MOST_ROUNDING = 1e-3  # of a range, which changes its damage by up to 1 %
 
 
-def tables(path: Path) -> Iterator[list[Table]]:
+def groups(path: Path) -> Iterator[list[Group]]:
     size = path.stat().st_size
     with path.open("rb") as file:
         header = _records(file.read(3 * _RECORD))
@@ -66,7 +66,7 @@ def tables(path: Path) -> Iterator[list[Table]]:
         units = {name: clean_unit(header.get(f"UNITS.CHAN_{n}")) for name, n in places.items()}
         if (rate := stated_rate(header.get("DELTA_T", "0"))) is None:
             raise _damaged(path, "its header gives no time step")
-        yield [Table(units, sliced(length, take), rate)]
+        yield [Group(units, sliced(length, take), rate)]
 
 
 def _records(raw: bytes) -> dict[str, str]:

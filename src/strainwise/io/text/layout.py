@@ -9,7 +9,7 @@ from itertools import pairwise, takewhile
 from statistics import multimode
 
 from strainwise.errors import StrainwiseError
-from strainwise.io.cells import assumed_mark, decimal_mark, kind_of
+from strainwise.io.group import MAX_CHANNELS, distinct
 from strainwise.io.headings import (
     Column,
     Kind,
@@ -20,8 +20,8 @@ from strainwise.io.headings import (
     split_units,
     time_unit,
 )
-from strainwise.io.source import HEAD_LINES, SPACES, Row, Source, split_rows
-from strainwise.io.table import MAX_CHANNELS, distinct
+from strainwise.io.text.cells import assumed_mark, decimal_mark, kind_of
+from strainwise.io.text.lines import HEAD_LINES, SPACES, Row, TextFile, split_rows
 
 _VALUES = ("number", "stamp", "date", "daytime")
 
@@ -30,7 +30,7 @@ _VALUES = ("number", "stamp", "date", "daytime")
 class Layout:
     """`sample` holds the first data rows, and `marks` the decimal mark of each column that shows one."""
 
-    source: Source
+    source: TextFile
     separator: str
     skip: int
     columns: list[Column]
@@ -41,7 +41,7 @@ class Layout:
         return _column(self.sample, column.index)
 
 
-def find_layout(source: Source) -> Layout:
+def find_layout(source: TextFile) -> Layout:
     separator = _separator(source)
     rows = [row for row in split_rows(source.lines, separator) if any(row[1])]
     recent = [cells for _, cells in rows[-40:] if _has_value(cells)][-9:]
@@ -86,7 +86,7 @@ def find_layout(source: Source) -> Layout:
 
 
 def make_layout(
-    source: Source, separator: str, skip: int, names: Sequence[str], units: Sequence[str] | None
+    source: TextFile, separator: str, skip: int, names: Sequence[str], units: Sequence[str] | None
 ) -> Layout:
     """The layout of a table whose header is known. Without a row of `units`, headings may hold them."""
     rows = [cells for _, cells in split_rows(source.lines[skip:], separator) if any(cells)]
@@ -116,7 +116,7 @@ def make_layout(
     return Layout(source, separator, skip, columns, sample, marks)
 
 
-def settled_mark(cells: list[str], column: Column, source: Source) -> str:
+def settled_mark(cells: list[str], column: Column, source: TextFile) -> str:
     if mark := decimal_mark(cells) or assumed_mark(cells):
         return mark
     example = next(cell for cell in cells if "." in cell or "," in cell)
@@ -142,7 +142,7 @@ def _kind(cells: list[str]) -> Kind:
     return max(counts, key=lambda kind: (counts[kind], kind != "text"), default="empty")
 
 
-def _separator(source: Source) -> str:
+def _separator(source: TextFile) -> str:
     """The separator under which the most digits belong to numbers and times."""
     if told := re.fullmatch(r'"?sep=(.)"?[,;\t]*', source.lines[0] if source.lines else "", re.IGNORECASE):
         return told[1]
@@ -196,7 +196,7 @@ def _numbers_columns(cells: list[str], recent: list[list[str]]) -> bool:
     return named == [str(i) for i in range(len(named))] and len(cells) > 1 and not whole
 
 
-def _headings(source: Source, row: Row, separator: str, kinds: dict[int, Kind]) -> list[str]:
+def _headings(source: TextFile, row: Row, separator: str, kinds: dict[int, Kind]) -> list[str]:
     number, cells = row
     if separator == SPACES:
         line = source.lines[number - 1].lstrip("#% \t").rstrip()
@@ -212,7 +212,7 @@ def _headings(source: Source, row: Row, separator: str, kinds: dict[int, Kind]) 
 
 
 def _header(
-    above: list[tuple[int, list[str]]], kinds: dict[int, Kind], source: Source
+    above: list[tuple[int, list[str]]], kinds: dict[int, Kind], source: TextFile
 ) -> tuple[int, list[str], list[str] | None]:
     """The position and cells of the row of names, and the row of units. Other rows are titles and notes."""
 

@@ -11,8 +11,8 @@ import numpy as np
 from strainwise import units
 from strainwise.errors import StrainwiseError
 from strainwise.io.clock import stated_rate
+from strainwise.io.group import MAX_CHANNELS, TIME, Array, Group, sliced
 from strainwise.io.headings import Column, clean_unit, find_clocks
-from strainwise.io.table import MAX_CHANNELS, TIME, Array, Table, sliced
 
 MAX_DEPTH = 32
 _RATE = re.compile(r"(fs|sr|srate|fsamp|(sample|sampling)(rate|freq|frequency)|abtastrate)(hz)?|ratehz|rate")
@@ -50,9 +50,9 @@ class _Series:
         return np.asarray(data[where])
 
 
-def tree_tables(
+def tree_groups(
     leaves: list[Leaf], facts: Mapping[tuple[str, ...], Mapping[str, Any]], joint: str
-) -> list[Table]:
+) -> list[Group]:
     """`facts` holds each group's single numbers and texts. Names are places joined by `joint`."""
     skipped: dict[str, str] = {}
     series = [each for leaf in leaves for each in _series(leaf, joint, skipped)]
@@ -93,15 +93,15 @@ def tree_tables(
     any_clock = any(clock or rate for clock, rate, _ in groups)
     tables = []
     for (clock, rate, length), members in groups.items():
-        table = _table(members, clock, rate, facts)
+        table = _group(members, clock, rate, facts)
         minor = not (clock or rate) and length < most and (any_clock or length < most / 100)
         tables.append(replace(table, minor=minor))
-    return [*tables, Table({}, skipped=skipped)]
+    return [*tables, Group({}, skipped=skipped)]
 
 
-def _table(
+def _group(
     members: list[_Series], clock: tuple[_Series, Column] | None, rate: float | None, facts: Mapping[Any, Any]
-) -> Table:
+) -> Group:
     named = {each.name: each for each in members}
 
     def take(name: str, rows: slice) -> Array:
@@ -120,7 +120,7 @@ def _table(
         group = each.leaf.place[:-1]
         alone = sum(other.leaf.place[:-1] == group for other in members[:50]) == 1
         found[name] = _unit(each.leaf.facts) or (_unit(facts.get(group, {})) if alone and group else None)
-    return Table(
+    return Group(
         found, sliced(members[0].length, take), rate, timed=bool(clock), bare=bool(clock and clock[1].bare)
     )
 

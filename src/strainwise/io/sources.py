@@ -1,0 +1,100 @@
+"""What users may give for recordings and passage tables: objects, files, folders and patterns."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from strainwise.errors import StrainwiseError
+from strainwise.events import Event, Events
+from strainwise.files import PathLike
+from strainwise.io.formats import FORMATS
+from strainwise.io.passages import read_events
+from strainwise.io.reading import read
+from strainwise.recording import Recording
+
+Source = Recording | PathLike
+Sources = Source | Iterable[Source]
+Passages = Events | Iterable[Event] | PathLike
+
+
+def as_sources(given: Sources) -> list[Source]:
+    """One or several recordings, files, folders or patterns, as recordings and files. Nothing is read."""
+    several = isinstance(given, Iterable) and not isinstance(given, Recording | str)
+    found: list[Source] = []
+    for item in given if several else [given]:  # type: ignore[union-attr]
+        found += [item] if isinstance(item, Recording) else expand(_path(item, "a Recording"))
+    return found
+
+
+def as_recording(
+    given: Source, channels: Sequence[str] | None = None, rate: float | None = None
+) -> Recording:
+    """A recording as it is, or the `channels` of a file."""
+    return given if isinstance(given, Recording) else read(_path(given, "a Recording"), channels, rate=rate)
+
+
+def as_recordings(
+    given: Sources, channels: Sequence[str] | None = None, rate: float | None = None
+) -> list[Recording]:
+    return [as_recording(source, channels, rate) for source in as_sources(given)]
+
+
+def as_events(given: Passages) -> Events:
+    if isinstance(given, Events):
+        return given
+    if isinstance(given, Iterable) and not isinstance(given, str):
+        rows = list(given)
+        if all(isinstance(row, Event) for row in rows):
+            return Events(rows)
+    return read_events(_path(given, "Events"))
+
+
+def _path(given: object, other: str) -> PathLike:
+    if not isinstance(given, str | os.PathLike):
+        raise StrainwiseError(f"Give {other} or a path, not a value of type {type(given).__name__}.")
+    return given
+
+
+def expand(patterns: PathLike | Iterable[PathLike]) -> list[Path]:
+    """The files that names, folders and glob patterns stand for: in the order given, and each once."""
+    found: dict[Path, Path] = {}
+    for pattern in [patterns] if isinstance(patterns, str | os.PathLike) else patterns:
+        given = Path(pattern).expanduser()
+        search = glob.escape(str(given)) if given.exists() else str(given)
+        matches = map(Path, glob.glob(search, recursive=True))  # noqa: PTH207
+        files = [f for match in matches for f in (_recordings_in(match) if match.is_dir() else [match])]
+        if not given.is_file():
+            files = [file for file in files if not _is_label_table(file)]
+        if not files:
+            what = "holds no recordings" if given.is_dir() else "matches no file"
+            raise StrainwiseError(f"{pattern} {what}. Check the name.")
+        for file in sorted(files, key=_natural):
+            found.setdefault(file.resolve(), file)
+    return list(found.values())
+
+
+def _recordings_in(folder: Path) -> list[Path]:
+    known = (*(suffix for each in FORMATS for suffix in each.suffixes), ".parquet.gzip")
+    visible = (path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
+    return [path for path in visible if path.name.lower().endswith(known) and path.is_file()]
+
+
+def _is_label_table(path: Path) -> bool:
+    """Labels and predicted events often lie in the same folder as their recordings."""
+    if path.suffix.lower() != ".csv" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        line = file.readline(500).replace(b"\0", b"").lower()
+    # A recording's title may hold these words too, but not with a cell for each and no date.
+    words = {
+        re.sub(rb"^[^a-z]*([a-z]*).*", rb"\1", cell, flags=re.DOTALL) for cell in re.split(rb"[,;\t|]", line)
+    }
+    labelled = {b"file", b"start", b"end", b"label"} <= set(re.findall(rb"[a-z]+", line))
+    return labelled or ({b"file", b"start", b"end"} <= words and not re.search(rb"[0-9][-:./][0-9]", line))
+
+
+def _natural(path: Path) -> list[str | int]:
+    """run2 comes before run10."""
+    return [int(part) if odd % 2 else part for odd, part in enumerate(re.split(r"([0-9]+)", str(path)))]

@@ -1,0 +1,1 @@
+"""Delimited text: `lines` decodes, `layout` finds the header, `rows` reads `cells`, `channels` adds times."""
