@@ -7,6 +7,7 @@ from strainwise.lazy import on_first_use
 if TYPE_CHECKING:
     from strainwise.classifier import Classifier as Classifier
     from strainwise.dsp.fsst import fsst as fsst
+    from strainwise.dsp.passages import passages as passages
     from strainwise.errors import StrainwiseError as StrainwiseError
     from strainwise.errors import StrainwiseWarning as StrainwiseWarning
     from strainwise.events import Event as Event
@@ -39,6 +40,7 @@ _HOMES = {
     "fsst": "dsp.fsst",
     "load": "models",
     "multi_rain": "fatigue",
+    "passages": "dsp.passages",
     "rainflow": "fatigue",
     "read": "io",
     "read_events": "io",

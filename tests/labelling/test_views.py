@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import strainwise as sw
-from strainwise.labelling.activity import active_spans
 from strainwise.labelling.views import Picture, Trace, check_clock
 
 NOISE = np.random.default_rng(0).standard_normal(200_000)
@@ -50,7 +49,7 @@ def test_channels_without_signal_are_shown_blank(values):
     channel = sw.Channel("a", values, 100.0)
     assert not Picture(channel).image(0, 5, 50).any()
     assert len(Trace(channel).line(0, 5, 50)[0])
-    assert active_spans(sw.Recording((channel,))) == []
+    assert not sw.passages(sw.Recording((channel,)))
 
 
 def test_a_clock_that_runs_backwards_is_refused():
@@ -59,5 +58,5 @@ def test_a_clock_that_runs_backwards_is_refused():
 
 
 def test_activity_proposes_each_passage_and_nothing_else(recording, passages):
-    found = [(event.start, event.end) for event in active_spans(sw.read(recording))]
+    found = [(event.start, event.end) for event in sw.passages(sw.read(recording))]
     assert np.array(found) == pytest.approx(np.array([row[:2] for row in passages]), abs=0.15)

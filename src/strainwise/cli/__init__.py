@@ -10,7 +10,18 @@ from strainwise.cli.output import say
 from strainwise.errors import StrainwiseError, StrainwiseWarning, command_line
 
 # Each module adds its commands as it is imported, and `--help` lists them in this order.
-for _module in ("demo", "files", "fatigue", "sensor", "classifier", "study", "export", "label", "monitor"):
+for _module in (
+    "demo",
+    "files",
+    "fatigue",
+    "sensor",
+    "classifier",
+    "passages",
+    "study",
+    "export",
+    "label",
+    "monitor",
+):
     import_module(f"{__name__}.{_module}")
 
 

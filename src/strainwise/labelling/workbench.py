@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from strainwise import io
+from strainwise.dsp.passages import passages
 from strainwise.errors import StrainwiseError
 from strainwise.events import Event
 from strainwise.files import PathLike, check_output
-from strainwise.labelling.activity import active_spans
 from strainwise.labelling.requests import Change, NewClass, OfFile, View
 from strainwise.labelling.table import LabelTable
 from strainwise.labelling.views import Picture, Trace, check_clock
@@ -125,7 +125,7 @@ class Workbench:
         for channel in recording.channels:
             check_clock(channel, recording.name)
         if self._model is None:
-            return _OpenFile(recording, active_spans(recording))
+            return _OpenFile(recording, list(passages(recording)))
         return _OpenFile(recording, sorted(self._model.predict(recording), key=lambda e: e.confidence or 0))
 
 

@@ -1,0 +1,29 @@
+"""`strainwise passages`."""
+
+from typing import Annotated
+
+import typer
+
+from strainwise.cli.app import Files, Json, Output, Rate, app, names
+from strainwise.cli.output import print_json
+
+Channels = Annotated[
+    str | None,
+    typer.Option("--channels", "--inputs", metavar="A,B", help="Channels to look at. [default: all]"),
+]
+
+
+@app.command()
+def passages(
+    files: Files, output: Output, channels: Channels = None, rate: Rate = None, json: Json = False
+) -> None:
+    """List the passages in recordings, without labels or a model."""
+    import strainwise as sw
+
+    paths = sw.io.expand(files)
+    sw.io.check_table(output, paths)
+    found = sw.passages(paths, None if channels is None else names(channels), rate=rate)
+    sw.write_events(found, output, paths)
+    if json:
+        return print_json({"output": output, "events": len(found)})
+    return print(f"Wrote {found.headline()} to {output}")

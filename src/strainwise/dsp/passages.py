@@ -1,0 +1,204 @@
+"""Passages without labels: where the channels leave their quiet level, and come back to it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from strainwise import io
+from strainwise.dsp.excerpts import Excerpt, excerpts
+from strainwise.dsp.segments import Wanted
+from strainwise.events import Event, Events
+from strainwise.jit import jit
+from strainwise.recording import Floats
+
+CONTEXT = 100.0
+"""Seconds of signal on either side of a passage that it depends on."""
+
+_FRAME = 0.04  # s
+_BLOCK, _CHUNK = 5, 50  # frames. Each chunk gives the level of its quietest block.
+_CHUNKS = 15  # on either side, for the running level: longer than a passage, far shorter than thermal drift
+_LONGEST = 500  # frames from a passage's peak to either end
+_PAUSE = 7  # frames between two axles that do not end a passage
+_BEGINS = 4.0  # times the noise
+_VALLEY = 0.5  # of the lower of two peaks: a deeper valley between them may part two vehicles
+_HELD = 0.6  # of its lower peak: a channel that stays above this in the valley shows one slow vehicle
+_TAIL = 0.2  # of a passage's peak. The approach and the ringing below it are not part of the passage.
+
+
+def passages(
+    recordings: io.Sources, channels: Wanted | None = None, *, rate: float | None = None, zero: float = 0.0
+) -> Events:
+    """The passages in recordings, without a class, in time order. Nothing is fitted or set.
+
+    Args:
+        recordings: Recordings, files, folders or patterns. Files are read in pieces.
+        channels: The channels that respond to traffic. The default is all of them.
+        rate: The rate in Hz of files without a clock.
+        zero: For a part of a longer record, the reading of the record's clock at the part's time 0. With
+            `CONTEXT` seconds on either side, the passages then do not depend on where the record was cut.
+
+    Example:
+        sw.passages("march/*.parquet").to_pandas()
+    """
+    return Events(e for each in excerpts(recordings, channels, CONTEXT, rate=rate) for e in _find(each, zero))
+
+
+def _find(excerpt: Excerpt, zero: float) -> Sequence[Event]:
+    rate, samples = excerpt.rate, excerpt.values.shape[1]
+    width = max(round(_FRAME * rate), 2)
+    # Frames and chunks lie on the record's clock, wherever the excerpt begins.
+    lead = int(np.floor((zero + excerpt.time) * rate + 0.25)) % (width * _CHUNK)
+    means, variances, steps = _frames(excerpt.values, width, lead)
+    signals = _above_quiet(means, variances, *_quiet(means, variances, steps))
+    activity = np.sqrt(np.square(signals).mean(axis=0))
+    data = slice(-(-lead // width), (lead + samples) // width)
+    spans = _spans(activity[data], signals[:, data]) + data.start
+    times = excerpt.time + (spans * width - lead) / rate
+    low, high = excerpt.own
+    return [Event(excerpt.file, a, b) for a, b in times.round(6).tolist() if low <= a < high]
+
+
+@jit()
+def _frames(values: Floats, width: int, lead: int) -> tuple[Floats, Floats, Floats]:
+    """Each frame's mean and variance, or NaN, and each chunk's smallest step: the logger's resolution."""
+    chunks = (lead + values.shape[1] - 1) // (width * _CHUNK) + 1
+    means = np.full((len(values), chunks * _CHUNK), np.nan)
+    variances, steps = means.copy(), np.full((len(values), chunks), np.nan)
+    for c in range(len(values)):
+        for frame in range((lead + width - 1) // width, (lead + values.shape[1]) // width):
+            part = values[c, frame * width - lead : (frame + 1) * width - lead]
+            total, power, step = 0.0, 0.0, np.inf
+            for i in range(1, width):
+                rise, change = np.float64(part[i] - part[0]), abs(part[i] - part[i - 1])
+                total, power = total + rise, power + rise * rise
+                step = min(step, change if change > 0 else np.inf)
+            means[c, frame] = part[0] + total / width
+            variances[c, frame] = power / width - (total / width) ** 2
+            if step < np.inf and not step >= steps[c, frame // _CHUNK]:
+                steps[c, frame // _CHUNK] = step
+    return means, variances, steps
+
+
+def _quiet(means: Floats, variances: Floats, steps: Floats) -> tuple[Floats, Floats]:
+    """For each channel and chunk, the unloaded level, and the noise with the sign of the response.
+
+    A triggered file is loaded for most of its length, so the level comes from the quietest moments.
+    """
+    levels, spreads = _quietest(means, variances)
+    level, noise = _running_median(levels), _running_median(spreads)
+    # Slow noise, or a channel such as a temperature, shows as a level that keeps moving.
+    moves = np.abs(levels - _around(levels, 3)[..., 0])
+    noise = np.fmax(
+        noise, np.where(np.isfinite(_around(moves, _CHUNKS)).sum(-1) > 9, _running_median(moves), 0)
+    )
+    chunks = means.reshape(len(means), -1, _CHUNK)
+    up = np.fmax.reduce(_around(np.fmax.reduce(chunks, -1) - level, _CHUNKS), -1)
+    down = np.fmax.reduce(_around(level - np.fmin.reduce(chunks, -1), _CHUNKS), -1)
+    noise = np.fmax(np.fmax(noise, 1e-3 * np.fmax(up, down)), np.fmin.reduce(_around(steps, _CHUNKS), -1) / 2)
+    return level, np.where(up >= down, noise, -noise)
+
+
+def _around(values: Floats, reach: int) -> Floats:
+    padded = np.pad(values, ((0, 0), (reach, reach)), constant_values=np.nan)
+    return sliding_window_view(padded, 2 * reach + 1, axis=1)
+
+
+def _running_median(values: Floats) -> Floats:
+    ordered = np.sort(_around(values, _CHUNKS))  # NaN sorts last.
+    return np.take_along_axis(ordered, np.isfinite(ordered).sum(-1, keepdims=True) // 2, -1)[..., 0]
+
+
+@jit()
+def _quietest(means: Floats, variances: Floats) -> tuple[Floats, Floats]:
+    """The mean and the deviation of the quietest block in each chunk and its two neighbours."""
+    chunks = means.shape[1] // _CHUNK
+    levels, spreads = np.full((len(means), chunks), np.nan), np.full((len(means), chunks), np.nan)
+    for c in range(len(means)):
+        for first in range(0, means.shape[1], _BLOCK):
+            level, power = means[c, first : first + _BLOCK].sum() / _BLOCK, 0.0
+            for i in range(first, first + _BLOCK):
+                power += variances[c, i] + (means[c, i] - level) ** 2
+            spread = np.sqrt(power / _BLOCK)
+            for k in range(max(first // _CHUNK - 1, 0), min(first // _CHUNK + 2, chunks)):
+                if spread >= 0 and not spread >= spreads[c, k]:
+                    levels[c, k], spreads[c, k] = level, spread
+    return levels, spreads
+
+
+@jit()
+def _above_quiet(means: Floats, variances: Floats, level: Floats, noise: Floats) -> Floats:
+    """Each frame's response over the noise. The swing the other way, from the next span, does not count."""
+    signals = np.zeros(means.shape, np.float32)
+    for c in range(len(means)):
+        for i in range(means.shape[1]):
+            scale = 1 / noise[c, i // _CHUNK]
+            power = max((means[c, i] - level[c, i // _CHUNK]) * scale, 0) ** 2 + variances[c, i] * scale**2
+            if 0 < power < np.inf:
+                signals[c, i] = np.sqrt(power)
+    return signals
+
+
+@jit()
+def _spans(activity: Floats, signals: Floats) -> NDArray[np.int64]:
+    """The first frame of each passage, and the one past its end."""
+    peaks = [i for i in range(len(activity)) if activity[i] > _BEGINS and _tops(activity, i)]
+    spans = np.empty((len(peaks), 2), np.int64)
+    count = low = 0
+    for k, peak in enumerate(peaks):
+        following = peaks[k + 1] if k + 1 < len(peaks) else len(activity)
+        high = peak + int(np.argmin(activity[peak:following])) + 1 if following < len(activity) else following
+        floor = max(_TAIL * activity[peak], _BEGINS / 2)
+        first, last = _reach(activity, peak, low, floor), _reach(activity, peak, high - 1, floor)
+        if k and _one_vehicle(signals, spans[count - 1], first, last + 1):
+            spans[count - 1, 1] = last + 1
+        else:
+            spans[count, 0], spans[count, 1] = first, last + 1
+            count += 1
+        low = high
+    return spans[:count]
+
+
+@jit()
+def _tops(activity: Floats, peak: int) -> bool:
+    """Whether a frame is the highest between two valleys, each longer than the pause between axles."""
+    cut = False
+    for way in (-1, 1):
+        i, below = peak + way, 0
+        while 0 <= i < len(activity) and below <= _PAUSE:
+            if activity[i] > activity[peak] or (activity[i] == activity[peak] and way < 0):
+                return False
+            if abs(i - peak) > _LONGEST:
+                return False
+            i, below = i + way, below + 1 if activity[i] < _VALLEY * activity[peak] else 0
+        cut |= below <= _PAUSE
+    # A low level at an end of the data is no vehicle: gauges drift, and keep a little of each load.
+    nearby = activity[max(peak - _LONGEST, 0) : peak + _LONGEST]
+    return not cut or activity[peak] > max(_TAIL * nearby.max(), 3 * _BEGINS)
+
+
+@jit()
+def _reach(activity: Floats, peak: int, limit: int, floor: float) -> int:
+    """The last frame above `floor` on the way from `peak` to `limit`."""
+    way, last, i = (1 if limit > peak else -1), peak, peak
+    while i != limit and abs(i - last) <= _PAUSE and abs(i - peak) < _LONGEST:
+        i += way
+        last = i if activity[i] > floor else last
+    return last
+
+
+@jit()
+def _one_vehicle(signals: Floats, before: NDArray[np.int64], first: int, end: int) -> bool:
+    """Whether some channel stays loaded from the peak of one span to that of the next."""
+    if end - before[0] > _LONGEST:
+        return False
+    for signal in signals:
+        one, other = (
+            before[0] + np.argmax(signal[before[0] : before[1]]),
+            first + np.argmax(signal[first:end]),
+        )
+        lower, higher = min(signal[one], signal[other]), max(signal[one], signal[other])
+        if lower > max(_TAIL * higher, 3 * _BEGINS) and signal[one : other + 1].min() > _HELD * lower:
+            return True
+    return False
