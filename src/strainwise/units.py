@@ -5,6 +5,7 @@ import re
 import unicodedata
 
 _PREFIXES = {"G": 1e9, "M": 1e6, "k": 1e3, "K": 1e3, "": 1.0, "c": 1e-2, "m": 1e-3, "u": 1e-6, "n": 1e-9}
+_LETTERS = str.maketrans("μ\u039c\\\u025b", "uu/ε")
 _INCH, _FOOT, _POUND = 0.0254, 0.3048, 4.4482216152605
 
 
@@ -42,7 +43,10 @@ _WORDS = {
     "rotation": {"rpm": 1.0, "1/min": 1.0},
     "strain": dict.fromkeys(("m/m", "mm/mm", "in/in", "strain", "ε"), 1.0)
     | dict.fromkeys(("mm/m", "millistrain", "mε"), 1e-3)
-    | dict.fromkeys(("um/m", "microstrain", "microstrains", "ustrain", "ustr", "uε", "ue", "uin/in"), 1e-6),
+    | dict.fromkeys(("um/m", "microstrain", "microstrains", "ustrain", "ustr", "uε", "ue", "uin/in"), 1e-6)
+    | dict.fromkeys(
+        ("micro-strain", "ustrains", "ust", "ueps", "umm-1", "microinch/inch", "uinch/inch"), 1e-6
+    ),
     "stress": {"n/m2": 1.0, "kn/m2": 1e3, "n/mm2": 1e6, "kn/cm2": 1e7, "kn/mm2": 1e9, "mpa": 1e6}
     | {"hpa": 100.0, "kpa": 1e3, "gpa": 1e9, "bar": 1e5, "mbar": 100.0}
     | {"psi": _POUND / _INCH**2, "ksi": 1e3 * _POUND / _INCH**2},
@@ -78,9 +82,7 @@ def quantity(unit: str | None) -> str | None:
 
 def _plain(unit: str) -> str:
     """NFKC makes one letter of the two kinds of µ, and a digit of a superscript."""
-    return re.sub(
-        r"[\s^*·.]", "", unicodedata.normalize("NFKC", unit).replace("μ", "u").replace("\u039c", "u")
-    )
+    return re.sub(r"[\s^*·.]", "", unicodedata.normalize("NFKC", unit).translate(_LETTERS))
 
 
 def _meaning(unit: str) -> tuple[str, float] | None:

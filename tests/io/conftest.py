@@ -1,5 +1,9 @@
 """One known recording, written in every format by something other than Strainwise."""
 
+import gzip
+import struct
+import zipfile
+
 import h5py
 import numpy as np
 import pandas as pd
@@ -131,6 +135,63 @@ def matlab_73(path):
         file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\0\2IM")
 
 
+def excel(path):
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"setting": ["gain", "range"], "value": [2, 10]}).to_excel(book, sheet_name="Setup")
+        frame = pd.DataFrame({"Time [s]": TIMES} | {f"{n} [{UNITS[n]}]": v for n, v in VALUES.items()})
+        frame.to_excel(book, sheet_name="Run", index=False, startrow=2, startcol=1)
+
+
+def gzipped(path):
+    csv(path)
+    path.write_bytes(gzip.compress(path.read_bytes()))
+
+
+def zipped(path):
+    tdms(path)
+    data = path.read_bytes()
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in ("../day 1/run.tdms", "__MACOSX/._run.tdms", "README.txt", "run.tdms_index"):
+            archive.writestr(name, data)
+
+
+def catman_binary(path, form=0, times=TIMES):
+    def text(words):
+        return struct.pack("<H", len(words)) + words.encode("cp1252")
+
+    def stored(values):
+        if form < 2:
+            return values.astype(("<f8", "<f4")[form]).tobytes()
+        counts = np.round((values - values.min()) / np.ptp(values) * 32767)
+        return struct.pack("<2d", values.min(), values.max()) + counts.astype("<u2").tobytes()
+
+    columns, day = {"Time  1 - default sample rate": times, **VALUES}, 45366 + 14 / 24
+    extended = struct.pack("<2d124xB7x", day, 1000 / RATE, form)
+    head, blocks, places = text("") * 33 + struct.pack("<HI", 3, 0), b"", []
+    for number, name in enumerate(columns):
+        places.append(6 + len(head) + 16 + len(blocks) + 2)
+        blocks += struct.pack("<HI", number, LENGTH) + text(name) + text(UNITS.get(name, "s")) + text("")
+        blocks += struct.pack("<HHdI", 0, 8, day, len(extended)) + extended + bytes(11)
+    head += struct.pack("<4I", *places, 0) + blocks
+    path.write_bytes(struct.pack("<HI", 5012, 6 + len(head)) + head + b"".join(map(stored, columns.values())))
+
+
+def imc(path):
+    def block(key, body, version=1):
+        body = body if isinstance(body, bytes) else body.encode("cp1252")
+        return f"|{key},{version},{len(body)},".encode() + body + b";"
+
+    data, size = block("CF", "1", 2) + block("CK", "1,1"), 8 * LENGTH
+    for i, (name, unit) in enumerate(UNITS.items()):
+        data += block("CG", "1,1,1") + block("CD", f"{1 / RATE},1,1,s,0,0,0,0.0,1", 2)
+        data += (
+            block("NT", "15,3,2024,14,0,0.0") + block("CC", "1,1") + block("CP", f"{i + 1},8,8,64,0,0,1,0")
+        )
+        data += block("Cb", f"1,0,{i + 1},1,{i * size},{size},0,{size},1,0.0,0.0,")
+        data += block("CR", f"0,1.0,0.0,1,{len(unit)},{unit}") + block("CN", f"0,0,0,{len(name)},{name},0,")
+    path.write_bytes(data + block("CS", b"1," + np.concatenate([*VALUES.values()]).tobytes()))
+
+
 WRITERS = {
     "plain.csv": csv,
     "catman.txt": catman,
@@ -146,6 +207,13 @@ WRITERS = {
     "plain.h5": hdf5,
     "v5.mat": matlab,
     "v73.mat": matlab_73,
+    "book.xlsx": excel,
+    "plain.csv.gz": gzipped,
+    "ni.zip": zipped,
+    "catman.bin": catman_binary,
+    "single.bin": lambda path: catman_binary(path, 1),
+    "int16.bin": lambda path: catman_binary(path, 2),
+    "imc.raw": imc,
 }
 
 
@@ -165,6 +233,11 @@ def sample_of(tmp_path_factory):
         return folder / name
 
     return made
+
+
+@pytest.fixture(scope="session")
+def writers():
+    return WRITERS
 
 
 @pytest.fixture(params=WRITERS)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from strainwise import StrainwiseError, StrainwiseWarning, io
+from strainwise import Recording, StrainwiseError, StrainwiseWarning, io
 from strainwise.io.clock import UnevenClockError, fit_clock, stated_rate
 
 
@@ -75,7 +75,7 @@ def test_a_change_of_rate_is_not_averaged(later):
 def test_an_uneven_clock_needs_a_rate(saved):
     times = np.cumsum(np.random.default_rng(0).exponential(1, 500) ** 3)
     path = saved("time,a\n" + "".join(f"{time},1\n" for time in times))
-    with pytest.raises(StrainwiseError, match=r"times of .a. cannot be used.*--rate"):
+    with pytest.raises(StrainwiseError, match=r"times of .a. cannot be used.*rate="):
         io.read(path)
     with pytest.warns(StrainwiseWarning, match="taken as evenly spaced"):
         assert io.read(path, rate=7).rate == 7
@@ -93,3 +93,49 @@ def test_an_uneven_clock_needs_a_rate(saved):
 )
 def test_steps_in_headers(step, rate):
     assert stated_rate(step) == pytest.approx(rate, rel=1e-5)
+
+
+def timed(times, heading="time"):
+    return f"{heading},a\n" + "".join(f"{time},1\n" for time in times)
+
+
+@pytest.mark.parametrize(("first", "last"), [(0.05, 0.05), (0.02, 0.1), (0.1, 0.14), (0.13, 0.01)])
+def test_part_of_a_step_at_either_end_does_not_change_the_rate(first, last, saved):
+    channel = io.read(saved(timed(np.cumsum([1, first, *[0.1] * 9, last]).round(3)))).channels[0]
+    assert (channel.rate, len(channel.values), len(channel.starts)) == (10, 12, 1)
+
+
+@pytest.mark.parametrize("rows", [9, 60, 1000])
+@pytest.mark.parametrize("seed", range(3))
+def test_steps_at_random_give_no_rate(rows, seed, saved):
+    with pytest.raises(StrainwiseError, match=r"uneven|rate changes"):
+        io.read(saved(timed(np.cumsum(0.3 * 13 ** np.random.default_rng(seed).random(rows)))))
+
+
+@pytest.mark.parametrize(
+    ("first", "step"), [(0, 200), (40_000, 10), (0, 5), (1_000_000_000, 200), (0, 7.8125)]
+)
+def test_a_time_that_may_count_milliseconds_needs_the_rate(first, step, saved):
+    path = saved(timed(first + step * np.delete(np.arange(100), range(40, 50))))
+    with pytest.raises(StrainwiseError, match=f"{1000 / step:g} Hz if it counts milliseconds.*rate="):
+        io.read(path)
+    fast = io.read(path, rate=1000 / step)
+    assert (fast.origin, fast.start) == (pytest.approx(first / 1000), None)
+    assert fast.channels[0].starts == ((0, 0), (40, pytest.approx(step / 20)))
+    assert io.read(path, rate=1 / step).origin == first
+
+
+def test_small_steps_are_seconds_unless_they_would_fill_days(saved):
+    for first, step in ((0, 1), (0, 4), (0, 30), (0, 600), (1_710_511_200, 10)):
+        assert io.read(saved(timed(first + step * np.arange(1024)))).rate == pytest.approx(1 / step)
+    assert io.read(saved(timed(200 * np.arange(9), "time [s]"))).rate == 0.005
+    with pytest.raises(StrainwiseError, match="250 Hz if it counts milliseconds"):
+        io.read(saved(timed(4 * np.arange(30_000))))
+
+
+def test_our_own_slow_files_state_their_unit(tmp_path):
+    slow = Recording.from_arrays({"a": [1, 3, 2]}, 0.1)
+    assert Recording.from_pandas(slow.to_pandas()).rate == 0.1
+    for name in ("a.csv", "a.parquet"):
+        io.write(slow, tmp_path / name)
+        assert io.read(tmp_path / name).rate == 0.1

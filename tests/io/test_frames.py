@@ -34,7 +34,7 @@ def test_joined_frames_stay_separate_runs(way, tmp_path):
 @pytest.mark.parametrize("way", WAYS)
 @pytest.mark.parametrize("index", [np.arange(20.0), np.arange(20), np.delete(np.arange(21), 7)])
 def test_row_numbers_give_no_rate(way, index, tmp_path):
-    with pytest.raises(sw.StrainwiseError, match="--rate"):
+    with pytest.raises(sw.StrainwiseError, match="rate="):
         through(way, pd.DataFrame({"a": np.sin(np.arange(20))}, index), tmp_path, None)
 
 
@@ -65,7 +65,7 @@ def test_a_piece_of_markers_alone_is_missing_too(tmp_path):
 
 def test_one_row_is_told_from_other_clock_faults(tmp_path):
     (tmp_path / "run.csv").write_text("time,s\n0,7\n")
-    with pytest.raises(OneRowError, match="--rate"):
+    with pytest.raises(OneRowError, match="rate="):
         sw.read(tmp_path / "run.csv")
 
 

@@ -52,10 +52,12 @@ def survives(read, data, path, reach):
                 assert path.name in str(error)  # noqa: PT017
 
 
-@pytest.mark.parametrize("name", ["plain.csv", "catman.txt", "toa5.dat", "labview.lvm", "int16.rsp"])
+@pytest.mark.parametrize(
+    "name", ["plain.csv", "catman.txt", "toa5.dat", "labview.lvm", "int16.rsp", "int16.bin"]
+)
 def test_recordings(name, sample_of, tmp_path):
     data = sample_of(name).read_bytes()
-    if not name.endswith(".rsp"):
+    if not name.startswith("int16"):
         data = b"".join(data.splitlines(keepends=True)[:30]).replace(b"3072", b"16").replace(b"1024", b"12")
     survives(io.read, data, tmp_path / name, 4096)
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from strainwise import StrainwiseError, StrainwiseWarning, io
+from strainwise import StrainwiseError, StrainwiseWarning, io, units
 from strainwise.io.text import lines
 
 FORCE = [1234.5, -2.25, 0.125, -1500.75]
@@ -59,6 +59,13 @@ SPELLINGS = {
     "end-of-file mark": CLEAN + "\x1a",
     "units after commas": "Time, s;force, kN;µ\n" + GERMAN.split("\n", 1)[1],
     "pandas durations": CLEAN.replace("\n0.", "\n0 days 00:00:00."),
+    "units row that names seconds": "Time,force,µ\n(sec),(kN),(-)\n" + BODY,
+    "bracketed units row in words": "Zeit,force,µ\n[seconds],[kN],[]\n" + BODY,
+    "time known by its unit": "X,force,µ\nSecond,kN,\n" + BODY,
+    "x in ms": "x [ms],force [kN],µ\n0,1234.5,1\n100,-2.25,2\n200,0.125,4\n300,-1500.75,8\n",
+    "settings to the right": CLEAN.replace(",1\n", ",1,,Gain,5\n")
+    .replace(",2\n", ",2,,Range,10\n")
+    .replace("µ\n", "µ,,,\n"),
     "footer": CLEAN + "End of test\n",
 }
 
@@ -177,7 +184,7 @@ def test_the_rate_says_what_a_time_without_a_unit_counts(step, rate, saved):
     ],
 )
 def test_tables_without_a_clock(text, columns, saved):
-    with pytest.raises(StrainwiseError, match="Give the sampling rate with --rate"):
+    with pytest.raises(StrainwiseError, match="Give the sampling rate with rate="):
         io.read(saved(text))
     recording = io.read(saved(text), rate=10)
     np.testing.assert_equal({name: recording[name].tolist() for name in recording.names}, columns)
@@ -186,6 +193,38 @@ def test_tables_without_a_clock(text, columns, saved):
 def test_without_a_header_an_even_first_column_is_the_clock(saved):
     recording = io.read(saved(BODY))
     assert (recording.rate, recording["column_2"].tolist()) == (10, FORCE)
+
+
+@pytest.mark.parametrize("comment", ["# t | gauges:2", "# rate = 10", "% sampled at 10", "# rig: left side"])
+def test_a_comment_is_not_names(comment, saved):
+    recording = io.read(saved(f"{comment}\n{BODY.replace(',', ' ')}"))
+    assert (recording.names, recording.rate) == (["column_2", "column_3"], 10)
+
+
+def test_a_comment_that_may_be_names_is_pointed_out(saved):
+    assert io.read(saved("# t a b\n" + BODY.replace(",", " "))).names == ["a", "b"]
+    with pytest.warns(StrainwiseWarning, match="comment on line 1 has a word for each column"):
+        assert io.read(saved("# ax ay az\n" + BODY.replace(",", " ")), rate=10).names == ["ax", "ay", "az"]
+
+
+def test_settings_to_the_left(saved):
+    sides = ["Record Length,4,,", "Source,CH1,,", "Scale,0.5,,", *[",,,"] * 17]
+    recording = io.read(saved("".join(f"{side}{i / 10},{i % 3},\n" for i, side in enumerate(sides))))
+    assert (recording.names, recording.rate, len(recording["column_5"])) == (["column_5"], 10, 20)
+
+
+@pytest.mark.parametrize("unit", ["um\\m", "µStrain", "micro-strain", "μɛ"])
+def test_strain_as_loggers_spell_it(unit, saved):
+    channel = io.read(saved(f"time,gauge ({unit})\n0,1\n1,2\n")).channels[0]
+    assert (channel.name, units.factor(channel.unit, "µm/m")) == ("gauge", 1)
+
+
+@pytest.mark.parametrize(
+    ("step", "rate"), [("0.000195", 5120), ("0.000039", 25_600), ("0.003000", 1 / 0.003)]
+)
+def test_lvm_prints_its_step_to_six_decimals(step, rate, sample_of, saved):
+    text = sample_of("labview.lvm").read_text("cp1252").replace("0.005000", step)
+    assert io.read(saved(text)).rate == pytest.approx(rate)
 
 
 def test_two_numbers_are_not_a_date(saved):

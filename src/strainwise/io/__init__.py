@@ -1,6 +1,5 @@
 """Recordings and passage tables on disk. Each format's module is imported when a file needs it."""
 
-from strainwise.io.formats import spare_recordings
 from strainwise.io.headings import as_text
 from strainwise.io.passages import check_table, read_events, write_events
 from strainwise.io.reading import channel_units, read, read_pieces
@@ -15,7 +14,7 @@ from strainwise.io.sources import (
     expand,
 )
 from strainwise.io.timeline import OneRowError
-from strainwise.io.writing import check_writable, write
+from strainwise.io.writing import check_writable, spare_recordings, write
 
 __all__ = [
     "OneRowError",

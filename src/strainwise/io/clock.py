@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -17,6 +17,7 @@ Times = NDArray[np.float64]
 
 _HEAD = 8192  # The usual step is learnt from this many rows, so that a long file needs one pass only.
 _PROBE = 256  # Every so many rows, the clock is compared with the even spacing that stands for it.
+_USUAL_RATES = [c * 2**a * 5**b for c in (1, 3) for a in range(18) for b in range(8)]
 
 
 class UnevenClockError(StrainwiseError):
@@ -34,6 +35,7 @@ class Clock:
     rate: float
     starts: tuple[tuple[int, float], ...] = ((0, 0.0),)
     stray: float = 0.0
+    rows: int = 0
 
 
 def round_rate(rate: float, tolerance: float) -> float:
@@ -55,6 +57,30 @@ def stated_rate(step: str, seconds: float = 1.0) -> float | None:
     number = Decimal(step)
     blur = 0.5 * 10.0 ** int(number.as_tuple().exponent) / float(number)
     return round_rate(1 / (float(number) * seconds), min(max(blur, 1e-14), 6e-4))
+
+
+def printed_rate(step: str, seconds: float = 1.0) -> float | None:
+    """`stated_rate` for a step cut to few digits, where instruments' usual rates come first: 0.000195 s."""
+    if (rate := stated_rate(step, seconds)) is None:
+        return None
+    number = Decimal(step.strip().replace(",", "."))
+    blur, exact = 0.5 * 10.0 ** int(number.as_tuple().exponent) / float(number), 1 / (float(number) * seconds)
+    usual = min(_USUAL_RATES, key=lambda each: abs(each - exact))
+    return float(usual) if blur < 0.015 and abs(exact / usual - 1) <= blur else rate
+
+
+def paused(marks: Sequence[tuple[int, datetime | None, float]], rate: float) -> tuple[tuple[int, float], ...]:
+    """The stretches of a file that restates its start, as (row, moment, seconds after that moment)."""
+    first, began, offset = marks[0]
+    starts, time = [(0, offset)], offset
+    for row, moment, seconds in marks[1:]:
+        apart = ((moment - began).total_seconds() if began and moment else 0) + seconds - offset
+        if apart and row > first:  # The same start again says nothing new.
+            length, time = (row - first) / rate, time + apart
+            if abs(apart - length) > max(0.5 / rate, 1e-3 * length):
+                starts.append((row, time))
+            first, began, offset = row, moment, seconds
+    return tuple(starts)
 
 
 def counts_days(origin: float, rate: float) -> datetime | None:
@@ -80,7 +106,13 @@ def fit_clock(blocks: Iterable[Times]) -> Clock:
     head = _head(rest)
     if len(head) < 2:
         raise SingleTimeError("one row does not show a rate")
-    step, shortest, longest = _usual_steps(np.diff(head[:_HEAD]))
+    # A file that was cut out of a longer one may begin and end with part of a step.
+    inner = np.diff(head[1 : min(len(head), _HEAD) - 1] if len(head) > 5 else head)
+    step, shortest, longest = _usual_steps(inner)
+    usual = inner[(inner > 0) & (inner <= longest)]
+    lowest, highest, cut = 0.9 * usual.min(), 1.1 * usual.max(), 0.0
+    if shortest == 0:
+        _check_scatter(np.delete(inner, _breaks(inner, step, shortest, longest)), step)
     firsts, begins, ends, probes = [0], [float(head[0])], [], []
     rows, wobble, tail = 0, 0.0, head[:0]
     for block in itertools.chain([head], rest, [None]):
@@ -95,6 +127,9 @@ def fit_clock(blocks: Iterable[Times]) -> Clock:
         begins += times[breaks + 1].tolist()
         ends += times[breaks].tolist()
         steps[breaks] = step
+        for end in [0] * (rows == 0) + [-1] * (block is None):
+            if shortest == 0 and not lowest <= steps[end] <= highest:
+                cut, steps[end] = cut + step - steps[end], step
         if high > low:
             wobble = max(wobble, steps[low:high].max() - step, step - steps[low:high].min())
         if block is not None:
@@ -102,7 +137,7 @@ def fit_clock(blocks: Iterable[Times]) -> Clock:
             rows, tail = rows + len(block), times[-3:]
     ends.append(float(tail[-1]))
 
-    span = math.fsum(ends) - math.fsum(begins)
+    span = math.fsum(ends) - math.fsum(begins) + cut
     if span <= 0 or len(firsts) > max(3, rows / 4):
         raise UnevenClockError(f"their steps are uneven in {len(firsts) - 1} of {rows} rows")
     blur = wobble * math.sqrt(len(firsts)) + 4 * math.ulp(max(map(abs, begins + ends))) * len(firsts)
@@ -120,7 +155,7 @@ def fit_clock(blocks: Iterable[Times]) -> Clock:
     stray = float(max(np.abs(np.concatenate(probes) - even).max(), np.abs(lasts - ends).max()))
     if stray > max(4 * longest, 0.005 * span):
         raise UnevenClockError(f"their rate changes: they stray {stray:.3g} s from an even {rate:g} Hz")
-    return Clock(rate, tuple(zip(firsts, begins, strict=True)), stray if stray > 4 * longest else 0.0)
+    return Clock(rate, tuple(zip(firsts, begins, strict=True)), stray if stray > 4 * longest else 0.0, rows)
 
 
 def _between_ticks(times: Times) -> list[tuple[float, float]]:
@@ -156,6 +191,13 @@ def _usual_steps(steps: Times) -> tuple[float, float, float]:
     # Jitter shortens steps as much as it lengthens them, and gaps only lengthen them.
     jitter = step - float(forward[len(forward) // 50])
     return step, 0.0, step + max(0.5 * step, min(1.5 * jitter, 0.95 * step))
+
+
+def _check_scatter(steps: Times, step: float) -> None:
+    """Steps may scatter widely if the times keep to an even grid. A few rows cannot show that."""
+    scattered = np.mean(np.abs(steps - step) > 0.35 * step) > 0.25
+    if scattered and (len(steps) < 20 or np.ptp(np.cumsum(steps[:200] - steps[:200].mean())) > 2 * step):
+        raise UnevenClockError("their steps are uneven")
 
 
 def _regular(odd: NDArray[np.bool_]) -> bool:

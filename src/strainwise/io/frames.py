@@ -18,7 +18,7 @@ from strainwise.io.group import TIME, Array, Block, Group, distinct
 from strainwise.io.headings import Column, Kind, clean_unit, counts_rows, find_clocks, split_units, time_unit
 from strainwise.io.reading import assemble
 from strainwise.io.text.cells import day_first, kind_of, timestamps, zone_of
-from strainwise.io.writing import time_column
+from strainwise.io.writing import needs_unit, time_column
 from strainwise.recording import Recording
 
 if TYPE_CHECKING:
@@ -72,8 +72,10 @@ def arrow_group(schema: Any, batches: Batches) -> Group:
     if clock.kind == "stamp" and (first := next(iter(head(clock.index)), None)) is not None:
         zone = zone_of(first) if isinstance(first, str) else first.tzinfo
         start = datetime(1970, 1, 2, tzinfo=zone) if zone else None
-    doubtful = time_unit(clock.name, clock.unit) is None and (
-        pa.types.is_integer(fields[clock.index].type) or (clock.bare and counts_rows(sample(clock)))
+    doubtful = (
+        clock.bare
+        and time_unit(clock.name, clock.unit) is None
+        and (pa.types.is_integer(fields[clock.index].type) or counts_rows(sample(clock)))
     )
     return replace(table, timed=True, bare=clock.bare, doubtful=doubtful, start=start)
 
@@ -162,4 +164,6 @@ def to_pandas(recording: Recording) -> pd.DataFrame:
         index = index.tz_localize("UTC").tz_convert(aligned.start.tzinfo)
     frame = pd.DataFrame({channel.name: channel.values for channel in aligned.channels}, index, copy=True)
     frame.attrs["units"] = {channel.name: channel.unit for channel in aligned.channels}
+    if needs_unit(aligned):
+        frame.attrs["units"]["time"] = "s"
     return frame

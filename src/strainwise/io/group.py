@@ -1,7 +1,7 @@
 """What a reader hands over. Clocks, selection, pieces and messages are handled once, in `reading`."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
@@ -15,6 +15,7 @@ TIME = "\0time"
 """The key of a table's time column in a block: seconds, or datetime64. No channel has this name."""
 
 MAX_CHANNELS = 20_000
+CATMAN_NO_VALUE = -1_000_000.0
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,16 @@ def sliced(length: int, take: Callable[[str, slice], Array]) -> Load:
             yield {name: take(name, slice(first, min(first + size, length))) for name in names}
 
     return load
+
+
+def renamed(group: Group, names: Sequence[str]) -> Group:
+    """The same channels under other `names`."""
+    old = {TIME: TIME} | dict(zip(names, group.units, strict=True))
+
+    def load(wanted: Sequence[str], rows: int | None) -> Iterator[Block]:
+        return ({n: block[old[n]] for n in wanted} for block in group.load([old[n] for n in wanted], rows))
+
+    return replace(group, units={name: group.units[old[name]] for name in names}, load=load)
 
 
 def distinct(names: Iterable[str]) -> list[str]:

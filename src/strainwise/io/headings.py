@@ -11,7 +11,7 @@ import numpy as np
 from strainwise import units
 from strainwise.io.group import Array
 
-Kind = Literal["number", "stamp", "date", "daytime", "text", "empty"]
+Kind = Literal["number", "stamp", "date", "daytime", "text", "empty", "settings"]
 
 _BRACKETS = re.compile(r"(.*\S)\s*\[([^\[\]]*)\]", re.DOTALL)
 _OTHERS = re.compile(r"(.*\S)\s*\(([^()]*)\)|(.*\S)(?:\s+/|\s+in|,)\s+(\S+)", re.DOTALL)
@@ -43,11 +43,15 @@ class Column:
     @property
     def seconds(self) -> float:
         """The length of one tick, for a time column."""
-        return units.factor(time_unit(self.name, self.unit) or "s", "s") or 1.0
+        return units.factor(self._tick or "s", "s") or 1.0
 
     @property
     def bare(self) -> bool:
-        return self.kind == "number" and not time_unit(self.name, self.unit)
+        return self.kind == "number" and not self._tick
+
+    @property
+    def _tick(self) -> str | None:
+        return time_unit(self.name, self.unit) or (self.unit and time_unit("time", self.unit))
 
 
 def find_clocks(columns: Sequence[Column], sample: Callable[[Column], Array]) -> list[Column]:
@@ -66,7 +70,9 @@ def find_clocks(columns: Sequence[Column], sample: Callable[[Column], Array]) ->
     if dated:
         return [min(dated, key=lambda column: time_unit(column.name, None) is None)]
     first = [column for column in numeric[:1] if column.unnamed] if len(numeric) > 1 else []
-    for column in named + first:
+    # An oscilloscope heads its times `X`, in seconds.
+    by_unit = [c for c in numeric if not c.bare and c.seconds <= 1 and len(numeric) > 1]
+    for column in named + by_unit + first:
         values = sample(column)
         if _rises(values) and (column in named or _even(values) or counts_rows(values)):
             return [column]
@@ -131,7 +137,7 @@ def is_unit(text: str) -> bool:
 
 def clean_unit(text: object) -> str | None:
     unit = text.decode(errors="replace") if isinstance(text, bytes) else str(text or "")
-    unit = unit.strip("\0 \t")
+    unit = unit.strip("\0 \t").replace("\\", "/")
     if unit[:1] + unit[-1:] in ("[]", "()"):
         unit = unit[1:-1].strip()
     return None if unit.lower() in ("", "-", "none") else unit

@@ -3,18 +3,16 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib import import_module
 from itertools import chain, repeat
 from pathlib import Path
 
 import numpy as np
 
-from strainwise.errors import StrainwiseError, StrainwiseWarning, nearest, warn
+from strainwise.errors import StrainwiseError, nearest, option, warn
 from strainwise.files import PathLike
 from strainwise.io.clock import Clock
-from strainwise.io.formats import format_of
+from strainwise.io.formats import opened
 from strainwise.io.group import TIME, Block, Group
 from strainwise.io.headings import split_unit
 from strainwise.io.timeline import NoClockError, Timing, first_sample, shifted, timing
@@ -28,7 +26,7 @@ _PIECE_VALUES = 1 << 22
 def read(path: PathLike, channels: Sequence[str] | None = None, *, rate: float | None = None) -> Recording:
     """Read all channels, or only those named. `rate`, in Hz, serves files without a clock."""
     file = Path(path)
-    with _opened(file) as groups:
+    with opened(file) as groups:
         return next(assemble(groups, channels, rate, None, file.name, file))
 
 
@@ -41,40 +39,23 @@ def read_pieces(
 ) -> Iterator[Recording]:
     """Read consecutive pieces of at most `rows` rows. Times count from the file's first sample."""
     file = Path(path)
-    with _opened(file) as groups:
+    with opened(file) as groups:
         yield from assemble(groups, channels, rate, rows, file.name, file)
 
 
 def channel_units(path: PathLike) -> dict[str, str | None]:
     """The names and units of a file's channels, without their samples."""
-    with _opened(Path(path)) as groups:
+    with opened(Path(path)) as groups:
         return {name: unit for group in groups for name, unit in group.units.items()}
 
 
 def not_channels(path: PathLike) -> dict[str, str]:
     """What `read` passes over in a file, and why."""
-    with _opened(Path(path)) as groups:
+    with opened(Path(path)) as groups:
         minor = {
             name: "has no clock, and is read only when named" for g in groups if g.minor for name in g.units
         }
         return {name: why for group in groups for name, why in group.skipped.items()} | minor
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[list[Group]]:
-    kind = format_of(path)
-    reader = import_module(f"strainwise.io.formats.{kind.module}")
-    try:
-        with contextmanager(reader.groups)(path) as groups:
-            yield groups
-    except (StrainwiseError, StrainwiseWarning, MemoryError, PermissionError):
-        raise
-    except Exception as error:  # The formats' libraries meet a damaged file with any kind of exception.
-        reason = str(error).strip().partition("\n")[0][:200] or type(error).__name__
-        raise StrainwiseError(
-            f"{path} is cut short or damaged: it cannot be read as {kind.title} ({reason}). "
-            "Copy or export it again."
-        ) from error
 
 
 @dataclass(frozen=True)
@@ -97,13 +78,15 @@ def assemble(
 ) -> Iterator[Recording]:
     """The recording that a reader's groups hold, in pieces of `rows` or as one."""
     if rate is not None and not (math.isfinite(rate) and rate > 0):
-        raise StrainwiseError(f"--rate must be above 0 Hz, not {rate}.")
+        raise StrainwiseError(f"{option('rate')} must be above 0 Hz, not {rate}.")
     order = _chosen(groups, channels, name)
     rows = rows and max(1, min(rows, _PIECE_VALUES // len(order)))
     parts = _parts(groups, order, rate, rows, name, named=channels is not None)
     # The file's first sample is the same whichever channels are asked for.
     others = (
-        _beginning(group) for group in groups if group.units and all(group is not p.group for p in parts)
+        _beginning(group, parts[0].timing.tick)
+        for group in groups
+        if group.units and all(group is not p.group for p in parts)
     )
     clocks, origin, start = shifted([*(part.timing for part in parts), *filter(None, others)])
     fastest = max(part.timing.clock.rate for part in parts)
@@ -143,8 +126,8 @@ def _parts(
         warn(f"{untimed[0][0]} Until then, {sum(count for _, count in untimed)} of its channels are skipped.")
     if rate and not any(same_rate(rate, part.timing.clock.rate) for part in parts):
         raise StrainwiseError(
-            f"{name} is sampled at {parts[0].timing.clock.rate:g} Hz, but --rate says {rate:g} Hz. "
-            "Leave --rate out. To change the rate, use: strainwise convert --resample HZ"
+            f"{name} is sampled at {parts[0].timing.clock.rate:g} Hz, but {option('rate')} says {rate:g} Hz. "
+            "Leave it out. To change the rate, use: strainwise convert --resample HZ"
         )
     return parts
 
@@ -181,13 +164,14 @@ def _chosen(groups: list[Group], channels: Sequence[str] | None, name: str) -> d
     return chosen
 
 
-def _beginning(group: Group) -> Timing | None:
+def _beginning(group: Group, tick: float) -> Timing | None:
     first = next((block[TIME] for block in group.load([TIME], 16)), None) if group.timed else None
     if (group.timed and (first is None or not len(first))) or not (group.timed or group.rate):
         return None
     if first is not None and not np.isfinite(first[0]):
         return None
-    return Timing(Clock(1.0), *first_sample(group, first)[:2])
+    origin, start, _ = first_sample(group, first)
+    return Timing(Clock(1.0), origin * (tick if group.bare else 1), start)
 
 
 def _cut(blocks: Iterable[Block], names: list[str], size: int | None) -> Iterator[Block]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from strainwise.errors import StrainwiseError
 from strainwise.events import Event, Events
 from strainwise.files import PathLike
-from strainwise.io.formats import FORMATS
+from strainwise.io.formats import format_of, named_as
 from strainwise.io.passages import read_events
 from strainwise.io.reading import read
 from strainwise.recording import Recording
@@ -66,7 +66,7 @@ def expand(patterns: PathLike | Iterable[PathLike]) -> list[Path]:
         matches = map(Path, glob.glob(search, recursive=True))  # noqa: PTH207
         files = [f for match in matches for f in (_recordings_in(match) if match.is_dir() else [match])]
         if not given.is_file():
-            files = [file for file in files if not _is_label_table(file)]
+            files = [file for file in files if not _is_passage_table(file)]
         if not files:
             what = "holds no recordings" if given.is_dir() else "matches no file"
             raise StrainwiseError(f"{pattern} {what}. Check the name.")
@@ -76,12 +76,19 @@ def expand(patterns: PathLike | Iterable[PathLike]) -> list[Path]:
 
 
 def _recordings_in(folder: Path) -> list[Path]:
-    known = (*(suffix for each in FORMATS for suffix in each.suffixes), ".parquet.gzip")
-    visible = (path for path in folder.iterdir() if not path.name.startswith((".", "~$")))
-    return [path for path in visible if path.name.lower().endswith(known) and path.is_file()]
+    ranks: dict[str, list[Path]] = {"always": [], "unless exported": [], "alone": []}
+    for path in folder.iterdir():
+        if path.name.startswith((".", "~$")) or not (named := named_as(path)) or not path.is_file():
+            continue
+        if named.module == "archive" and named_as(Path(path.stem)):  # run.csv.gz
+            ranks["unless exported"].append(path)
+        elif named.in_folders != "unless exported" or (path.stat().st_size and format_of(path) == named):
+            ranks[named.in_folders].append(path)
+    exported = {name for path in ranks["always"] for name in (path.name, path.stem)}
+    return ranks["always"] + [p for p in ranks["unless exported"] if p.stem not in exported] or ranks["alone"]
 
 
-def _is_label_table(path: Path) -> bool:
+def _is_passage_table(path: Path) -> bool:
     """Labels and predicted events often lie in the same folder as their recordings."""
     if path.suffix.lower() != ".csv" or not path.is_file():
         return False

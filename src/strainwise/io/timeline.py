@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
 
-from strainwise.errors import StrainwiseError, warn
+from strainwise.errors import StrainwiseError, option, warn
 from strainwise.io.clock import (
     Clock,
     SingleTimeError,
@@ -39,6 +39,8 @@ class Timing:
     clock: Clock
     origin: float = 0.0
     start: datetime | None = None
+    tick: float = 1.0
+    """The seconds in one count of a time column without a unit."""
 
 
 def first_sample(group: Group, first: Array | None) -> tuple[float, datetime | None, float]:
@@ -65,7 +67,7 @@ def timing(group: Group, times: Iterable[Array], rate: float | None, name: str) 
         if group.rate is None and rate is None:
             raise NoClockError(
                 f"{name} has no time column and states no rate for {next(iter(group.units))!r}. "
-                "Give the sampling rate with --rate."
+                f"Give the sampling rate with {option('rate')}."
             )
         return Timing(Clock(group.rate or rate or 0.0, group.starts), *first_sample(group, None)[:2])
     blocks = (block for block in times if len(block))
@@ -80,30 +82,52 @@ def timing(group: Group, times: Iterable[Array], rate: float | None, name: str) 
     except UnevenClockError as error:
         if rate is None and group.rate is None:
             if isinstance(error, SingleTimeError):
-                raise OneRowError(f"{name} has one row, which shows no rate. Give it with --rate.") from error
+                raise OneRowError(
+                    f"{name} has one row, which shows no rate. Give it with {option('rate')}."
+                ) from error
             raise NoClockError(
                 f"{name}: the times of {next(iter(group.units))!r} cannot be used, because {error}. "
-                "If the rows are evenly spaced all the same, give their rate with --rate."
+                f"If the rows are evenly spaced all the same, give their rate with {option('rate')}."
             ) from error
         if len(first) > 1:
             warn(
                 f"{name}: the time column is not used, because {error}. The rows are taken as evenly spaced."
             )
         return Timing(Clock(group.rate or rate or 0.0), origin, start)
-    if group.bare and start is None and (day := counts_days(origin, clock.rate)):
-        starts = tuple((row, time * 86_400) for row, time in clock.starts)
-        return Timing(Clock(round_rate(clock.rate / 86_400, 1e-4), starts), 0.0, day)
-    if (known := group.rate or rate) and group.bare and start is None and not same_rate(known, clock.rate):
+    known, counted = group.rate or rate, group.bare and tick == 1
+    if known and counted and not same_rate(known, clock.rate):
         # The column states no unit, and the rate shows that it counts rows or thousandths.
         for scale in (1e-3, 1e-6, 1e-9, *([1 / known] if clock.rate == 1 else [])):
             if same_rate(clock.rate / scale, known):
                 starts = tuple((row, time * scale) for row, time in clock.starts)
-                return Timing(Clock(known, starts), origin * scale)
-    if group.doubtful and start is None and not (rate and same_rate(rate, clock.rate)):
+                return Timing(Clock(known, starts), origin * scale, start if group.start else None, scale)
+    if group.bare and start is None and (day := counts_days(origin, clock.rate)):
+        starts = tuple((row, time * 86_400) for row, time in clock.starts)
+        return Timing(Clock(round_rate(clock.rate / 86_400, 1e-4), starts), 0.0, day)
+    settled = known and same_rate(known, clock.rate)
+    if group.doubtful and start is None and not settled:
         return timing(replace(group, timed=False), (), rate, name)
+    if counted and not settled and _may_be_milliseconds(clock, unix=bool(start and not group.start)):
+        raise NoClockError(
+            f"{name}: the time column has no unit, and steps by {1 / clock.rate:.6g}. That is "
+            f"{1e3 * clock.rate:.6g} Hz if it counts milliseconds, and {clock.rate:.6g} Hz if it counts "
+            f"seconds. Give the true rate with {option('rate')} (in a site file, `rate`)."
+        )
     if clock.stray:
         warn(f"{name}: the clock wanders. Times are up to {clock.stray:.3g} s from those in the file.")
     return Timing(clock, origin, start)
+
+
+def _may_be_milliseconds(clock: Clock, unix: bool) -> bool:
+    """Whether a time column without a unit steps too slowly to be taken for seconds unasked.
+
+    Slow loggers use 1 s or quarters of a minute, and fast ones 10, 20 or 200 ms. Steps of 2 to 4 suit both,
+    but a file of such seconds seldom holds over a day. A counter is seldom as high as Unix time.
+    """
+    step = round(1 / clock.rate, 3)
+    if step < 2 or step % 15 == 0 or (unix and 60 % step == 0):
+        return False
+    return step >= 5 or clock.rows * step > 90_000
 
 
 def _seconds(blocks: Iterator[Array], name: str) -> Iterator[Times]:

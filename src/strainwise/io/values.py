@@ -3,10 +3,8 @@
 import numpy as np
 
 from strainwise.errors import warn
-from strainwise.io.group import Array
+from strainwise.io.group import CATMAN_NO_VALUE, Array
 from strainwise.recording import Floats
-
-CATMAN_NO_VALUE = -1_000_000.0
 
 
 class Cleaner:

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from strainwise.dsp.segments import align_pieces
-from strainwise.errors import StrainwiseError, warn
+from strainwise.errors import StrainwiseError, option, warn
 from strainwise.files import PathLike, atomic, check_output
+from strainwise.io.formats import format_of, named_as
 from strainwise.io.group import Array
 from strainwise.recording import Recording, same_rate
 
@@ -31,6 +32,16 @@ def check_writable(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Pa
     return check_output(path, inputs)
 
 
+def spare_recordings(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Path:
+    """`check_output` for a model or a page. After `-o *.csv`, the shell makes a recording the output."""
+    target = check_output(path, inputs)
+    # Models are often named .bin, so such a file counts only if it begins like a recording.
+    named = named_as(target) if target.exists() else None
+    if named and (named.in_folders == "always" or (target.stat().st_size and format_of(target) == named)):
+        raise StrainwiseError(f"{path} is named like a recording, and would be lost. Choose another name.")
+    return target
+
+
 def write(
     recording: Recording | Iterable[Recording],
     path: PathLike,
@@ -46,7 +57,9 @@ def write(
     inputs = list(inputs)
     module = _WRITERS[check_writable(path, inputs).suffix.lower()]
     if int16 and module != "rpc":
-        raise StrainwiseError(f"Only RPC III files hold 16-bit integers. Leave --int16 out for {path}.")
+        raise StrainwiseError(
+            f"Only RPC III files hold 16-bit integers. Leave {option('int16', True)} out for {path}."
+        )
     pieces = iter([recording] if isinstance(recording, Recording) else recording)
     first = next(pieces, None)
     if first is None or not any(len(channel.values) for channel in first.channels):
@@ -71,6 +84,11 @@ def write(
 def _timed(pieces: Iterator[Recording]) -> Iterator[tuple[Array, Recording]]:
     for piece in pieces:
         yield time_column(piece), piece
+
+
+def needs_unit(aligned: Recording) -> bool:
+    """Whether the times must say that they are seconds: long steps could be read as milliseconds."""
+    return aligned.start is None and aligned.rate <= 0.5
 
 
 def time_column(aligned: Recording) -> Array:

@@ -5,14 +5,14 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
-from itertools import pairwise
 from pathlib import Path
 
 import polars as pl
 
 from strainwise import units
 from strainwise.errors import StrainwiseError
-from strainwise.io.clock import stated_rate
+from strainwise.io.clock import paused, printed_rate
+from strainwise.io.formats import cut_short
 from strainwise.io.group import Array, Group
 from strainwise.io.headings import Column, as_text, join_unit, time_unit
 from strainwise.io.text.cells import kind_of, moment, numbers
@@ -20,6 +20,7 @@ from strainwise.io.text.channels import body_group, layout_groups
 from strainwise.io.text.layout import find_layout, make_layout
 from strainwise.io.text.lines import TextFile, split_rows
 from strainwise.io.text.rows import Body
+from strainwise.io.writing import needs_unit
 from strainwise.recording import Recording
 
 
@@ -36,7 +37,9 @@ def write(pieces: Iterator[tuple[Array, Recording]], path: Path) -> None:
         for number, (times, piece) in enumerate(pieces):
             if number == 0:
                 headings = (as_text(join_unit(c.name, c.unit)) for c in piece.channels)
-                csv.writer(file, lineterminator="\n").writerow(["time", *headings])
+                csv.writer(file, lineterminator="\n").writerow(
+                    ["time [s]" if needs_unit(piece) else "time", *headings]
+                )
                 file.flush()
             columns = [times, *(channel.values for channel in piece.channels)]
             frame = pl.DataFrame({str(i): column for i, column in enumerate(columns)}, nan_to_null=True)
@@ -49,7 +52,7 @@ def toa5(source: TextFile) -> list[Group]:
     separator = source.lines[0].lstrip('"')[4:].lstrip('"')[:1] or ","
     header = [cells for _, cells in split_rows(source.lines[:4], separator)]
     if len(header) < 4:
-        raise _cut_header(source)
+        raise cut_short(source.path, "it ends inside its header")
     return layout_groups(make_layout(source, separator, 4, header[1], header[2]))
 
 
@@ -65,7 +68,7 @@ def catman(source: TextFile) -> list[Group]:
         (n for n, cells in rows[2:] if {kind_of(c.strip()) for c in cells} - {"empty"} == {"number"}), None
     )
     if skip is None:
-        raise _cut_header(source)
+        raise cut_short(source.path, "it ends inside its header")
     header = [[cell.strip() for cell in cells] for n, cells in rows if n < skip]
     layout = make_layout(source, separator, skip, header[0], header[1])
     _check_length(source, skip, int(settings.get("MAXLINES", 0)))
@@ -77,7 +80,7 @@ def catman(source: TextFile) -> list[Group]:
     def rate(column: Column) -> float | None:
         step, _, unit = told("dt", column).partition(" ")
         seconds = units.factor(unit, "s")
-        return stated_rate(step, seconds) if seconds and kind_of(step) == "number" else None
+        return printed_rate(step, seconds) if seconds and kind_of(step) == "number" else None
 
     groups: dict[tuple[float | None, str], list[Column]] = {}
     for column in layout.columns:
@@ -100,7 +103,7 @@ def lvm(source: TextFile) -> list[Group]:
     skip = 0
     while "X_Value" not in told:
         if skip == len(source.lines):
-            raise _cut_header(source)
+            raise cut_short(source.path, "it ends inside its header")
         cells = [cell.strip() for cell in f"{source.lines[skip]}{separator}".split(separator)]
         told[cells[0]], skip = cells, skip + 1
     if any(cell not in ("", "Time") for cell in told.get("X_Dimension", [])[1:]):
@@ -129,7 +132,7 @@ def lvm(source: TextFile) -> list[Group]:
         # A segment's header has a word in the first cell, where a row of samples has a time or nothing.
         table = body_group(Body(layout, channels, clock, notes=r"^[A-Za-z*]", spacers=True))
         start = moment(f"{of('Date', channels[0])} {of('Time', channels[0])}")
-        rate = stated_rate(step) if kind_of(step) == "number" else None
+        rate = printed_rate(step) if kind_of(step) == "number" else None
         if clock is None and rate:
             table = replace(table, starts=_segments(source, separator, channels[0], rate, table.starts))
         tables.append(replace(table, rate=rate, start=start))
@@ -155,24 +158,11 @@ def _segments(
                 found.append((rows, moment(f"{told.get('Date')} {told.get('Time')}"), offset))
             elif len(cells := line.rstrip("\n").split(separator)) > column.index:
                 told[cells[0]] = cells[column.index]
-    if not found:
-        return default
-    starts, time = [(0, found[0][2])], found[0][2]
-    for (row, began, offset), (next_row, next_began, next_offset) in pairwise(found):
-        apart = ((next_began - began).total_seconds() if began and next_began else 0) + next_offset - offset
-        length, time = (next_row - row) / rate, time + apart
-        if apart and row < next_row < rows and abs(apart - length) > max(0.5 / rate, 1e-3 * length):
-            starts.append((next_row, time))
-    return tuple(starts)
+    found = [mark for mark in found if mark[0] < rows]
+    return paused(found, rate) if found else default
 
 
 def _check_length(source: TextFile, skip: int, claimed: int) -> None:
     found = sum(block.count(b"\n") + (not block.endswith(b"\n")) for block in source.blocks(skip))
     if found < claimed:
-        raise StrainwiseError(
-            f"{source.path} is cut short: its header claims {claimed} rows, not {found}. Copy it again."
-        )
-
-
-def _cut_header(source: TextFile) -> StrainwiseError:
-    return StrainwiseError(f"{source.path} is cut short: it ends inside its header. Copy or export it again.")
+        raise cut_short(source.path, f"its header claims {claimed} rows, not {found}")

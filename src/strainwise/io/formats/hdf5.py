@@ -1,6 +1,7 @@
 """HDF5, through h5py. Nested groups give names such as `rig/force`."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +9,20 @@ import h5py
 import numpy as np
 
 from strainwise.errors import StrainwiseError
-from strainwise.io.formats.tree import MAX_DEPTH, Leaf, tree_groups
+from strainwise.io.formats.tree import MAX_DEPTH, Leaf, Tree
 from strainwise.io.group import Group
 
 
-def groups(path: Path, joint: str = "/") -> Iterator[list[Group]]:
+def groups(path: Path) -> Iterator[list[Group]]:
+    with opened_tree(path) as tree:
+        yield tree.groups("/")
+
+
+@contextmanager
+def opened_tree(path: Path) -> Iterator[Tree]:
     with h5py.File(path, "r") as file:
-        leaves: list[Leaf] = []
-        facts: dict[tuple[str, ...], dict[str, Any]] = {(): _attributes(file)}
+        tree = Tree(facts={(): _attributes(file)})
+        facts = tree.facts
 
         # This visits each object once and follows no link to another file.
         def visit(name: str, item: Any) -> None:
@@ -27,6 +34,8 @@ def groups(path: Path, joint: str = "/") -> Iterator[list[Group]]:
             own = _attributes(item)
             if isinstance(item, h5py.Group):
                 facts[place] = own
+            elif "MATLAB_object_decode" in own:
+                tree.objects[place] = own.get("MATLAB_class", "object")
             elif not isinstance(item, h5py.Dataset) or not item.size or item.external or item.is_virtual:
                 return
             elif own.get("MATLAB_class") == "char":
@@ -37,11 +46,11 @@ def groups(path: Path, joint: str = "/") -> Iterator[list[Group]]:
                 raise StrainwiseError(
                     f"{path}: {name!r} claims more samples than the file holds. Export it again."
                 )
-            elif "MATLAB_object_decode" not in own and "MATLAB_empty" not in own:
-                leaves.append(Leaf(place, item, own))
+            elif "MATLAB_empty" not in own:
+                tree.leaves.append(Leaf(place, item, own))
 
         file.visititems(visit)
-        yield tree_groups(leaves, facts, joint)
+        yield tree
 
 
 def _attributes(item: Any) -> dict[str, Any]:

@@ -4,24 +4,25 @@ import logging
 import re
 import struct
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from strainwise.errors import StrainwiseError, needs_extra
+from strainwise.errors import needs_extra
+from strainwise.io.formats import cut_short
 from strainwise.io.group import TIME, Array, Group, distinct, sliced
 from strainwise.io.headings import clean_unit
 
 _TIME_MASTER = 1
+_ALL_INVALID = 1
 
 
 def groups(path: Path) -> Iterator[list[Group]]:
     with needs_extra("mdf", f"Reading {path.name}"):
         from asammdf import MDF
-    logging.getLogger("asammdf").setLevel(
-        logging.CRITICAL
-    )  # It logs tracebacks for the errors that it raises.
+    logging.getLogger("asammdf").setLevel(logging.CRITICAL)  # It logs the errors that it also raises.
     _check_whole(path)
     with path.open("rb") as raw, MDF(raw) as file:
         places = [
@@ -55,6 +56,8 @@ def _group(file: Any, g: int, channels: dict[str, int], path: Path) -> Group:
         count = rows.stop - rows.start
         if name == TIME:
             values = file.get_master(g, record_offset=rows.start, record_count=count)
+        elif getattr(group.channels[channels[name]], "flags", 0) & _ALL_INVALID:
+            values = np.full(count, np.nan)
         else:
             found = signal(name, rows.start, count)
             values = found.samples
@@ -63,18 +66,35 @@ def _group(file: Any, g: int, channels: dict[str, int], path: Path) -> Group:
             if found.invalidation_bits is not None:
                 values = np.where(found.invalidation_bits, np.nan, values)
         if len(values) != count:
-            raise StrainwiseError(f"{path} is cut short: its header claims more samples. Copy it again.")
+            raise cut_short(path, "its header claims more samples")
         return np.asarray(values)
 
+    def is_numeric(name: str, first: Any) -> bool:
+        conversion = group.channels[channels[name]].conversion
+        return first.samples.ndim == 1 and (first.samples.dtype.kind in "fiub" or _gives_numbers(conversion))
+
     firsts = {name: signal(name, 0, 1) for name in channels}
-    units = {
-        n: clean_unit(s.unit)
-        for n, s in firsts.items()
-        if s.samples.dtype.kind in "fiub" and s.samples.ndim == 1
-    }
+    units = {name: clean_unit(first.unit) for name, first in firsts.items() if is_numeric(name, first)}
     skipped = {name: "is not one number a sample" for name in channels if name not in units}
     load = sliced(group.channel_group.cycles_nr, take)
-    return Group(units, load, timed=master is not None, start=file.header.start_time, skipped=skipped)
+    return Group(units, load, timed=master is not None, start=_start(file), skipped=skipped)
+
+
+def _gives_numbers(conversion: Any) -> bool:
+    """A table of words for some raw values, such as "sensor fault", may scale all others."""
+    blocks = getattr(conversion, "referenced_blocks", None) or {}
+    return any(hasattr(block, "convert") for block in blocks.values())
+
+
+def _start(file: Any) -> datetime | None:
+    """MDF 3 may give only a local time as text. asammdf would take the reader's zone, or the present time."""
+    header = file.header
+    if file.version >= "4" or getattr(header, "abs_time", 0):
+        return header.start_time  # type: ignore[no-any-return]
+    try:
+        return datetime.strptime((header.date + header.time).decode(), "%d:%m:%Y%H:%M:%S")
+    except ValueError:
+        return None
 
 
 def _number(value: Any) -> float:
@@ -97,5 +117,5 @@ def _check_whole(path: Path) -> None:
             file.seek(min(position, size))
             mark, length, links = struct.unpack("<2s6xQQ", file.read(24).ljust(24, b"\0"))
             if mark != b"##" or position + length > size or 24 + 8 * links > length:
-                raise StrainwiseError(f"{path} is cut short or damaged. Copy or export it again.")
+                raise cut_short(path, "a block lies beyond its end")
             waiting += struct.unpack(f"<{links}Q", file.read(8 * links))

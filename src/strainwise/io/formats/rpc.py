@@ -11,6 +11,7 @@ import numpy as np
 
 from strainwise.errors import StrainwiseError, warn
 from strainwise.io.clock import stated_rate
+from strainwise.io.formats import cut_short
 from strainwise.io.group import MAX_CHANNELS, Array, Group, distinct, sliced
 from strainwise.io.headings import clean_unit
 from strainwise.recording import Recording
@@ -29,7 +30,7 @@ def groups(path: Path) -> Iterator[list[Group]]:
         header = _records(file.read(3 * _RECORD))
         offset = _count(header, "NUM_HEADER_BLOCKS", path) * _BLOCK
         if not 3 * _RECORD < _count(header, "NUM_PARAMS", path) * _RECORD <= offset <= min(size, 1 << 25):
-            raise _damaged(path, "its header is incomplete")
+            raise cut_short(path, "its header is incomplete")
         header |= _records(file.read((int(header["NUM_PARAMS"]) - 3) * _RECORD))
         kind = header.get("DATA_TYPE", "SHORT_INTEGER")
         if (
@@ -40,15 +41,27 @@ def groups(path: Path) -> Iterator[list[Group]]:
             raise StrainwiseError(f"{path} is not a binary time history. Export it from RPC as one.")
         dtype = np.dtype(_ORDERS[header["FORMAT"]] + _TYPES[kind])
         count, group = _count(header, "CHANNELS", path), _count(header, "PTS_PER_GROUP", path)
-        length = _count(header, "FRAMES", path) * _count(header, "PTS_PER_FRAME", path)
-        # The last channel's padding need not be there.
-        groups = math.ceil(length / group)
-        needed = offset + ((groups * count - 1) * group + length - (groups - 1) * group) * dtype.itemsize
-        if needed > size or count > MAX_CHANNELS:
-            raise _damaged(path, f"its header claims {needed} bytes, and it holds {size}")
+        frame = _count(header, "PTS_PER_FRAME", path)
+        length = _count(header, "FRAMES", path) * frame
+
+        def needed(length: int, width: int = dtype.itemsize) -> int:
+            """The bytes up to the last channel's last sample. The padding after it need not be there."""
+            return offset + (math.ceil(length / group) * (count - 1) * group + length) * width
+
+        if needed(length) > size or count > MAX_CHANNELS:
+            raise cut_short(path, f"its header claims {needed(length)} bytes, and it holds {size}")
+        if "DATA_TYPE" not in header and size >= needed(math.ceil(length / group) * group, 4):
+            raise cut_short(
+                path, "it has the size of floating-point samples, but its header has no DATA_TYPE"
+            )
+        if header.get("PARTITIONS", "1") not in ("", "0", "1") and length > group:
+            raise StrainwiseError(
+                f"{path} has {header['PARTITIONS']} PARTITIONS, so the order of its samples is not known. "
+                "Save it from RPC with one partition."
+            )
         if "SAMPLES" in header:  # Some writers note where the padding of the last frame begins.
             if _count(header, "SAMPLES", path) > length:
-                raise _damaged(path, "its header claims more samples than its frames hold")
+                raise cut_short(path, "its header claims more samples than its frames hold")
             length = int(header["SAMPLES"])
         numbers = range(1, count + 1)
         names = distinct(header.get(f"DESC.CHAN_{n}") or f"channel_{n}" for n in numbers)
@@ -63,9 +76,18 @@ def groups(path: Path) -> Iterator[list[Group]]:
             values = values[rows.start - first * group : rows.stop - first * group]
             return values if kind == "FLOATING_POINT" else values * _scale(header, places[name], path)
 
+        if header.get("HALF_FRAMES") == "1":
+            # FRAMES may or may not count the two halves. If it does, only padding follows, which is constant.
+            room = "SAMPLES" not in header and needed(length + frame) <= size
+            length += frame * (
+                room and any(np.ptp(take(name, slice(length, length + frame))) > 0 for name in names)
+            )
+            warn(
+                f"{path.name} has HALF_FRAMES: RPC added {frame // 2} samples at each end. They are read too."
+            )
         units = {name: clean_unit(header.get(f"UNITS.CHAN_{n}")) for name, n in places.items()}
         if (rate := stated_rate(header.get("DELTA_T", "0"))) is None:
-            raise _damaged(path, "its header gives no time step")
+            raise cut_short(path, "its header gives no time step")
         yield [Group(units, sliced(length, take), rate)]
 
 
@@ -79,7 +101,7 @@ def _records(raw: bytes) -> dict[str, str]:
 def _count(header: dict[str, str], key: str, path: Path) -> int:
     value = header.get(key, "")
     if not (value.isascii() and value.isdigit() and int(value) > 0):
-        raise _damaged(path, f"its header has {value!r} for {key}")
+        raise cut_short(path, f"its header has {value!r} for {key}")
     return int(value)
 
 
@@ -87,11 +109,7 @@ def _scale(header: dict[str, str], number: int, path: Path) -> float:
     with suppress(KeyError, ValueError):
         if abs(scale := float(header[f"SCALE.CHAN_{number}"])) < 1e300:
             return scale
-    raise _damaged(path, f"its header gives no scale for channel {number}")
-
-
-def _damaged(path: Path, why: str) -> StrainwiseError:
-    return StrainwiseError(f"{path} is cut short or damaged: {why}. Copy or export it again.")
+    raise cut_short(path, f"its header gives no scale for channel {number}")
 
 
 def write(pieces: Iterator[Recording], path: Path, *, int16: bool, drive: bool) -> None:

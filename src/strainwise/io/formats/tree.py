@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,9 @@ from strainwise.io.clock import stated_rate
 from strainwise.io.group import MAX_CHANNELS, TIME, Array, Group, sliced
 from strainwise.io.headings import Column, clean_unit, find_clocks
 
+Place = tuple[str, ...]
+"""The names of the groups round an item, and its own."""
+
 MAX_DEPTH = 32
 _RATE = re.compile(r"(fs|sr|srate|fsamp|(sample|sampling)(rate|freq|frequency)|abtastrate)(hz)?|ratehz|rate")
 _STEP = re.compile(r"dt|ts|deltat|timestep|(sample|sampling)(time|period|interval)|wfincrement")
@@ -21,9 +25,9 @@ _STEP = re.compile(r"dt|ts|deltat|timestep|(sample|sampling)(time|period|interva
 
 @dataclass(frozen=True, eq=False)
 class Leaf:
-    """A numeric array that can be sliced, in memory or on disk. `place` names the groups round it, and it."""
+    """A numeric array that can be sliced, in memory or on disk."""
 
-    place: tuple[str, ...]
+    place: Place
     data: Any
     facts: Mapping[str, Any] = field(default_factory=dict)
 
@@ -40,34 +44,50 @@ class _Series:
         return int(self.leaf.data.shape[self.axis])
 
     def take(self, rows: slice) -> Array:
-        data = self.leaf.data
-        if isinstance(self.index, str):
-            return np.asarray(data[rows][self.index])
-        where = tuple(
+        data, own = self.leaf.data, self.leaf.facts
+        where = (
             rows if axis == self.axis else (self.index or 0) if size > 1 else 0
             for axis, size in enumerate(data.shape)
         )
-        return np.asarray(data[where])
+        values = np.asarray(data[rows][self.index] if isinstance(self.index, str) else data[tuple(where)])
+        if "_FillValue" in own:
+            values = np.where(values == own["_FillValue"], np.nan, values)
+        if "scale_factor" in own or "add_offset" in own:
+            values = values * float(own.get("scale_factor", 1)) + float(own.get("add_offset", 0))
+        return values
 
 
-def tree_groups(
-    leaves: list[Leaf], facts: Mapping[tuple[str, ...], Mapping[str, Any]], joint: str
+@dataclass
+class Tree:
+    """A file's arrays, each group's single numbers and texts, and the class of each MATLAB object."""
+
+    leaves: list[Leaf] = field(default_factory=list)
+    facts: dict[Place, dict[str, Any]] = field(default_factory=dict)
+    objects: dict[Place, str] = field(default_factory=dict)
+
+    def groups(self, joint: str) -> list[Group]:
+        """The channels, named by their places joined by `joint`."""
+        skipped = {joint.join(place): f"is a MATLAB {kind}" for place, kind in self.objects.items()}
+        return _groups(self.leaves, self.facts, joint, skipped)
+
+
+def _groups(
+    leaves: list[Leaf], facts: Mapping[Place, Mapping[str, Any]], joint: str, skipped: dict[str, str]
 ) -> list[Group]:
-    """`facts` holds each group's single numbers and texts. Names are places joined by `joint`."""
-    skipped: dict[str, str] = {}
     series = [each for leaf in leaves for each in _series(leaf, joint, skipped)]
     if len(series) > MAX_CHANNELS:
         raise StrainwiseError(
             f"The file holds over {MAX_CHANNELS} arrays. Export the channels that you need."
         )
-    alike: dict[tuple[tuple[str, ...], int], list[_Series]] = {}
+    alike: dict[tuple[Place, int], list[_Series]] = {}
     for each in series:
         alike.setdefault((each.leaf.place[:-1], each.length), []).append(each)
     clocks = {key: _clock(members) for key, members in alike.items()}
     skipped |= {clock[0].name: "is a clock" for clock in clocks.values() if clock}
+    skipped |= {each.name: "is a clock" for each in series if each.leaf.data.dtype.kind == "M"}
 
     # A rate that a group states is for the group's longest arrays. Others may be summaries or settings.
-    longest: Counter[tuple[str, ...]] = Counter()
+    longest: Counter[Place] = Counter()
     for group, length in alike:
         for outer in _outward(group):
             longest[outer] = max(longest[outer], length)
@@ -91,12 +111,11 @@ def tree_groups(
 
     most = max((length for _, _, length in groups), default=0)
     any_clock = any(clock or rate for clock, rate, _ in groups)
-    tables = []
+    found = []
     for (clock, rate, length), members in groups.items():
-        table = _group(members, clock, rate, facts)
         minor = not (clock or rate) and length < most and (any_clock or length < most / 100)
-        tables.append(replace(table, minor=minor))
-    return [*tables, Group({}, skipped=skipped)]
+        found.append(replace(_group(members, clock, rate, facts), minor=minor))
+    return [*found, Group({}, skipped=skipped)]
 
 
 def _group(
@@ -108,20 +127,19 @@ def _group(
         if name == TIME and clock:
             ticks = clock[0].take(rows)
             return ticks if clock[1].seconds == 1 else ticks / (1 / clock[1].seconds)
-        values, own = named[name].take(rows), named[name].leaf.facts
-        if "_FillValue" in own:
-            values = np.where(values == own["_FillValue"], np.nan, values)
-        if "scale_factor" in own or "add_offset" in own:
-            values = values * float(own.get("scale_factor", 1)) + float(own.get("add_offset", 0))
-        return values
+        return named[name].take(rows)
 
     found = {}
     for name, each in named.items():
-        group = each.leaf.place[:-1]
-        alone = sum(other.leaf.place[:-1] == group for other in members[:50]) == 1
-        found[name] = _unit(each.leaf.facts) or (_unit(facts.get(group, {})) if alone and group else None)
-    return Group(
-        found, sliced(members[0].length, take), rate, timed=bool(clock), bare=bool(clock and clock[1].bare)
+        outer = each.leaf.place[:-1]
+        alone = sum(other.leaf.place[:-1] == outer for other in members[:50]) == 1
+        found[name] = _unit(each.leaf.facts) or (_unit(facts.get(outer, {})) if alone and outer else None)
+    group = Group(found, sliced(members[0].length, take), rate)
+    if clock is None:
+        return group
+    utc = clock[1].kind == "stamp" and clock[0].leaf.facts.get("utc") is True
+    return replace(
+        group, timed=True, bare=clock[1].bare, start=datetime(1970, 1, 2, tzinfo=UTC) if utc else None
     )
 
 
@@ -132,7 +150,7 @@ def _series(leaf: Leaf, joint: str, skipped: dict[str, str]) -> Iterator[_Series
     if dtype.names and len(shape) == 1 and sizes and sizes[0]:
         for key in (key for key in dtype.names if dtype[key].kind in "fiu"):
             yield _Series(replace(leaf, place=(*leaf.place, key)), f"{name}{joint}{key}", 0, key)
-    elif dtype.kind not in "fiub":
+    elif dtype.kind not in "fiubM":
         skipped[name] = "is not numeric"
     elif len(sizes) == 1 and sizes[0]:
         yield _Series(leaf, name, shape.index(sizes[0]))
@@ -147,13 +165,14 @@ def _series(leaf: Leaf, joint: str, skipped: dict[str, str]) -> Iterator[_Series
 def _clock(members: list[_Series]) -> tuple[_Series, Column] | None:
     vectors = [each for each in members if not isinstance(each.index, int)]
     columns = [
-        Column(i, each.leaf.place[-1], _unit(each.leaf.facts), "number") for i, each in enumerate(vectors)
+        Column(i, leaf.place[-1], _unit(leaf.facts), "stamp" if leaf.data.dtype.kind == "M" else "number")
+        for i, leaf in enumerate(each.leaf for each in vectors)
     ]
     found = find_clocks(columns, lambda column: vectors[column.index].take(slice(0, 150)).astype(float))
     return (vectors[found[0].index], found[0]) if len(found) == 1 else None
 
 
-def _outward(group: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+def _outward(group: Place) -> Iterator[Place]:
     return (group[:depth] for depth in range(len(group), -1, -1))
 
 

@@ -8,12 +8,11 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
-from strainwise.io.group import TIME, Array, Block, Group
+from strainwise.io.group import CATMAN_NO_VALUE, TIME, Array, Block, Group
 from strainwise.io.headings import Column, counts_rows, find_clocks, time_unit
 from strainwise.io.text.cells import DATE, day_first, daytimes, moment, numbers, timestamps, zone_of
 from strainwise.io.text.layout import Layout
 from strainwise.io.text.rows import LINE, Body
-from strainwise.io.values import CATMAN_NO_VALUE
 
 _DAY = 86_400.0
 
@@ -23,6 +22,7 @@ def layout_groups(layout: Layout) -> list[Group]:
     sample = partial(_sample, layout)
     clocks = find_clocks(layout.columns, sample)
     skipped = {c.name: "holds text" for c in layout.columns if c.kind == "text" and not c.unnamed}
+    skipped |= {c.name: "holds settings beside the samples" for c in layout.columns if c.kind == "settings"}
     skipped |= {
         c.name: "is a clock" for c in layout.columns if c in clocks or c.kind in ("stamp", "date", "daytime")
     }
@@ -68,8 +68,13 @@ def body_group(body: Body, catman: bool = False) -> Group:
     if times is None:
         return Group(units, load)
     clock = times.clock
-    doubtful = clock.unnamed and (
-        all(cell.isdigit() for cell in body.layout.cells(clock)) or counts_rows(_sample(body.layout, clock))
+    doubtful = (
+        clock.unnamed
+        and clock.bare
+        and (
+            all(cell.isdigit() for cell in body.layout.cells(clock))
+            or counts_rows(_sample(body.layout, clock))
+        )
     )
     return Group(units, load, timed=True, bare=clock.bare, doubtful=doubtful, start=times.start())
 

@@ -4,11 +4,11 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise, takewhile
 from statistics import multimode
 
-from strainwise.errors import StrainwiseError
+from strainwise.errors import StrainwiseError, warn
 from strainwise.io.group import MAX_CHANNELS, distinct
 from strainwise.io.headings import (
     Column,
@@ -26,6 +26,10 @@ from strainwise.io.text.lines import HEAD_LINES, SPACES, Row, TextFile, split_ro
 _VALUES = ("number", "stamp", "date", "daytime")
 
 
+class NoSamplesError(StrainwiseError):
+    """The text holds no table of numbers."""
+
+
 @dataclass(frozen=True)
 class Layout:
     """`sample` holds the first data rows, and `marks` the decimal mark of each column that shows one."""
@@ -41,12 +45,12 @@ class Layout:
         return _column(self.sample, column.index)
 
 
-def find_layout(source: TextFile) -> Layout:
-    separator = _separator(source)
+def find_layout(source: TextFile, separator: str | None = None) -> Layout:
+    separator = separator or _separator(source)
     rows = [row for row in split_rows(source.lines, separator) if any(row[1])]
     recent = [cells for _, cells in rows[-40:] if _has_value(cells)][-9:]
     if not recent:
-        raise StrainwiseError(
+        raise NoSamplesError(
             f"{source.path} holds no samples: there is no row of numbers in its first {HEAD_LINES} lines. "
             "Check that it is a recording, and export it again."
         )
@@ -61,7 +65,7 @@ def find_layout(source: TextFile) -> Layout:
         if is_data[-4:] == [True] * 4:
             break
     if not any(is_data):
-        raise StrainwiseError(f"{source.path} holds no column of numbers. Check that it is a recording.")
+        raise NoSamplesError(f"{source.path} holds no column of numbers. Check that it is a recording.")
     first = next((i for i, pair in enumerate(pairwise(is_data)) if all(pair)), is_data.index(True))
     if is_data[first + 1 :][:1] == [True] and _numbers_columns(rows[first][1], recent):
         is_data[first], first = False, first + 1
@@ -74,6 +78,11 @@ def find_layout(source: TextFile) -> Layout:
                 "names with spaces, or separate the columns by tabs."
             )
         at, names, units = -1, [], None  # A title.
+    if at >= 0 and _may_be_prose(source.lines[rows[at][0] - 1], names, units, separator):
+        warn(
+            f"{source.path.name}: the comment on line {rows[at][0]} has a word for each column, and is "
+            "read as their names. If it is only a comment, delete it. If not, delete its first sign."
+        )
     first = is_data.index(True, at + 1)
     if at < 0:  # A short row of numbers above a table without a header is a setting.
         first = next(
@@ -104,6 +113,7 @@ def make_layout(
         Column(i, title, unit, _kind(_column(sample, i)), unnamed=not name)
         for i, (title, (name, unit)) in enumerate(zip(titles, found, strict=True))
     ]
+    columns = _with_settings(columns, sample[-1])
     numeric = {c: _column(sample, c.index) for c in columns if c.kind == "number"}
     shown = {column: decimal_mark(cells) for column, cells in numeric.items()}
     usual = Counter(filter(None, shown.values())).most_common(1)
@@ -114,6 +124,23 @@ def make_layout(
         elif any("." in cell or "," in cell for cell in cells):
             marks[column.index] = settled_mark(cells, column, source)
     return Layout(source, separator, skip, columns, sample, marks)
+
+
+def _with_settings(columns: list[Column], last: list[str]) -> list[Column]:
+    """Oscilloscopes list settings beside the samples: a short column of words, then short ones of values."""
+    found: list[Column] = []
+    for column in columns:
+        before = found[-1] if found else None
+        apart = column.unnamed or (before is not None and before.unnamed and before.kind == "empty")
+        opens = apart and column.kind == "text"
+        goes_on = (
+            before is not None
+            and before.kind == "settings"
+            and (column.kind != "empty" or not column.unnamed)
+        )
+        short = not any(last[column.index : column.index + 1]) and time_unit(column.name, column.unit) is None
+        found.append(replace(column, kind="settings") if short and (opens or goes_on) else column)
+    return found
 
 
 def settled_mark(cells: list[str], column: Column, source: TextFile) -> str:
@@ -196,6 +223,19 @@ def _numbers_columns(cells: list[str], recent: list[list[str]]) -> bool:
     return named == [str(i) for i in range(len(named))] and len(cells) > 1 and not whole
 
 
+def _may_be_prose(line: str, names: list[str], units: list[str] | None, separator: str) -> bool:
+    """NumPy writes names as a comment. A time column, a unit or the separator tells them from a sentence."""
+    if (
+        not line.startswith(("#", "%"))
+        or units
+        or any(split_unit(n)[1] or time_unit(n, None) is not None for n in names)
+    ):
+        return False
+    return (
+        ("\t" not in line and len(names) > 1) if separator == SPACES else any(" " in name for name in names)
+    )
+
+
 def _headings(source: TextFile, row: Row, separator: str, kinds: dict[int, Kind]) -> list[str]:
     number, cells = row
     if separator == SPACES:
@@ -207,6 +247,11 @@ def _headings(source: TextFile, row: Row, separator: str, kinds: dict[int, Kind]
         cells = next((c for c in (spaced, words, bracketed) if len(c) == width), words)
         if len(cells) == width - 1 and (kinds.get(0), kinds.get(1)) == ("date", "daytime"):
             cells = ["date", *cells]
+        loose = any(not re.search(r"[\w%°-]", cell) or cell.endswith((":", "=")) for cell in cells)
+        if source.lines[number - 1].startswith(("#", "%")) and (
+            loose or 0 < sum(map(str.isdigit, cells)) < len(cells) - 1
+        ):
+            return [""]  # A sentence, or settings.
         return [cell.strip('"') for cell in cells]
     return [re.sub(r"^[#%] *(?=\S)", "", cells[0]), *cells[1:]]
 
@@ -226,7 +271,9 @@ def _header(
         return 2 * sum(known) >= len(known) > 0 or (bool(known) and cells[0] in ("s", "ms", "sec"))
 
     def names_time(cells: list[str]) -> bool:
-        return any(time_unit(*split_unit(c)) is not None and not is_unit(c) for c in cells[:50])
+        return any(
+            time_unit(*split_unit(c)) is not None and not is_unit(clean_unit(c) or "") for c in cells[:50]
+        )
 
     full = [(i, c) for i, c in above if len(c) > max(kinds) and 2 * len(under(c)) > len(kinds) - (not c[0])]
     worded = [(i, c) for i, c in full if not _has_value(under(c)) or (i == above[-1][0] and names_time(c))]

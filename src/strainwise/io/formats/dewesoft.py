@@ -1,0 +1,74 @@
+"""Dewesoft, through dwdatareader, which wraps the maker's own library."""
+
+import atexit
+import locale
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from strainwise.errors import StrainwiseError, needs_extra
+from strainwise.io.group import TIME, Array, Group, sliced
+from strainwise.io.headings import clean_unit
+
+
+def groups(path: Path) -> Iterator[list[Group]]:
+    if sys.platform not in ("linux", "win32"):
+        raise StrainwiseError(
+            f"Dewesoft's library runs only on Linux and Windows. Export {path} as MDF or CSV."
+        )
+    with needs_extra("dewesoft", f"Reading {path.name}"):
+        import dwdatareader as dw
+
+    with _same_locale():
+        file = dw.DWFile(str(path))
+    atexit.unregister(file.close)  # That would keep every file's object until the process ends.
+    try:
+        alike: dict[object, dict[str, Any]] = {}
+        skipped = {}
+        with _same_locale():
+            for name, channel in file.items():
+                try:
+                    if type(channel) is not dw.DWChannel or channel.array_size != 1:
+                        skipped[name] = "is not one number a sample"
+                    elif (length := channel.number_of_samples) < 2:
+                        skipped[name] = "is not a time history"
+                    else:
+                        next(channel.series_generator(1))  # Only reading shows whether the library can.
+                        # A channel without a rate has times of its own.
+                        alike.setdefault((length, channel.sample_rate or name), {})[name] = channel
+                except dw.DWError:
+                    skipped[name] = "is a CAN signal or another kind that Dewesoft's library does not read"
+            found = [_group(members, file.info.start_measure_time) for members in alike.values()]
+        yield [*found, Group({}, skipped=skipped)]
+    finally:
+        with _same_locale():
+            file.close()
+
+
+def _group(members: dict[str, Any], start: Any) -> Group:
+    first = next(iter(members.values()))
+    rate, whole = first.sample_rate, lru_cache(1)(first.scaled)
+
+    def take(name: str, rows: slice) -> Array:
+        channel, part = (first, 0) if name == TIME else (members[name], 1)
+        with _same_locale():
+            if rate:  # The library finds the first row as int(time * rate).
+                return channel.scaled((rows.start + 0.5) / rate, count=rows.stop - rows.start)[part]  # type: ignore[no-any-return]
+            return whole()[part][rows]  # type: ignore[no-any-return]
+
+    # The times count even at a stated rate: a file that was stored on triggers has gaps.
+    units = {name: clean_unit(channel.unit) for name, channel in members.items()}
+    return Group(units, sliced(first.number_of_samples, take), timed=True, start=start)
+
+
+@contextmanager
+def _same_locale() -> Iterator[None]:
+    """The library sets the whole process to the C locale."""
+    before = locale.setlocale(locale.LC_ALL)
+    try:
+        yield
+    finally:
+        locale.setlocale(locale.LC_ALL, before)
