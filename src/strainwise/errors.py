@@ -4,6 +4,7 @@ import difflib
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 
 class StrainwiseError(ValueError):
@@ -15,6 +16,7 @@ class StrainwiseWarning(UserWarning):
 
 
 _on_command_line = False
+_collected: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
 @contextmanager
@@ -36,8 +38,28 @@ def option(name: str, value: object = None) -> str:
     return " ".join([f"--{name.replace('_', '-')}", *map(str, words)])
 
 
+def on_command_line() -> bool:
+    return _on_command_line
+
+
 def warn(message: str) -> None:
-    warnings.warn(message, StrainwiseWarning, stacklevel=3)
+    if (messages := _collected.get()) is not None:
+        messages.append(message)
+    else:
+        warnings.warn(message, StrainwiseWarning, stacklevel=3)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Yield a list that takes this thread's warnings, in place of their being shown.
+
+    Python's own `catch_warnings` would take those of all threads.
+    """
+    token = _collected.set(messages := list[str]())
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)
 
 
 def nearest(name: str, known: Iterable[str]) -> str:
@@ -56,7 +78,7 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise StrainwiseError(
-            f"{purpose} needs the '{extra}' extra. In the Strainwise folder, run: pip install '.[{extra}]'"
+            f"{purpose} needs the '{extra}' extra. In the Strainwise folder, run: pip install \".[{extra}]\""
         ) from error
 
 

@@ -10,5 +10,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def jit(**options: Any) -> Callable[[Function], Function]:
     """Compile on first use, cache on disk and release the interpreter lock."""
-    compiler = numba.njit(**{"cache": True, "nogil": True, "error_model": "numpy", **options})
-    return cast(Callable[[Function], Function], compiler)
+    options = {"cache": True, "nogil": True, "error_model": "numpy", **options}
+
+    def compiled(function: Function) -> Function:
+        try:
+            return cast(Function, numba.njit(**options)(function))
+        except RuntimeError:  # Numba found no folder that it may write to, so each process compiles anew.
+            return cast(Function, numba.njit(**options | {"cache": False})(function))
+
+    return compiled

@@ -41,7 +41,7 @@ def write(path: PathLike, kind: str, description: Mapping[str, Any], arrays: Arr
     content = {"format_version": FORMAT_VERSION, "kind": kind, "description": description}
     # A single metadata entry: safetensors orders several at random, and equal models should be equal files.
     header = json.dumps({**content, "sha256": _digest(kind, description, arrays)})
-    with atomic(spare_recordings(path)) as scratch:
+    with atomic(spare_recordings(path, suffix=".model")) as scratch:
         scratch.write_bytes(save(arrays, metadata={"strainwise": header}))
 
 

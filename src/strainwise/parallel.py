@@ -1,18 +1,21 @@
 """Map a function over items in this process, on local Dask workers or on a Dask scheduler."""
 
 import logging
-import warnings
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextvars import copy_context
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from strainwise.errors import StrainwiseError, StrainwiseWarning, needs_extra, warn
+from strainwise.errors import StrainwiseError, command_line, needs_extra, on_command_line, option, warn
+from strainwise.errors import collected_warnings as collected_warnings
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,7 +28,9 @@ _LOCAL = {
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
     "distributed.worker.profile.enabled": False,
 }
-_PATIENCE = 60  # seconds to wait for a scheduler's first worker
+_PATIENCE = 60.0  # seconds to wait while a scheduler has no worker
+# PyTorch has one seed and one thread count for a whole process, so a worker's threads take turns.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -36,8 +41,8 @@ class Pool:
 
     @property
     def size(self) -> int:
-        """How many items run at once."""
-        return max(1, sum(self.client.nthreads().values())) if self.client else 1
+        """How many items run at once: one on each worker."""
+        return max(1, len(self.client.nthreads())) if self.client else 1
 
     def map(
         self,
@@ -56,7 +61,7 @@ class Pool:
         if not self.client:
             yield from map(function, items) if threads == 1 else _on_threads(function, items, threads)
             return
-        from distributed import KilledWorker, wait
+        from distributed import KilledWorker
         from distributed.comm import CommClosedError
 
         waiting = iter(items)
@@ -65,10 +70,10 @@ class Pool:
             room = self.size * (3 if ordered else 1)
             while True:
                 for item in islice(waiting, room - len(running)):
-                    running.append(self.client.submit(_Call(function, item), pure=False))
+                    running.append(self.client.submit(_Call(function, item, on_command_line()), pure=False))
                 if not running:
                     return
-                done = running[0] if ordered else wait([*running], return_when="FIRST_COMPLETED").done.pop()
+                done = self._first_done([running[0]] if ordered else [*running])
                 running.remove(done)
                 result, messages = done.result()
                 for message in messages:
@@ -84,6 +89,20 @@ class Pool:
                 "The Dask scheduler has gone. Start it, and run the command again."
             ) from error
 
+    def _first_done(self, futures: list[Any]) -> Any:
+        """Dask itself would wait for ever once the last worker has gone."""
+        from distributed import wait
+
+        seen = time.monotonic()
+        while time.monotonic() - seen < _PATIENCE:
+            with suppress(TimeoutError):
+                return wait(futures, _PATIENCE / 10, return_when="FIRST_COMPLETED").done.pop()
+            if self.client.nthreads():
+                seen = time.monotonic()
+        raise StrainwiseError(
+            f"The Dask scheduler has had no worker for {_PATIENCE:g} s. Start one, and run the command again."
+        )
+
 
 def _on_threads(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
     waiting = iter(items)
@@ -92,7 +111,8 @@ def _on_threads(function: Callable[[Item], Result], items: Iterable[Item], threa
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as executor:
         while True:
             running += (
-                executor.submit(function, item) for item in islice(waiting, threads + 1 - len(running))
+                executor.submit(copy_context().run, function, item)
+                for item in islice(waiting, threads + 1 - len(running))
             )
             if not running:
                 return
@@ -105,32 +125,22 @@ class _Call:
 
     function: Callable[[Any], Any]
     item: Any
+    from_command: bool
 
     def __call__(self) -> tuple[Any, list[str]]:
-        with collected_warnings() as messages:
+        with (
+            _ONE_AT_A_TIME,
+            command_line() if self.from_command else nullcontext(),
+            collected_warnings() as messages,
+        ):
             return self.function(self.item), messages
-
-
-@contextmanager
-def collected_warnings() -> Iterator[list[str]]:
-    """Yield a list that takes the text of Strainwise's warnings, in place of their being shown."""
-    messages: list[str] = []
-    with warnings.catch_warnings():
-        show = warnings.showwarning
-        warnings.simplefilter("always", StrainwiseWarning)
-        warnings.showwarning = lambda message, category, *place: (
-            messages.append(str(message))
-            if category is StrainwiseWarning
-            else show(message, category, *place)
-        )
-        yield messages
 
 
 @contextmanager
 def pool(workers: int | None = None, scheduler: str | None = None) -> Iterator[Pool]:
     """Start `workers` local processes, or connect to `scheduler`; with neither, work runs in this process."""
     if workers is not None and scheduler:
-        raise StrainwiseError("Give --workers or --scheduler, not both.")
+        raise StrainwiseError(f"Give {option('workers')} or {option('scheduler')}, not both.")
     if workers is not None and workers < 1:
         raise StrainwiseError(f"The number of workers must be 1 or more, not {workers}.")
     if workers is None and not scheduler:

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -131,3 +132,58 @@ def test_rpc_tells_when_it_rounds_a_signal_away(offset, int16, tmp_path):
         save(offset + np.sin(np.arange(100)))
     save(offset / 100 + np.sin(np.arange(100)))
     save(np.full(100, offset + 0.1))
+
+
+@pytest.mark.parametrize(
+    ("asked", "found"),
+    [
+        (["sg*"], ["sg1", "sg2", "sg10", "sg[1]"]),
+        (["sg2", "sg?", "acc[x]"], ["sg2", "sg1", "acc[x]"]),
+        (["sg[1]"], ["sg[1]"]),
+        (["sg[1-2]"], ["sg1", "sg2"]),
+        (["acc[?]"], ["acc[x]", "acc[y]"]),
+    ],
+)
+def test_wildcards(asked, found, saved):
+    path = saved("time,sg1,sg2,sg10,sg[1],acc[x],acc[y]\n0,1,2,3,4,5,6\n1,1,2,3,4,5,6\n")
+    assert io.read(path, asked).names == io.match_channels(asked, io.read(path)) == found
+    assert io.match_channels("sg?", path, without=["sg1"]) == ["sg2"]
+    with pytest.raises(StrainwiseError, match=r"no channel 'weld\*'"):
+        io.read(path, [*asked, "weld*"])
+
+
+@pytest.mark.parametrize("rate", ["1e-6", "0", "-5", "nan"])
+def test_an_absurd_rate_is_refused_at_once(rate, sample_of, tmp_path, cli):
+    assert "is too low" in cli("convert", sample_of("plain.csv"), tmp_path / "a.csv", "--resample", rate).err
+
+
+def test_a_wrong_type_is_named(tmp_path):
+    for call in (
+        lambda: sw.read(5),
+        lambda: sw.read_events([]),
+        lambda: sw.write(np.ones(3), tmp_path / "a.csv"),
+    ):
+        with pytest.raises(StrainwiseError, match="not a value of type"):
+            call()
+
+
+def test_a_suffix_that_promises_another_format_is_refused(sample_of, tmp_path, cli):
+    run = sample_of("plain.csv")
+    for *command, name in (
+        ("sensor", "fit", run, "--inputs", "force", "--outputs", "strain", "-o", "m.fmu"),
+        ("label", run, "--labels", "x.xlsx"),
+        ("fatigue", run, "--channels", "force", "--curve", "m=3,range=100,cycles=2e6", "--report", "x.pdf"),
+    ):
+        assert "would be misnamed" in cli(*command, tmp_path / name).err
+    assert not list(tmp_path.iterdir())
+    assert io.spare_recordings(tmp_path / "rig.v2", suffix=".model") == tmp_path / "rig.v2"
+
+
+@pytest.mark.slow
+def test_info_describes_a_model(cli):
+    models = sorted((Path(__file__).parents[1] / "stored").rglob("*.model"))
+    assert len(models) >= 2
+    for path, found in zip(models, cli("info", *models, "--json").json, strict=True):
+        assert found["file"] == str(path)
+        assert "inputs" in found
+        assert repr(sw.load(path)) in cli("info", path).out

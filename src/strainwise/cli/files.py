@@ -1,7 +1,7 @@
 """`info` and `convert`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,24 +12,33 @@ if TYPE_CHECKING:
     from strainwise.dsp.quality import Quality
     from strainwise.io.overview import Overview
 
-Channels = Annotated[str | None, typer.Option(metavar="A,B", help="Only these channels.")]
+Channels = Annotated[str | None, typer.Option(metavar="A,B", help='Only these channels, such as "gauge_*".')]
 
 
 @app.command()
 def info(files: Files, channels: Channels = None, rate: Rate = None, json: Json = False) -> None:
-    """List the channels of recordings, with their units, rates, ranges and quality."""
+    """List the channels of recordings, with their units, rates and quality, or describe a model."""
+    import strainwise
     from strainwise.io import expand
-    from strainwise.io.overview import overview
+    from strainwise.io.overview import Overview, overview
     from strainwise.progress import track
 
     wanted = None if channels is None else names(channels)
-    found = [overview(path, wanted, rate=rate) for path in track(expand(files), "Reading")]
+    found: list[tuple[Path, Any]] = [
+        (path, strainwise.load(path) if _is_model(path) else overview(path, wanted, rate=rate))
+        for path in track(expand(files), "Reading")
+    ]
     if json:
-        print_json([each.as_dict() for each in found])
+        print_json(
+            [{"file": str(path)} | (getattr(each, "as_dict", None) or each.summary)() for path, each in found]
+        )
         return
-    for number, each in enumerate(found):
+    for number, (path, each) in enumerate(found):
         print(end="\n" if number else "")
-        _show(each)
+        if isinstance(each, Overview):
+            _show(each)
+        else:
+            print(f"{path}: {each!r}")
 
 
 @app.command()
@@ -59,6 +68,14 @@ def convert(
         print_json({"file": str(target)})
     else:
         say(f"Wrote {target}")
+
+
+def _is_model(path: Path) -> bool:
+    """A model is a safetensors file: the length of its header in eight bytes, then JSON."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(10)[4:] == b'\0\0\0\0{"'
 
 
 def _show(file: "Overview") -> None:

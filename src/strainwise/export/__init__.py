@@ -21,6 +21,6 @@ def export_onnx(
         from strainwise.export.sensor import sensor_graph
 
     graph, facts = classifier_graph(model) if isinstance(model, Classifier) else sensor_graph(model)
-    with atomic(spare_recordings(path), inputs) as scratch:
+    with atomic(spare_recordings(path, inputs, ".onnx")) as scratch:
         scratch.write_bytes(graph.serialised(facts))
     return facts

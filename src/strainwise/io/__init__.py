@@ -2,7 +2,7 @@
 
 from strainwise.io.headings import as_text
 from strainwise.io.passages import check_table, read_events, write_events
-from strainwise.io.reading import channel_units, read, read_pieces
+from strainwise.io.reading import channel_units, match_channels, read, read_pieces
 from strainwise.io.sources import (
     Passages,
     Source,
@@ -30,6 +30,7 @@ __all__ = [
     "check_table",
     "check_writable",
     "expand",
+    "match_channels",
     "read",
     "read_events",
     "read_pieces",

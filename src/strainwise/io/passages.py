@@ -12,8 +12,7 @@ from typing import Any
 from strainwise import units
 from strainwise.errors import StrainwiseError, warn
 from strainwise.events import BACKGROUND, COLUMNS, LABELLED, UNKNOWN, Event, Events
-from strainwise.files import PathLike, atomic, check_output
-from strainwise.io.formats import FORMATS
+from strainwise.files import PathLike, as_path, atomic, check_output, check_suffix
 from strainwise.io.headings import as_text, clean_unit, from_text, split_unit
 from strainwise.io.text.lines import Row, TextFile, split_rows
 
@@ -52,7 +51,7 @@ def read_events(path: PathLike) -> Events:
 
     Example: `sw.read_events("labels.csv").counts()`
     """
-    file = Path(path)
+    file = as_path(path, "a path")
     if not file.is_file():
         raise StrainwiseError(f"There is no passage table {file}. Check the name.")
     if file.stat().st_size > MAX_BYTES:
@@ -173,10 +172,8 @@ def _values(path: Path, key: str, cells: list[str], lines: list[int], every: lis
 
 def check_table(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Path:
     """Refuse a name that `write_events` would refuse. Call it before long work."""
-    target = check_output(path, inputs)
-    if any(known.magic and target.suffix.lower() in known.suffixes for known in FORMATS):
-        raise StrainwiseError(f"Passages are written as CSV, so {path} would be misnamed. End it in .csv.")
-    return target
+    check_suffix(path, ".csv")
+    return check_output(path, inputs)
 
 
 def write_events(events: Iterable[Event], path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
@@ -194,7 +191,9 @@ def write_events(events: Iterable[Event], path: PathLike, inputs: Iterable[PathL
         atomic(check_table(path, inputs)) as scratch,
         scratch.open("w", encoding="utf-8", newline="") as file,
     ):
-        writer = csv.writer(file, lineterminator="\n")
+        writer = csv.writer(
+            file, delimiter="\t" if Path(path).suffix.lower() == ".tsv" else ",", lineterminator="\n"
+        )
         writer.writerow(map(as_text, table.header))
         writer.writerows(map(_written, row, table.header) for row in table.rows)
 

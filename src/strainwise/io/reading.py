@@ -1,16 +1,18 @@
 """Read a recording of any format, whole or in pieces."""
 
 import math
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from itertools import chain, repeat
 from pathlib import Path
 
 import numpy as np
 
 from strainwise.errors import StrainwiseError, nearest, option, warn
-from strainwise.files import PathLike
+from strainwise.files import PathLike, as_path
 from strainwise.io.clock import Clock
 from strainwise.io.formats import opened
 from strainwise.io.group import TIME, Block, Group
@@ -21,11 +23,17 @@ from strainwise.recording import Channel, Recording, same_rate
 
 PIECE_ROWS = 1 << 19
 _PIECE_VALUES = 1 << 22
+_WILDCARD = re.compile(r"[*?\[]")
 
 
 def read(path: PathLike, channels: Sequence[str] | None = None, *, rate: float | None = None) -> Recording:
-    """Read all channels, or only those named. `rate`, in Hz, serves files without a clock."""
-    file = Path(path)
+    """Read the recording at `path`, in any known format.
+
+    `channels` names those to load, with wildcards if you like. `rate`, in Hz, serves files without a clock.
+
+    Example: `sw.read("run.csv", ["force", "gauge_*"])`
+    """
+    file = as_path(path, "a path")
     with opened(file) as groups:
         return next(assemble(groups, channels, rate, None, file.name, file))
 
@@ -37,8 +45,11 @@ def read_pieces(
     rate: float | None = None,
     rows: int = PIECE_ROWS,
 ) -> Iterator[Recording]:
-    """Read consecutive pieces of at most `rows` rows. Times count from the file's first sample."""
-    file = Path(path)
+    """As `read`, in consecutive pieces of at most `rows` rows. Times count from the file's first sample.
+
+    Example: `max(piece["force"].max() for piece in sw.io.read_pieces("long.csv", ["force"]))`
+    """
+    file = as_path(path, "a path")
     with opened(file) as groups:
         yield from assemble(groups, channels, rate, rows, file.name, file)
 
@@ -47,6 +58,43 @@ def channel_units(path: PathLike) -> dict[str, str | None]:
     """The names and units of a file's channels, without their samples."""
     with opened(Path(path)) as groups:
         return {name: unit for group in groups for name, unit in group.units.items()}
+
+
+def match_channels(
+    asked: str | Iterable[str], source: Recording | PathLike, without: Iterable[str] = ()
+) -> list[str]:
+    """The names that `asked` stands for in `source`, with each wildcard (`*`, `?`, `[1-4]`) filled in.
+
+    An exact name wins, and no wildcard takes a name in `without`. A file is opened only for a wildcard.
+
+    Example: `match_channels(["gauge_*", "force"], "run.csv", without=["gauge_9"])`
+    """
+    names = [asked] if isinstance(asked, str) else list(asked)
+    if not any(_WILDCARD.search(str(name)) for name in names):
+        return names
+    if isinstance(source, Recording):
+        return _matched(names, [Group(dict.fromkeys(source.names))], source.name, {*without})
+    with opened(Path(source)) as groups:
+        return _matched(names, groups, Path(source).name, {*without})
+
+
+def _matched(asked: list[str], groups: list[Group], file: str, without: set[str]) -> list[str]:
+    known = {name: group.minor for group in groups for name in group.units}
+    found: list[str] = []
+    for pattern in asked:
+        if pattern in known or not _WILDCARD.search(str(pattern)):
+            found.append(pattern)
+            continue
+        # Names hold brackets too, so `acc[x]*` is first tried with its brackets as they are.
+        for each in (pattern.replace("[", "[[]"), pattern):
+            if matches := [name for name in known if fnmatchcase(name, each) and name not in without]:
+                found += [name for name in matches if not known[name]] or matches
+                break
+        else:
+            raise StrainwiseError(
+                f"{file} has no channel {pattern!r}. {nearest(split_unit(pattern)[0], known)}"
+            )
+    return list(dict.fromkeys(found))
 
 
 def not_channels(path: PathLike) -> dict[str, str]:
@@ -152,7 +200,9 @@ def _chosen(groups: list[Group], channels: Sequence[str] | None, name: str) -> d
         )
     if channels is None:
         return dict.fromkeys(n for group in groups if not group.minor for n in group.units)
-    chosen = dict.fromkeys([channels] if isinstance(channels, str) else channels)
+    chosen = dict.fromkeys(
+        _matched([channels] if isinstance(channels, str) else [*channels], groups, name, set())
+    )
     if not chosen:
         raise StrainwiseError(f"Name at least one channel of {name}. {nearest('', known)}")
     for asked in (n for n in chosen if n not in known):

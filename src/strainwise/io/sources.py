@@ -8,7 +8,7 @@ from pathlib import Path
 
 from strainwise.errors import StrainwiseError
 from strainwise.events import Event, Events
-from strainwise.files import PathLike
+from strainwise.files import PathLike, as_path
 from strainwise.io.formats import format_of, named_as
 from strainwise.io.passages import read_events
 from strainwise.io.reading import read
@@ -24,7 +24,7 @@ def as_sources(given: Sources) -> list[Source]:
     several = isinstance(given, Iterable) and not isinstance(given, Recording | str)
     found: list[Source] = []
     for item in given if several else [given]:  # type: ignore[union-attr]
-        found += [item] if isinstance(item, Recording) else expand(_path(item, "a Recording"))
+        found += [item] if isinstance(item, Recording) else expand(as_path(item, "a Recording or a path"))
     return found
 
 
@@ -32,7 +32,11 @@ def as_recording(
     given: Source, channels: Sequence[str] | None = None, rate: float | None = None
 ) -> Recording:
     """A recording as it is, or the `channels` of a file."""
-    return given if isinstance(given, Recording) else read(_path(given, "a Recording"), channels, rate=rate)
+    return (
+        given
+        if isinstance(given, Recording)
+        else read(as_path(given, "a Recording or a path"), channels, rate=rate)
+    )
 
 
 def as_recordings(
@@ -48,17 +52,14 @@ def as_events(given: Passages) -> Events:
         rows = list(given)
         if all(isinstance(row, Event) for row in rows):
             return Events(rows)
-    return read_events(_path(given, "Events"))
-
-
-def _path(given: object, other: str) -> PathLike:
-    if not isinstance(given, str | os.PathLike):
-        raise StrainwiseError(f"Give {other} or a path, not a value of type {type(given).__name__}.")
-    return given
+    return read_events(as_path(given, "Events or a path"))
 
 
 def expand(patterns: PathLike | Iterable[PathLike]) -> list[Path]:
-    """The files that names, folders and glob patterns stand for: in the order given, and each once."""
+    """The files that `patterns` (names, folders, globs) stand for: in the order given, and each once.
+
+    Example: `sw.io.expand(["day1", "day2/*.csv"])`
+    """
     found: dict[Path, Path] = {}
     for pattern in [patterns] if isinstance(patterns, str | os.PathLike) else patterns:
         given = Path(pattern).expanduser()

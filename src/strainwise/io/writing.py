@@ -10,7 +10,7 @@ import numpy as np
 
 from strainwise.dsp.segments import align_pieces
 from strainwise.errors import StrainwiseError, option, warn
-from strainwise.files import PathLike, atomic, check_output
+from strainwise.files import PathLike, atomic, check_output, check_suffix
 from strainwise.io.formats import format_of, named_as
 from strainwise.io.group import Array
 from strainwise.recording import Recording, same_rate
@@ -32,13 +32,19 @@ def check_writable(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Pa
     return check_output(path, inputs)
 
 
-def spare_recordings(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Path:
-    """`check_output` for a model or a page. After `-o *.csv`, the shell makes a recording the output."""
+def spare_recordings(
+    path: PathLike, inputs: Iterable[PathLike | None] = (), suffix: str | None = None
+) -> Path:
+    """`check_output` for a file whose usual `suffix` is .model, .html or .onnx.
+
+    After `-o *.csv`, the shell makes a recording the output.
+    """
     target = check_output(path, inputs)
     # Models are often named .bin, so such a file counts only if it begins like a recording.
     named = named_as(target) if target.exists() else None
     if named and (named.in_folders == "always" or (target.stat().st_size and format_of(target) == named)):
         raise StrainwiseError(f"{path} is named like a recording, and would be lost. Choose another name.")
+    check_suffix(path, *([suffix] if suffix else [".model", ".html", ".onnx"]))
     return target
 
 
@@ -53,6 +59,8 @@ def write(
 
     The file appears whole or not at all, and never in place of `inputs` or of the recording's own file.
     `int16` is for RPC III, which is otherwise written as floating point.
+
+    Example: `sw.write(sw.read("run.tdms"), "run.parquet")`
     """
     inputs = list(inputs)
     module = _WRITERS[check_writable(path, inputs).suffix.lower()]
@@ -60,8 +68,12 @@ def write(
         raise StrainwiseError(
             f"Only RPC III files hold 16-bit integers. Leave {option('int16', True)} out for {path}."
         )
-    pieces = iter([recording] if isinstance(recording, Recording) else recording)
+    pieces = iter(
+        recording if isinstance(recording, Iterable) and not isinstance(recording, Recording) else [recording]
+    )
     first = next(pieces, None)
+    if not isinstance(first, Recording | None):
+        raise StrainwiseError(f"Give a Recording to write, not a value of type {type(recording).__name__}.")
     if first is None or not any(len(channel.values) for channel in first.channels):
         raise StrainwiseError(f"There are no samples to write to {path}.")
     if module != "rpc" and "time" in first.names:

@@ -16,7 +16,7 @@ from strainwise import io
 from strainwise.dsp.passages import passages
 from strainwise.errors import StrainwiseError
 from strainwise.events import Event
-from strainwise.files import PathLike, check_output
+from strainwise.files import PathLike
 from strainwise.labelling.requests import Change, NewClass, OfFile, View
 from strainwise.labelling.table import LabelTable
 from strainwise.labelling.views import Picture, Trace, check_clock
@@ -55,7 +55,7 @@ class Workbench:
         name, count = Counter(path.name for path in self._paths).most_common(1)[0]
         if count > 1:
             raise StrainwiseError(f"Two files are named {name}, and labels go by a file's name. Rename one.")
-        self._table = LabelTable(check_output(labels), model.classes if model else ())
+        self._table = LabelTable(io.check_table(labels), model.classes if model else ())
         self._model, self._inputs, self._rate = model, inputs, rate
         self._needed = [spec.name for spec in model.inputs] if model else []
         self._loading = threading.Lock()

@@ -50,7 +50,7 @@ def write_page(
     page = templates.get_template("page.html").render(
         title=title, sections=sections, plotly=get_plotlyjs(), version=strainwise.__version__
     )
-    with atomic(spare_recordings(path, inputs)) as scratch:
+    with atomic(spare_recordings(path, inputs, ".html")) as scratch:
         scratch.write_text(page, encoding="utf-8")
 
 

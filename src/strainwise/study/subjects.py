@@ -2,7 +2,6 @@
 
 import hashlib
 import time
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ import numpy as np
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 import strainwise
-from strainwise.errors import StrainwiseError, StrainwiseWarning
+from strainwise.errors import StrainwiseError, collected_warnings
 from strainwise.events import Events
 from strainwise.recording import Recording
 from strainwise.sensor.settings import NETWORK_METHODS
@@ -51,13 +50,12 @@ class Subject(ABC):
     def attempt(self, settings: dict[str, Any]) -> Fitted | StrainwiseError:
         """Fit, perhaps on a Dask worker, from which warnings and refusals must be carried back."""
         began = time.perf_counter()
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", StrainwiseWarning)
+        with collected_warnings() as messages:
             try:
                 fitted = self._fit(self.given | settings)
             except StrainwiseError as error:
                 return error
-        return replace(fitted, seconds=time.perf_counter() - began, warnings=[str(w.message) for w in caught])
+        return replace(fitted, seconds=time.perf_counter() - began, warnings=messages)
 
     def fingerprint(self) -> str:
         """Scores can be compared only if this is the same."""
