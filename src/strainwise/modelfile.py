@@ -5,11 +5,11 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, SerializationInfo, ValidationInfo
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -20,6 +20,37 @@ from strainwise.io import spare_recordings
 FORMAT_VERSION = 2
 Arrays = Mapping[str, NDArray[Any]]
 Described = TypeVar("Described", bound=BaseModel)
+
+
+def _fetched(value: Any, info: ValidationInfo) -> NDArray[Any]:
+    if isinstance(value, dict):
+        value = (info.context or {}).get(value.get("array"))
+    if not isinstance(value, np.ndarray):
+        raise ValueError("an array is missing")
+    return value
+
+
+def _filed(array: NDArray[Any], info: SerializationInfo) -> dict[str, str]:
+    """An array that several parts share is stored once."""
+    arrays: dict[str, NDArray[Any]] = info.context if info.context is not None else {}
+    name = next((name for name, known in arrays.items() if known is array), str(len(arrays)))
+    arrays[name] = array
+    return {"array": name}
+
+
+StoredArray = Annotated[NDArray[Any], PlainValidator(_fetched), PlainSerializer(_filed)]
+"""A field of a `Schema` that lies among the file's arrays. The description has its name."""
+
+
+class Schema(BaseModel):
+    """The base of the classes that spell out a stored description."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    def stored(self) -> tuple[dict[str, Any], Arrays]:
+        """The description and the arrays for `write`."""
+        arrays: dict[str, NDArray[Any]] = {}
+        return self.model_dump(context=arrays), arrays
 
 
 @dataclass(frozen=True)
@@ -33,7 +64,7 @@ class Stored:
     def parse(self, schema: type[Described]) -> Described:
         """The description, checked against the schema of its kind and version."""
         with checked(f"{self.path} is not a complete {self.kind}. Restore it, or fit it again"):
-            return schema.model_validate(self.description)
+            return schema.model_validate(self.description, context=self.arrays)
 
 
 def write(path: PathLike, kind: str, description: Mapping[str, Any], arrays: Arrays) -> None:

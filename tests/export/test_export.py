@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 
 import strainwise as sw
 from strainwise.export import export_onnx
-from strainwise.simulate import bridge, rig
+from strainwise.simulate import bridge, rig, systems
 
 OFFSET = 1e6  # Leaves a float32 one digit of the signal.
 
@@ -36,31 +37,33 @@ def session(path):
     return onnxruntime.InferenceSession(path, options)
 
 
-def both_ways(sensor, path, sizes):
+def both_ways(sensor, path, sizes, run=None, flag=True):
     """Our prediction and the file's, in deviations. The file is run from what its metadata says alone."""
     export_onnx(sensor, path)
-    runner, run = session(path), shifted(rig.service(10))
+    runner, run = session(path), run or shifted(rig.service(10))
     facts = {name: json.loads(text) for name, text in runner.get_modelmeta().custom_metadata_map.items()}
-    x = np.column_stack([run[spec["name"]] for spec in facts["inputs"]])
-    x = np.vstack([x, *[facts["rest"] or x[-1]] * facts["latency_samples"]])
+    x, late = np.column_stack([run[spec["name"]] for spec in facts["inputs"]]), facts["latency_samples"]
+    x = x if flag else np.vstack([x, *[facts["rest"] or x[-1]] * late])
     state, rows = np.zeros(facts["state_size"]), []
-    for chunk in filter(len, np.split(x, np.cumsum(sizes))):
+    chunks = list(filter(len, np.split(x, np.cumsum(sizes))))
+    for chunk in chunks:
+        state[1] = flag and chunk is chunks[-1]
         y, state = runner.run(["y", "next_state"], {"x": chunk, "state": state})
-        assert len(y) == len(chunk)
+        assert len(y) == len(chunk) or chunk is chunks[-1]
         rows.append(y)
     predicted = sensor.assess(run)[0]
     ours = np.column_stack([predicted[spec["name"]] for spec in facts["outputs"]])
-    return np.abs(np.concatenate(rows)[facts["latency_samples"] :] - ours) / ours.std(axis=0), facts
+    return np.abs(np.concatenate(rows)[late:] - ours) / sensor.predictor.outputs.deviation, facts
 
 
-pytestmark = pytest.mark.filterwarnings("ignore:(On validation data|The validation error|The band removes)")
+pytestmark = pytest.mark.filterwarnings("ignore:(The sensor is unfit|The band removes)")
 
 
 @pytest.mark.parametrize("method", ["frf", "lstm", "hybrid-residual", "hybrid-input"])
 @settings(max_examples=5)
-@given(sizes=st.lists(st.integers(1, 300), max_size=12))
-def test_any_chunks_give_our_prediction(tmp_path_factory, method, sizes):
-    errors, _ = both_ways(fitted(method), tmp_path_factory.mktemp("onnx") / "sensor.onnx", sizes)
+@given(sizes=st.lists(st.integers(1, 300), max_size=12), flag=st.booleans())
+def test_any_chunks_give_our_prediction(tmp_path_factory, method, sizes, flag):
+    errors, _ = both_ways(fitted(method), tmp_path_factory.mktemp("onnx") / "sensor.onnx", sizes, flag=flag)
     assert errors.max() < 1e-4
 
 
@@ -72,11 +75,46 @@ def test_a_sensor_that_looks_ahead_is_as_late_as_stated(tmp_path, method):
     assert errors.max() < 1e-4
 
 
-def test_with_a_band_it_agrees_once_settled(tmp_path):
-    errors, facts = both_ways(fitted("hybrid-input", band=(3, 30)), tmp_path / "sensor.onnx", [1, 64, 7])
-    settled = errors[facts["settling_samples"] : -facts["latency_samples"]]
-    assert len(settled) > 500
-    assert settled.max() < 5e-3
+@pytest.mark.parametrize(
+    ("seconds", "sizes"), [(10, [1, 64, 7]), (10, [1] * 400), (0.3, [5, 1]), (0.005, [])]
+)
+def test_with_a_band_it_agrees_from_the_first_sample_to_the_last(tmp_path, seconds, sizes):
+    run = shifted(rig.service(10))
+    run = replace(
+        run, channels=tuple(replace(c, values=c.values[: round(200 * seconds)]) for c in run.channels)
+    )
+    assert (
+        both_ways(fitted("hybrid-input", band=(3, 30)), tmp_path / "sensor.onnx", sizes, run)[0].max() < 1e-4
+    )
+
+
+def test_a_stored_sensor_of_format_1_agrees_too(tmp_path):
+    stored = Path(__file__).parents[1] / "stored"
+    run = sw.read(stored / "recording.parquet")
+    run = replace(run, channels=tuple(replace(c, values=c.values.astype(float)) for c in run.channels))
+    assert both_ways(sw.load(stored / "sensor-1.model"), tmp_path / "a.onnx", [3000], run)[0].max() < 1e-3
+
+
+def test_restored_damage_is_in_the_file(tmp_path):
+    system = systems.draw("unmeasured input", 1)
+    sensor = sw.VirtualSensor.fit(system.train, system.inputs, system.outputs, method="frf")
+    assert sensor.latency > sensor.as_least_squares().latency
+    assert both_ways(sensor, tmp_path / "a.onnx", [1, 2, 99], system.test)[0].max() < 1e-4
+    plain = export_onnx(sensor, tmp_path / "b.onnx", least_squares=True)
+    assert plain["latency_samples"] == sensor.stream(least_squares=True).latency
+
+
+@pytest.mark.parametrize("sizes", [[], [1, 1, 1, 30]])
+@pytest.mark.parametrize("lead", [0, 2])
+def test_encoder_angles_are_taken_as_they_are_measured(tmp_path, sizes, lead):
+    speed, twist = np.random.default_rng(0).standard_normal((2, 9000))
+    angle, load = 1e5 + np.cumsum(10 + speed), np.roll(speed + twist, -lead)
+    run = sw.Recording.from_arrays({"a": angle, "b": angle + 1e-3 * twist, "load": load}, 100)
+    sensor = sw.VirtualSensor.fit(run, ["a", "b"], ["load"], method="frf")
+    errors, facts = both_ways(sensor, tmp_path / "a.onnx", sizes, run)
+    assert (facts["latency_samples"] > 0) == (lead > 0)
+    assert sensor.validation.nrmse < 0.02
+    assert errors.max() < 1e-3
 
 
 @pytest.mark.filterwarnings("ignore:Too few passages")
@@ -112,4 +150,4 @@ def test_a_sensor_that_starts_from_the_mean_does_so_in_the_file(tmp_path, method
     sensor = fitted(method, inputs=rig.DISPLACEMENTS, outputs=("drive_x",), seconds=8)
     members = tuple(replace(member, held=False) for member in sensor.predictor.members)
     sensor = replace(sensor, predictor=replace(sensor.predictor, members=members))
-    assert both_ways(sensor, tmp_path / "sensor.onnx", [1, 50])[0].max() < 1e-4
+    assert both_ways(sensor, tmp_path / "sensor.onnx", [1, 50], flag=False)[0].max() < 1e-4

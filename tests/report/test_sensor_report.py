@@ -3,7 +3,7 @@ import pytest
 
 import strainwise as sw
 from strainwise.report.sensor import write_sensor_report
-from strainwise.report.sensor_charts import Charts
+from strainwise.sensor.charts import Charts
 
 NAME = "</script><b>load</b>"
 
@@ -25,8 +25,8 @@ def lines(figure, name):
 
 def test_the_figures_show_the_known_system(sensor):
     run = doubled(20_000)
-    charts = Charts(sensor, sensor.evaluate([run]), [0])
-    (hertz, magnitude), (_, phase) = lines(charts.frf(), "x")
+    charts = Charts(sensor.evaluate([run]))
+    (hertz, magnitude), (_, phase) = lines(sensor.plot(), "x")
     assert np.interp(10, hertz, magnitude) == pytest.approx(2, rel=0.01)
     assert np.interp(10, hertz, phase) == pytest.approx(-36, abs=0.5)
     ((hertz, density),) = lines(charts.spectra(), "measured")
@@ -37,7 +37,7 @@ def test_the_figures_show_the_known_system(sensor):
 
 def test_hours_of_data_keep_their_peak_in_a_few_points(sensor):
     runs = [doubled(400_000, seed, name=f"run{seed}") for seed in (1, 2)]
-    ((time, values),) = lines(Charts(sensor, sensor.evaluate(runs), [0]).overlay(), "measured")
+    ((time, values),) = lines(sensor.evaluate(runs).plot(), "measured")
     whole = np.concatenate([run[NAME] for run in runs])
     assert len(values) < 3100
     assert (np.nanmax(values), time[np.nanargmax(values)]) == pytest.approx(
@@ -46,7 +46,7 @@ def test_hours_of_data_keep_their_peak_in_a_few_points(sensor):
 
 
 def test_the_page_calls_out_lost_damage_and_keeps_names_as_text(sensor, tmp_path):
-    write_sensor_report(tmp_path / "page.html", sensor, sensor.evaluate([doubled(2000, gain=4.0, name=NAME)]))
+    write_sensor_report(tmp_path / "page.html", sensor.evaluate([doubled(2000, gain=4.0, name=NAME)]))
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert "finds only 3% of the measured damage" in page
     assert NAME not in page
@@ -60,7 +60,7 @@ def test_a_band_holes_a_short_file_and_many_outputs(tmp_path):
     fitted = sw.VirtualSensor.fit([run], ["x"], run.names[1:], band=(2, 30), method="lstm", steps=5, cells=4)
     holed = sw.Recording.from_arrays(arrays | {"x": np.where(np.arange(4000) % 900 == 3, np.nan, 3 * x)}, 100)
     short = sw.Recording.from_arrays({name: values[:5] for name, values in arrays.items()}, 100, name="short")
-    write_sensor_report(tmp_path / "page.html", fitted, fitted.evaluate([holed, short]))
+    write_sensor_report(tmp_path / "page.html", fitted.evaluate([holed, short]))
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     for expected in ("against the unfiltered signal", "the 8 outputs", "training range", "validation error"):
         assert expected in page
@@ -70,5 +70,5 @@ def test_the_error_does_not_flatten_a_channel_with_an_offset():
     run = doubled(2000)
     run = sw.Recording.from_arrays({"x": run["x"], NAME: run[NAME] + 1e6}, 100)
     fitted = sw.VirtualSensor.fit([run], ["x"], [NAME], method="frf")
-    ((_, values),) = lines(Charts(fitted, fitted.evaluate([run]), [0]).overlay(), "error")
+    ((_, values),) = lines(fitted.evaluate([run]).plot(), "error")
     assert np.nanmedian(values) == pytest.approx(run[NAME].mean(), abs=0.1)

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
@@ -37,6 +39,5 @@ KINDS = {
 def any_sensor(request):
     """Each kind of sensor, on an inverse problem so that it has to look ahead."""
     run = _plant(samples=3000 if request.param == "residual" else 9000)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("strainwise.sensor.fitting._warn_of_weaknesses", lambda fitted: None)
+    with warnings.catch_warnings(action="ignore", category=sw.StrainwiseWarning):
         return sw.VirtualSensor.fit(run, ["force"], ["drive"], cells=8, **KINDS[request.param])

@@ -31,7 +31,7 @@ def test_fit_predict_and_evaluate_agree(cli):
 
 def test_the_frf_stands_beside_every_result(cli):
     printed = cli("sensor", "evaluate", "force.model", "b.csv", "c.parquet").out
-    assert "Multi-Rain ratio of frf" in printed
+    assert "plain FRF: NRMSE" in printed
     assert "c.parquet" in printed
 
 
@@ -66,3 +66,28 @@ def test_prediction_does_without_pytorch():
     ).stdout
     assert "strainwise.nn.kernel" in modules.split()
     assert "torch" not in modules.split()
+
+
+def test_the_library_takes_paths_and_shows_short_results():
+    sensor = sw.VirtualSensor.fit("[ab].csv", ["drive"], ["force"], validate="c.parquet", method="frf")
+    result, (_, account) = sensor.evaluate("c.parquet"), sensor.assess("c.parquet")
+    for shown in (sensor, result, result.files[0], result.scores, account):
+        assert len(repr(shown)) < 600
+        assert "<td>force</td>" in shown._repr_html_()
+        assert shown.to_pandas()["channel"][0] == "force"
+    assert result.to_pandas()["RMSE"][0] == result.as_dict()["channels"][0]["rmse"]
+    with pytest.raises(sw.StrainwiseError, match="Recording or a path"):
+        sensor.predict(np.zeros(100))
+
+
+def test_a_message_names_the_option_as_its_user_would_type_it(cli):
+    assert "add --recipe paper" in cli(*FIT, "--epochs", 3, "-o", "m").err
+
+
+def test_no_latency_gives_a_sensor_that_later_samples_cannot_change(cli):
+    inverse = ("sensor", "fit", "a.csv", "--inputs", "force", "--outputs", "drive", "--steps", 30, "-o", "m")
+    assert cli(*inverse, "--method", "frf", "--json").json["latency"] > 0
+    assert cli(*inverse, "--method", "hybrid-input", "--max-latency", 0, "--json").json["latency"] == 0
+    force = sw.read("b.csv")["force"]
+    whole, cut = (sw.load("m").stream().push(x) for x in (force, force[:1000]))
+    np.testing.assert_allclose(whole[:1000], cut, atol=1e-4)

@@ -1,10 +1,12 @@
+import warnings
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
 
 import strainwise as sw
-from strainwise.sensor.learner import Learner
-from strainwise.sensor.runner import Runner
+from strainwise.sensor.training.learner import Learner
+from strainwise.sensor.training.runner import Runner
 
 QUICK = {"steps": 200, "cells": 8, "layers": 1}
 
@@ -90,11 +92,13 @@ def test_ctrl_c_gives_the_best_sensor_so_far(plant, monkeypatch):
     [
         (["driv"], {}, "Did you mean 'drive'"),
         (["force"], {}, "named twice"),
-        (["drive"], {"cels": 3}, "cels"),
+        (["drive"], {"cells": 0}, "cells"),
+        (["drive"], {"band": (1, 10), "max_latency": 0.1}, "Raise max_latency="),
+        (["drive"], {"recipe": "paper", "max_latency": 0}, "always looks ahead"),
         (["drive"], {"band": (5, 2)}, "LOW < HIGH"),
         (["drive"], {"band": (60, 70)}, "half the rate"),
         (["drive"], {"band": (1e-6, 10)}, "too low"),
-        (["drive"], {"epochs": 3}, "--recipe paper"),
+        (["drive"], {"epochs": 3}, "recipe='paper'"),
         (["drive"], {"device": "abacus"}, "abacus"),
     ],
 )
@@ -123,8 +127,9 @@ def test_an_output_faster_than_the_inputs_is_judged_with_all_its_damage():
     x = np.sin(2 * np.pi * time + np.cumsum(np.random.default_rng(0).normal(size=20_000)) / 20)
     y = x + 0.5 * np.sin(2 * np.pi * 60 * time)
     run = sw.Recording((sw.Channel("x", x[::4], 50), sw.Channel("y", y, 200)))
-    with pytest.warns(sw.StrainwiseWarning):
-        assert sw.VirtualSensor.fit(run, "x", "y", method="frf").validation.channels[0].damage_ratio < 0.2
+    with warnings.catch_warnings(action="ignore", category=sw.StrainwiseWarning):
+        sensor = sw.VirtualSensor.fit(run, "x", "y", method="frf")
+    assert sensor.least_squares_validation.channels[0].damage_ratio < 0.2
 
 
 def test_a_no_value_marker_is_not_learnt_as_load(plant):
@@ -136,7 +141,7 @@ def test_a_no_value_marker_is_not_learnt_as_load(plant):
     assert sensor.predictor.outputs.deviation[0] == pytest.approx(run["force"].std(), rel=1e-3)
 
 
-@pytest.mark.filterwarnings("ignore:On validation data the sensor finds only")
+@pytest.mark.filterwarnings("ignore:The sensor is unfit")
 @pytest.mark.parametrize(("samples", "steps", "members"), [(600, 300, 12), (9000, 800, 2)])
 def test_a_network_that_overfits_is_replaced_by_an_ensemble(monkeypatch, samples, steps, members):
     monkeypatch.setattr(Runner, "overfits", lambda self: True)
@@ -145,7 +150,7 @@ def test_a_network_that_overfits_is_replaced_by_an_ensemble(monkeypatch, samples
     sensor = sw.VirtualSensor.fit(run, "x", "y", method="hybrid-input", steps=steps, cells=16, layers=1)
     assert f"mean of {members} networks" in sensor.reason
     fresh = sw.Recording.from_arrays({"x": noise, "y": np.tanh(3 * noise)}, 100)
-    result = sensor.evaluate(fresh)
+    result = sensor.evaluate(fresh, least_squares=True)
     assert result.scores.nrmse < 0.7 * result.frf.nrmse
 
 
@@ -166,7 +171,7 @@ def test_ctrl_c_does_not_leave_a_half_trained_network_in_an_ensemble(plant, monk
     assert len(sensor.predictor.members) == 1
 
 
-@pytest.mark.filterwarnings("ignore:On validation data the sensor finds only")
+@pytest.mark.filterwarnings("ignore:The sensor is unfit")
 def test_companions_do_not_memorise_the_noise_that_the_leader_was_stopped_short_of():
     def run(seed, noise):
         x, hiss = np.random.default_rng(seed).standard_normal((2, 8200))

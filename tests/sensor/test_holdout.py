@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from strainwise.errors import StrainwiseWarning
-from strainwise.sensor.batches import Streams, Subsequences
-from strainwise.sensor.holdout import hold_out
+from strainwise.sensor.training.batches import Streams, Subsequences
+from strainwise.sensor.training.holdout import hold_out
 
 
 def folds_of(runs, count=1):

@@ -1,5 +1,6 @@
 import tracemalloc
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -9,9 +10,9 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 import strainwise as sw
-from strainwise.sensor.learner import Net
 from strainwise.sensor.network import Blended, Windows
-from strainwise.sensor.prediction import Prediction
+from strainwise.sensor.prediction import PiecewisePrediction
+from strainwise.sensor.training.learner import Net
 
 
 def drive(values, unit="mm", rate=100, **others):
@@ -57,8 +58,8 @@ def test_nothing_is_carried_across_a_hole_or_a_gap(sensor, plant):
 @given(rows=st.sampled_from([1, 2, 40, 700]), cuts=st.lists(st.integers(0, 700), max_size=6))
 def test_chunks_give_the_whole_prediction_at_the_stated_latency(any_sensor, plant, rows, cuts):
     x, stream, parts = plant(seed=1, samples=rows)["force"], any_sensor.stream(), []
-    for cut in [*sorted(min(cut, rows) for cut in cuts), rows]:
-        parts.append(stream.push(x[stream._given : cut]))
+    for first, cut in pairwise([0, *sorted(min(cut, rows) for cut in cuts), rows]):
+        parts.append(stream.push(x[first:cut]))
         assert sum(map(len, parts)) == max(0, cut - stream.latency)
     whole, _ = any_sensor.assess(sw.Recording.from_arrays({"force": x}, 100, units={"force": "kN"}))
     np.testing.assert_allclose(np.concatenate([*parts, stream.finish()])[:, 0], whole["drive"], atol=1e-4)
@@ -74,7 +75,7 @@ def test_pieces_give_the_whole_prediction_and_account(any_sensor, plant):
         replace(whole, channels=(sw.Channel("force", x[a : a + 1000], 100, "kN", ((0, a / 100),)),))
         for a in range(0, 12_000, 1000)
     ]
-    prediction, (expected, account) = Prediction(any_sensor), any_sensor.assess(whole)
+    prediction, (expected, account) = PiecewisePrediction(any_sensor), any_sensor.assess(whole)
     got = np.concatenate([piece["drive"] for piece in prediction.of(pieces)])
     np.testing.assert_allclose(got, expected["drive"], atol=1e-4)
     assert prediction.account.segments == account.segments == 2
@@ -92,7 +93,7 @@ def test_memory_does_not_grow_with_the_file(sensor, plant):
             sw.Recording((sw.Channel("drive", block, 100, "mm", ((0, 200.0 * k),)),)) for k in range(count)
         )
         tracemalloc.start()
-        rows = sum(len(piece["force"]) for piece in Prediction(sensor).of(pieces))
+        rows = sum(len(piece["force"]) for piece in PiecewisePrediction(sensor).of(pieces))
         used = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert rows == 20_000 * count

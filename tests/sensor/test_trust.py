@@ -3,8 +3,8 @@ import pytest
 
 import strainwise as sw
 from strainwise.recording import ChannelSpec
-from strainwise.sensor.scores import Scores
-from strainwise.sensor.trust import damage_interval
+from strainwise.sensor.scores import SensorScores
+from strainwise.sensor.training.restoration import damage_interval
 
 
 def assessed(sensor, x):
@@ -47,7 +47,9 @@ def test_the_interval_covers_nine_new_blocks_in_ten():
 
 def test_scores_of_a_shrunken_sine():
     measured = 5 + np.sin(np.arange(4000) * np.pi / 10)[:, None]
-    scores = Scores.of([ChannelSpec("y", "N", 1)], [5 + 0.9 * (measured - 5)], [measured], [2 * measured], 5)
+    scores = SensorScores.of(
+        [ChannelSpec("y", "N", 1)], [5 + 0.9 * (measured - 5)], [measured], [2 * measured], 5
+    )
     (channel,) = scores.channels
     assert channel.rmse == pytest.approx(0.1 / 2**0.5)
     assert (channel.nrmse, channel.peak_error, channel.spectral_error) == pytest.approx((0.1, -0.1, 0.1))

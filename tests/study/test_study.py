@@ -11,7 +11,7 @@ import strainwise as sw
 from strainwise.errors import warn
 from strainwise.simulate import bridge, rig
 from strainwise.study import classifier_study, sensor_study
-from strainwise.study.subjects import ClassifierSubject, Fitted
+from strainwise.study.subjects import Attempt, ClassifierSubject
 
 pytestmark = pytest.mark.filterwarnings("ignore:On validation data", "ignore:Too few passages")
 TRAFFIC, LABELS = bridge.traffic(300, 0, name="day.parquet")
@@ -42,7 +42,7 @@ class Bench:
             - abs(shown["dropout"] - 0.2) / 10
         )
         f1 = shown["cells"] / 100 + settings.get("minutes", 0) / 1e3
-        return Fitted(self.model, shown, {"f1": f1, "sample_accuracy": accuracy}, (1 - f1, 1 - accuracy))
+        return Attempt(self.model, shown, {"f1": f1, "sample_accuracy": accuracy}, (1 - f1, 1 - accuracy))
 
 
 @pytest.fixture(scope="module")
@@ -130,7 +130,9 @@ def test_a_mistyped_setting_stops_the_study_and_does_not_spoil_the_store(tmp_pat
     with pytest.raises(sw.StrainwiseError, match="cels"):
         sensor_study(*data, store=tmp_path, cels=8)
     study = sensor_study(*data, store=tmp_path, minutes=0.05, cells=8)
-    assert study.model.validation.nrmse == pytest.approx(study.best.scores["nrmse"], rel=0.05)
+    assert study.model.least_squares_validation.nrmse == pytest.approx(study.best.scores["nrmse"], rel=0.05)
+    assert study.to_pandas()["nrmse"][0] == study.best.scores["nrmse"]
+    assert sorted(study.plot().data[1].y) == sorted(study.to_pandas()["nrmse"])
 
 
 def test_a_learning_curve_from_the_command(cli, tmp_path):

@@ -2,15 +2,15 @@
 
 from strainwise.cli.app import Json, Model, Output, app
 from strainwise.cli.output import print_json, print_table
+from strainwise.cli.sensor import LeastSquares
 
 
 @app.command()
-def export(model: Model, output: Output, json: Json = False) -> None:
+def export(model: Model, output: Output, least_squares: LeastSquares = False, json: Json = False) -> None:
     """Write a sensor, or a classifier's network, as ONNX."""
     from strainwise.export import export_onnx
-    from strainwise.models import load
 
-    facts = export_onnx(load(model), output, [model])
+    facts = export_onnx(model, output, least_squares=least_squares)
     if json:
         return print_json({"output": output, **facts})
     if facts["kind"] == "classifier":

@@ -22,19 +22,26 @@ from strainwise.cli.app import (
     names,
     sensor,
 )
-from strainwise.cli.output import print_json, print_table
+from strainwise.cli.output import print_json
 from strainwise.errors import warn
 from strainwise.files import check_output
 
 if TYPE_CHECKING:
-    from strainwise.sensor.prediction import Account
-    from strainwise.sensor.scores import Scores
+    from strainwise.sensor import VirtualSensor
+    from strainwise.sensor.scores import SensorScores
 
 Inputs = Annotated[str, typer.Option(metavar="A,B", help="The channels to predict from.")]
 Outputs = Annotated[str, typer.Option(metavar="C,D", help="The channels to predict.")]
 Band = Annotated[
     tuple[float, float] | None,
     typer.Option(metavar="LOW HIGH", help="Fit and predict only this band, in Hz."),
+]
+MaxLatency = Annotated[
+    float | None,
+    typer.Option(metavar="SECONDS", help="Look at most this far ahead. 0 gives a causal sensor."),
+]
+LeastSquares = Annotated[
+    bool, typer.Option("--least-squares", help="Give the smallest RMSE in place of unbiased damage.")
 ]
 
 
@@ -46,9 +53,10 @@ def fit(
     output: Output,
     method: Annotated[
         Literal["auto", "frf", "lstm", "hybrid-residual", "hybrid-input"],
-        typer.Option(help="auto races the other four on validation data."),
+        typer.Option(help="auto takes what validates best."),
     ] = "auto",
     band: Band = None,
+    max_latency: MaxLatency = None,
     recipe: Recipe = "tuned",
     validate: Validate = None,
     keep_flat: Annotated[
@@ -58,7 +66,7 @@ def fit(
     layers: Layers = None,
     cells: Cells = None,
     learning_rate: Annotated[float | None, typer.Option(help="The optimiser's peak rate.")] = None,
-    steps: Annotated[int | None, typer.Option(help="Training steps for the winning network.")] = None,
+    steps: Annotated[int | None, typer.Option(help="The most training steps for a network.")] = None,
     minutes: Minutes = None,
     length: Annotated[int, typer.Option(help="Paper recipe: samples in a subsequence, L.")] = 256,
     overlap: Annotated[float, typer.Option(help="Paper recipe: overlap of subsequences.")] = 0.5,
@@ -69,19 +77,20 @@ def fit(
     json: Json = False,
 ) -> None:
     """Fit a sensor on recordings that hold its inputs and outputs. Ctrl-C keeps the best so far."""
-    from strainwise.io import expand, read, spare_recordings
+    from strainwise.io import expand, spare_recordings
     from strainwise.sensor import VirtualSensor
+    from strainwise.sensor.scores import standings
 
     training, held = expand(files), expand(validate) if validate else []
     spare_recordings(output, training + held)
-    channels = list(dict.fromkeys(names(inputs) + names(outputs)))
     model = VirtualSensor.fit(
-        (read(path, channels, rate=rate) for path in training),
+        training,
         names(inputs),
         names(outputs),
-        validate=(read(path, channels, rate=rate) for path in held),
+        validate=held,
         method=method,
         band=band,
+        max_latency=max_latency,
         recipe=recipe,
         keep_flat=names(keep_flat),
         slope=slope,
@@ -95,17 +104,16 @@ def fit(
         epochs=epochs,
         seed=seed,
         device=device,
+        rate=rate,
     )
     model.save(output)
     if json:
-        print_json(model.summary())
+        print_json(model.as_dict())
         return
     if method == "auto":
-        rows = [(entry.method, entry.steps, entry.error, entry.damage_ratio) for entry in model.race]
-        print_table(("method", "steps", "validation error", "worst damage ratio"), rows)
-        print(f"{model.reason}\n")
-    print("On validation data:")
-    _print_scores(model.method, model.validation, model.frf_validation, bool(model.band), slope)
+        print(f"{standings(model.race)}\n{model.reason}\n")
+    print(f"On validation data:\n{model.as_table()}")
+    _print_ratios(model, model.validation, model.frf_validation)
     if model.band:
         lost = ", ".join(f"{name} {share:.1%}" for name, share in model.band_loss.items())
         print(f"Damage lost outside {model.band[0]:.3g} to {model.band[1]:.3g} Hz: {lost}")
@@ -118,6 +126,7 @@ def predict(
     model: Model,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A recording that holds the inputs.")],
     output: Output,
+    least_squares: LeastSquares = False,
     rate: Rate = None,
     json: Json = False,
 ) -> None:
@@ -126,21 +135,13 @@ def predict(
 
     check_output(output, [model])
     loaded = VirtualSensor.load(model)
-    account = loaded.predict_file(file, output, rate=rate)
-    _caution(file.name, account)
+    account = loaded.predict_file(file, output, least_squares=least_squares, rate=rate)
+    for caution in account.cautions():
+        warn(f"{file.name}: {caution}")
     if json:
         print_json({"output": output, **account.as_dict()})
         return
-    header = (
-        "channel",
-        f"pseudo-damage (slope {loaded.settings.slope:g})",
-        "90 % from",
-        "to",
-        "outside training",
-    )
-    print_table(
-        header, [(d.name, d.pseudo_damage, d.low, d.high, f"{d.outside_share:.1%}") for d in account.damage]
-    )
+    print(f"{account.as_table()}\nPseudo-damage is at slope {loaded.settings.slope:g}.")
     print(f"Wrote {account.rows} rows to {output}.")
 
 
@@ -150,56 +151,35 @@ def evaluate(
     files: Files,
     report: Report = None,
     skip: Annotated[int, typer.Option(min=0, help="Rows at each file's start to leave unscored.")] = 0,
+    least_squares: LeastSquares = False,
     rate: Rate = None,
     json: Json = False,
 ) -> None:
     """Compare a sensor's predictions, and the plain FRF's, with measurements."""
-    from strainwise.io import expand, read, spare_recordings
+    from strainwise.io import expand, spare_recordings
     from strainwise.sensor import VirtualSensor
 
     loaded, paths = VirtualSensor.load(model), expand(files)
     if report:
         spare_recordings(report, [model, *paths])
-    channels = [spec.name for spec in loaded.inputs + loaded.outputs]
-    result = loaded.evaluate((read(path, channels, rate=rate) for path in paths), skip=skip)
-    for file in result.files:
-        _caution(file.name, file.account)
+    result = loaded.evaluate(paths, skip=skip, least_squares=least_squares, rate=rate)
+    for caution in result.cautions():
+        warn(caution)
     if report:
         from strainwise.report.sensor import write_sensor_report
 
-        write_sensor_report(report, loaded, result)
+        write_sensor_report(report, result)
     if json:
         print_json(result.as_dict())
         return
-    _print_scores(result.method, result.scores, result.frf, bool(loaded.band), loaded.settings.slope)
+    print(result.as_table())
+    _print_ratios(loaded, result.scores, result.frf)
     if len(result.files) > 1:
-        print()
-        rows = [
-            (f.name, f.scores.nrmse, f.scores.multi_rain_ratio, f.frf.nrmse, f.frf.multi_rain_ratio)
-            for f in result.files
-        ]
-        print_table(("file", "NRMSE", "Multi-Rain ratio", "FRF's NRMSE", "FRF's ratio"), rows)
+        print(f"\n{result.by_file()}")
 
 
-def _caution(name: str, account: "Account") -> None:
-    for caution in account.cautions():
-        warn(f"{name}: {caution}")
-
-
-def _print_scores(method: str, ours: "Scores", frf: "Scores", band: bool, slope: float) -> None:
-    both = {method: ours, "frf": frf}
-    header = ["channel", "method", "RMSE", "unit", "NRMSE", "peak error", "spectral error", "damage ratio"]
-    rows = [
-        (c.name, name, c.rmse, c.unit, c.nrmse, c.peak_error, c.spectral_error, c.damage_ratio)
-        + ((c.damage_ratio_unfiltered,) if band else ())
-        for index in range(len(ours.channels))
-        for name, scores in both.items()
-        for c in [scores.channels[index]]
-    ]
-    print_table(header + (["unfiltered"] if band else []), rows)
-    for name, scores in both.items():
-        unfiltered = f" ({scores.multi_rain_ratio_unfiltered:.3g} unfiltered)" if band else ""
-        print(
-            f"Multi-Rain ratio of {name}: {scores.multi_rain_ratio:.3g}{unfiltered}, NRMSE {scores.nrmse:.3g}"
-        )
-    print(f"Ratios are predicted over measured damage at slope {slope:g}; below 1 is unsafe.")
+def _print_ratios(model: "VirtualSensor", ours: "SensorScores", frf: "SensorScores") -> None:
+    print(f"{model.method}: {ours.headline()}")
+    if frf != ours:
+        print(f"plain FRF: {frf.headline()}")
+    print(f"Ratios are predicted over measured damage at slope {model.settings.slope:g}; below 1 is unsafe.")

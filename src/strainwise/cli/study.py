@@ -25,6 +25,7 @@ from strainwise.cli.app import (
 )
 from strainwise.cli.classifier import Inputs, Labels
 from strainwise.cli.output import print_json, print_table
+from strainwise.cli.sensor import MaxLatency
 
 if TYPE_CHECKING:
     from strainwise.study import Study
@@ -56,6 +57,7 @@ def sensor_study(
         Literal["lstm", "hybrid-residual", "hybrid-input"] | None, typer.Option(help="Fix the method.")
     ] = None,
     band: Annotated[tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help="In Hz.")] = None,
+    max_latency: MaxLatency = None,
     keep_flat: Annotated[str | None, typer.Option(metavar="A,B", help="As for fit.")] = None,
     validate: Validate = None,
     layers: Layers = None,
@@ -74,14 +76,13 @@ def sensor_study(
     from strainwise import io, study
 
     paths, held_out = io.expand(files), io.expand(validate) if validate else []
-    channels = [*names(inputs), *names(outputs)]
-    options = _given(method=method, band=band, keep_flat=keep_flat and tuple(names(keep_flat)))
+    options = _given(method=method, band=band, max_latency=max_latency)
+    options |= _given(keep_flat=keep_flat and tuple(names(keep_flat)))
     options |= _given(layers=layers, cells=cells, steps=steps, seed=seed, device=device)
-    options |= _given(plan=plan, minutes=minutes, workers=workers, scheduler=scheduler)
+    options |= _given(plan=plan, minutes=minutes, workers=workers, scheduler=scheduler, rate=rate)
 
     def run(folder: Path) -> Study:
-        training, held = ([io.read(path, channels, rate=rate) for path in own] for own in (paths, held_out))
-        return study.sensor_study(training, names(inputs), names(outputs), held, store=folder, **options)
+        return study.sensor_study(paths, names(inputs), names(outputs), held_out, store=folder, **options)
 
     _conduct(run, [*paths, *held_out], output, store, report, json)
 
@@ -119,13 +120,10 @@ def classifier_study(
     paths, held_out = io.expand(files), io.expand(validate) if validate else []
     channels = None if inputs is None else names(inputs)
     options = _given(features=features, layers=layers, cells=cells, steps=steps, seed=seed, device=device)
-    options |= _given(plan=plan, minutes=minutes, workers=workers, scheduler=scheduler)
+    options |= _given(plan=plan, minutes=minutes, workers=workers, scheduler=scheduler, rate=rate)
 
     def run(folder: Path) -> Study:
-        training, held = ([io.read(path, channels, rate=rate) for path in own] for own in (paths, held_out))
-        return study.classifier_study(
-            training, io.read_events(labels), channels, held, store=folder, **options
-        )
+        return study.classifier_study(paths, labels, channels, held_out, store=folder, **options)
 
     _conduct(run, [*paths, *held_out, labels], output, store, report, json)
 
@@ -155,9 +153,9 @@ def _conduct(
     if json:
         print_json({"model": output, "report": report, "store": store, **study.as_dict()})
     else:
-        header, rows = study.table()
-        print_table(header, rows[:_SHOWN])
-        print(f"\nBy {study.ranked_by} in validation, trial {study.best.trial} won of {len(rows)} fits.")
+        table = study.as_table()
+        print_table(table.header, table.rows[:_SHOWN])
+        print(f"\n{study.headline()}")
         print(f"Wrote its model to {output}, and the plots and the whole table to {report}")
     if not study.finished:
         raise typer.Exit(130)

@@ -18,7 +18,10 @@ Complexes = NDArray[np.complexfloating[Any, Any]]
 
 @dataclass(frozen=True, eq=False)
 class Fir:
-    """`y[t] = offset + sum(taps[k] @ x[t + lead - k])`. Taps on one axis filter every channel alike."""
+    """`y[t] = offset + sum(taps[k] @ x[t + lead - k])`.
+
+    `taps[k]` is a matrix, or a number for each channel, or one number for all channels.
+    """
 
     taps: Floats
     lead: int = 0
@@ -35,9 +38,10 @@ class Fir:
         if length == 1 or count <= 16:
             windows = sliding_window_view(x, length, axis=0)
             flipped = self.taps[::-1]
-            direct = (
-                windows @ flipped if flipped.ndim == 1 else np.tensordot(windows, flipped, ([1, 2], [2, 0]))
-            )
+            if flipped.ndim == 3:
+                direct = np.tensordot(windows, flipped, ([1, 2], [2, 0]))
+            else:
+                direct = (windows * flipped.T).sum(2)
             return np.asarray(direct + self.offset, x.dtype)
         blocks = Blocks(x, length)
         if (key := (blocks.size, x.dtype)) not in self._spectra:
@@ -80,8 +84,8 @@ class Blocks:
         return np.asarray(fft.rfft(np.moveaxis(taps, 0, -1).astype(self.dtype, order="C"), self.size))
 
     def convolve(self, response: Complexes) -> Floats:
-        if response.ndim == 1:
-            product = self.spectra * response
+        if response.ndim < 3:
+            product = self.spectra * response[..., None, :]
         else:
             product = response[:, 0, None] * self.spectra[0]
             for channel in range(1, len(self.spectra)):

@@ -1,7 +1,7 @@
 """A sensor as a graph from a chunk and a state to as many rows of output and the next state.
 
-It is `sensor.estimator` stage by stage. All memories lie end to end in one vector, whose first number is 0
-until the first chunk has been seen: so a state of zeros starts a run.
+It is `sensor.predictor` stage by stage. All memories lie end to end in one vector. Its first number counts
+the rows so far, so a state of zeros starts a run. The caller sets its second number to 1 to end one.
 """
 
 import math
@@ -15,7 +15,8 @@ from strainwise.errors import StrainwiseError
 from strainwise.export.graph import Graph, integers, singles
 from strainwise.sensor import VirtualSensor
 from strainwise.sensor.estimator import Estimator
-from strainwise.sensor.network import Network
+from strainwise.sensor.network import SensorNetwork
+from strainwise.sensor.predictor import Predictor
 
 
 def sensor_graph(sensor: VirtualSensor) -> tuple[Graph, dict[str, Any]]:
@@ -26,32 +27,31 @@ def sensor_graph(sensor: VirtualSensor) -> tuple[Graph, dict[str, Any]]:
             "chunk. Fit the sensor with the tuned recipe to export it."
         )
     graph = Graph()
-    stages = _Stages(graph)
+    stages = _Stages(graph, predictor, graph.input("x", np.float64, ["samples", width]))
     # Doubles up to the scaling, where a large offset would otherwise use up the digits.
-    x = graph.input("x", np.float64, ["samples", width])
-    warm_up = graph("Where", stages.started, integers(0), integers(predictor.members[0].warm_up))
-    x = graph("Pad", x, graph("Concat", warm_up, integers(0, 0, 0), axis=0), mode="edge")
-    if predictor.rest is not None:
-        rest = graph("Expand", predictor.rest, graph("Concat", warm_up, integers(width), axis=0))
-        x = graph("Concat", rest, graph.cut(x, warm_up), axis=0)
+    x = stages.padded(width)
     if predictor.band:
-        x = stages.band(x, width, predictor.band)
+        x = stages.filtered(x, width, predictor.band)
     x = graph.cast(
         graph("Div", graph("Sub", x, predictor.inputs.mean), predictor.inputs.deviation), np.float32
     )
     y = graph.cast(graph("Mean", *(stages.estimator(x, width, m) for m in predictor.members)), np.float64)
-    y = graph("Add", graph("Mul", graph.cut(y, warm_up), predictor.outputs.deviation), predictor.outputs.mean)
+    if predictor.restoration:
+        y = stages.filtered(y, len(sensor.outputs), predictor.restoration)
+    y = graph("Add", graph("Mul", stages.due(y), predictor.outputs.deviation), predictor.outputs.mean)
     graph.input("state", np.float64, [stages.size])
     graph.output("y", y, np.float64, ["samples", len(sensor.outputs)])
-    graph.output("next_state", graph("Concat", np.ones(1), *stages.kept, axis=0), np.float64, [stages.size])
+    graph.output("next_state", graph("Concat", *stages.kept, axis=0), np.float64, [stages.size])
     return graph, {
         "kind": "sensor",
         "inputs": [asdict(spec) for spec in sensor.inputs],
         "outputs": [asdict(spec) for spec in sensor.outputs],
+        "verdict": sensor.verdict,
+        "damage_interval": sensor.damage_interval,
         "rate": sensor.rate,
         "latency_samples": int(predictor.delay),
         "settling_samples": round(sensor.settling * sensor.rate),
-        "rest": None if predictor.rest is None else predictor.rest.tolist(),
+        "rest": None if predictor.rest is None or predictor.mixing else predictor.rest.tolist(),
         "state_size": stages.size,
     }
 
@@ -59,20 +59,65 @@ def sensor_graph(sensor: VirtualSensor) -> tuple[Graph, dict[str, Any]]:
 class _Stages:
     """Each stage takes its part of the state, and adds what is to replace that part to `kept`."""
 
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-        self.started = graph("Greater", graph.cut("state", 0, 1), np.zeros(1))
-        self.size = 1
+    def __init__(self, graph: Graph, predictor: Predictor, x: str) -> None:
+        self._graph, self._predictor, self._x = graph, predictor, x
+        self.size = 0
         self.kept: list[str] = []
+        self._before, last = (self._recall((1,), np.int64) for _ in range(2))
+        self._given = graph("Add", self._before, graph("Shape", x, end=1))
+        self._keep(self._given, graph("Mul", last, integers(0)))
+        self._end = graph("Add", self._given, graph("Mul", last, integers(predictor.delay)))
+        self._started = graph("GreaterOrEqual", self._before, integers(predictor.first_rows))
+        # Until there are rows enough to make the padding from, the stages run idle.
+        ready = graph("GreaterOrEqual", self._end, integers(predictor.first_rows))
+        starts = graph("And", ready, graph("Not", self._started))
+        self._first = graph("Where", starts, integers(-predictor.lead_in), self._before)
 
-    def band(self, x: str, width: int, fir: Fir) -> str:
+    def padded(self, width: int) -> str:
+        """The mixed rows that go through the stages now, with any padding before or after the run."""
+        graph, predictor, kept = self._graph, self._predictor, self._predictor.first_rows + 1
+        x = graph("Concat", self._recall((kept, width), np.float64), self._x, axis=0)
+        self._keep(graph.cut(x, -kept))
+        rows, last = self._range(self._first, self._end), graph("Sub", self._given, integers(1))
+        early, late = graph("Less", rows, integers(0)), graph("Greater", rows, last)
+        head = self._folded(graph("Sub", integers(-1), rows))
+        tail = graph("Sub", last, self._folded(graph("Sub", rows, self._given)))
+        rows = graph("Where", early, head, graph("Where", late, tail, rows))
+
+        def taken(rows: str) -> str:
+            return graph("Gather", x, graph("Add", graph("Sub", rows, self._before), integers(kept)))
+
+        if predictor.mixing:
+            x = graph("MatMul", x, predictor.mixing.matrix)
+            after = graph("Min", graph("Max", rows, integers(1)), last)
+            steps = graph(
+                "Sub", taken(after), taken(graph("Max", graph("Sub", after, integers(1)), integers(0)))
+            )
+            x = graph("Where", predictor.mixing.rising, steps, taken(rows))
+        else:
+            x = taken(rows)
+        if predictor.rest is None:
+            return x
+        return graph("Where", graph("Unsqueeze", graph("Or", early, late), integers(1)), predictor.rest, x)
+
+    def due(self, y: str) -> str:
+        """The rows of `y` that belong to this chunk. See `SensorStream` for the one that may be guessed."""
         graph = self._graph
+        y = graph.cut(y, graph("Sub", self._before, self._first))
+        if self._predictor.first_rows <= self._predictor.delay + 1:
+            return y
+        known = graph("Greater", self._range(self._before, self._end), integers(0))
+        return graph("Where", graph("Unsqueeze", known, integers(1)), y, np.zeros(1))
+
+    def filtered(self, x: str, width: int, fir: Fir) -> str:
+        """Each column by itself."""
+        graph, taps = self._graph, np.broadcast_to(fir.taps[::-1].T, (width, len(fir.taps)))
         joined = self._with_past(x, len(fir.taps) - 1, width, np.float64)
         level = graph.cut(joined, 0, 1)  # Conv takes no doubles, so the offset goes round it.
         rows = graph("Transpose", graph.cast(graph("Sub", joined, level), np.float32))
-        filtered = graph("Conv", graph("Unsqueeze", rows, integers(1)), singles(fir.taps[None, None, ::-1]))
-        filtered = graph.cast(graph("Transpose", graph("Squeeze", filtered, integers(1))), np.float64)
-        return graph("Add", filtered, graph("Mul", level, np.float64(fir.taps.sum())))
+        filtered = graph("Conv", graph("Unsqueeze", rows, integers(0)), singles(taps[:, None]), group=width)
+        filtered = graph.cast(graph("Transpose", graph("Squeeze", filtered, integers(0))), np.float64)
+        return graph("Add", filtered, graph("Mul", level, taps.sum(1)))
 
     def estimator(self, x: str, width: int, member: Estimator) -> str:
         graph, terms = self._graph, []
@@ -93,10 +138,11 @@ class _Stages:
         filtered = graph("Conv", graph("Unsqueeze", rows, integers(0)), singles(kernel), singles(offset))
         return graph("Transpose", graph("Squeeze", filtered, integers(0)))
 
-    def _network(self, x: str, network: Network) -> str:
+    def _network(self, x: str, network: SensorNetwork) -> str:
         graph, signals = self._graph, [x]
         for weights in network.layers:
-            before = [self._recall((1, 1, weights.hidden.shape[1]), np.float32) for _ in "hc"]
+            stored = [self._recall((1, 1, weights.hidden.shape[1]), np.float32) for _ in "hc"]
+            before = [graph("Where", self._started, own, singles(0)) for own in stored]
             y, *after = graph.lstm(graph("Unsqueeze", signals[-1], integers(1)), [weights], *before)
             self._keep(*after)
             signals.append(graph("Squeeze", y, integers(1, 2)))
@@ -110,10 +156,22 @@ class _Stages:
         if not rows:
             return x
         graph = self._graph
-        past = graph("Where", self.started, self._recall((rows, width), dtype), graph.cut(x, 0, 1))
+        past = graph("Where", self._started, self._recall((rows, width), dtype), graph.cut(x, 0, 1))
         joined = graph("Concat", past, x, axis=0)
         self._keep(graph.cut(joined, -rows))
         return joined
+
+    def _range(self, first: str, end: str) -> str:
+        return self._graph("Range", self._graph("Squeeze", first), self._graph("Squeeze", end), np.int64(1))
+
+    def _folded(self, rows: str) -> str:
+        """How far inside the run lies the mirror image of a row that is so far outside."""
+        graph = self._graph
+        period = graph(
+            "Mul", graph("Min", self._given, integers(self._predictor.band_lead or 1)), integers(2)
+        )
+        phase = graph("Mod", rows, period)
+        return graph("Min", phase, graph("Sub", graph("Sub", period, integers(1)), phase))
 
     def _recall(self, shape: tuple[int, ...], dtype: type) -> str:
         first, self.size = self.size, self.size + math.prod(shape)

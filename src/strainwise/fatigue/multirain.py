@@ -15,9 +15,15 @@ from strainwise.fatigue.kernel import Values, power_sum, projected_damage
 
 Segments = ArrayLike | Sequence[ArrayLike]
 
+_NEGLIGIBLE = 0.25  # of the amplitude in the most damaging direction
+
 
 def pseudo_damage(signal: ArrayLike, slope: float = 5.0) -> float:
-    """The sum of count * range ** slope, with the residue as half cycles."""
+    """The sum of count * range ** `slope` over the cycles of `signal`, with the residue as half cycles.
+
+    >>> pseudo_damage([0, 2, 0], slope=3)
+    8.0
+    """
     x = as_signal(signal)
     start, end, left = pairs(x)
     return power_sum(x, start, end, float(slope)) + power_sum(x, left[:-1], left[1:], float(slope)) / 2
@@ -49,19 +55,13 @@ def unit_directions(channels: int, count: int) -> Values:
 
 
 def multi_rain(segments: Segments, slope: float = 5.0, directions: int = 500) -> float:
-    """The largest pseudo-damage of the channels' projections on fixed directions.
+    """The largest pseudo-damage, at the S-N `slope`, of the channels' projections on fixed `directions`.
 
     `segments` is an array with a column for each channel, or a list of such arrays, each counted alone.
+
+    >>> multi_rain(np.column_stack([run["force_x"], run["force_z"]]), slope=3)
     """
-    parts = [np.array(part.T, order="C") for part in _columns(segments)]
-
-    def largest(some: Values) -> float:
-        return float(np.sum([projected_damage(part, some, float(slope)) for part in parts], axis=0).max())
-
-    vectors = unit_directions(len(parts[0]), directions)
-    threads = min(numba.config.NUMBA_NUM_THREADS, len(vectors), 8)
-    with ThreadPoolExecutor(threads) as pool:
-        return max(pool.map(largest, np.array_split(vectors, threads)))
+    return float(_by_direction(_columns(segments), slope, directions).max())
 
 
 def multi_rain_ratio(
@@ -71,11 +71,25 @@ def multi_rain_ratio(
     slope: float = 5.0,
     directions: int = 500,
 ) -> float:
-    """Predicted over measured Multi-Rain damage, or NaN if the measurement does none.
+    """Predicted over measured Multi-Rain damage, as published, or NaN if the measurement does none.
 
-    Unless all channels have one known unit, both signals are first divided by each measured channel's
-    deviation.
+    Each signal's damage is that of its own most damaging direction, so a weak channel can be far off unseen.
+    Unless all channels have one known unit in `units`, both signals are first divided by each measured
+    channel's deviation. The other parameters are those of `multi_rain`.
+
+    >>> multi_rain_ratio(predicted, measured, units=["kN", "kN"])
     """
+    return direction_ratios(predicted, measured, units, slope, directions)[0]
+
+
+def direction_ratios(
+    predicted: Segments,
+    measured: Segments,
+    units: Sequence[str | None] | None = None,
+    slope: float = 5.0,
+    directions: int = 500,
+) -> tuple[float, float]:
+    """The Multi-Rain ratio, and the damage ratio of the one direction in which it is furthest from 1."""
     guess, truth = _columns(predicted), _columns(measured)
     if [part.shape for part in guess] != [part.shape for part in truth]:
         raise StrainwiseError("The predicted and measured signals differ in shape. Give the same samples.")
@@ -83,8 +97,27 @@ def multi_rain_ratio(
         deviation = np.concatenate(truth).std(axis=0)
         deviation[deviation == 0] = 1
         guess, truth = [part / deviation for part in guess], [part / deviation for part in truth]
-    reference = multi_rain(truth, slope, directions)
-    return multi_rain(guess, slope, directions) / reference if reference else math.nan
+    ours, theirs = _by_direction(guess, slope, directions), _by_direction(truth, slope, directions)
+    if not theirs.any():
+        return math.nan, math.nan
+    # Every channel counts. A direction in which the channels cancel holds only noise, and does not.
+    channel = np.arange(len(theirs)) < truth[0].shape[1]
+    counted = (theirs > 0) & (channel | (theirs > _NEGLIGIBLE**slope * theirs.max()))
+    ratios = ours[counted] / theirs[counted]
+    worst = ratios.min() if ratios.min() * ratios.max() < 1 else ratios.max()
+    return float(ours.max() / theirs.max()), float(worst)
+
+
+def _by_direction(segments: Sequence[Values], slope: float, directions: int) -> Values:
+    parts = [np.array(part.T, order="C") for part in segments]
+
+    def summed(some: Values) -> Values:
+        return np.asarray(np.sum([projected_damage(part, some, float(slope)) for part in parts], axis=0))
+
+    vectors = unit_directions(len(parts[0]), directions)
+    threads = min(numba.config.NUMBA_NUM_THREADS, len(vectors), 8)
+    with ThreadPoolExecutor(threads) as pool:
+        return np.concatenate(list(pool.map(summed, np.array_split(vectors, threads))))
 
 
 def _columns(segments: Segments) -> list[Values]:

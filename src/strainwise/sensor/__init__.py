@@ -1,7 +1,11 @@
-"""Virtual sensors: predict some channels from others."""
+"""Virtual sensors: predict some channels from others.
 
-from strainwise.sensor.evaluation import Evaluation
+A signal passes through `conditioning`, `estimator` and `network`, which `predictor` joins into a stream.
+`prediction` runs that over a recording and watches the `training_range`. Fitting is in `training`.
+"""
+
+from strainwise.sensor.evaluation import SensorEvaluation
 from strainwise.sensor.model import VirtualSensor
-from strainwise.sensor.settings import Settings
+from strainwise.sensor.prediction import Account
 
-__all__ = ["Evaluation", "Settings", "VirtualSensor"]
+__all__ = ["Account", "SensorEvaluation", "VirtualSensor"]

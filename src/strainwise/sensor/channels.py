@@ -1,31 +1,13 @@
-"""What a sensor asks of a recording's channels, and what it says of the samples that it cannot use."""
+"""What a sensor says of the samples that it cannot use."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from strainwise.dsp.quality import survey
 from strainwise.dsp.segments import left_out
-from strainwise.errors import StrainwiseError, warn
-from strainwise.recording import ChannelSpec, Recording, same_rate
-
-
-def check_rates(recording: Recording, specs: Sequence[ChannelSpec]) -> Recording:
-    """Thinning a faster channel would drop the fastest loads unseen, so that is left to the user."""
-    for spec in specs:
-        found = recording.channel(spec.name).rate
-        if not same_rate(found, spec.rate):
-            remedy = (
-                f"Resample it with `strainwise convert --resample {spec.rate:g}`"
-                if found > spec.rate
-                else f"Fit on recordings at {found:g} Hz"
-            )
-            raise StrainwiseError(
-                f"{recording.name}: channel {spec.name!r} has a rate of {found:g} Hz, and the sensor's is "
-                f"{spec.rate:g} Hz. {remedy}."
-            )
-    return recording
+from strainwise.errors import option, warn
+from strainwise.recording import Recording
 
 
 def screened(aligned: Recording) -> Recording:
@@ -47,6 +29,6 @@ def screened(aligned: Recording) -> Recording:
         shown = [f"{span.label} from {span.start:g} s to {span.end:g} s" for span in spans.rows[:3]]
         more = f"; and {len(spans) - 3} more" if len(spans) > 3 else ""
         holed = [repr(channel.name) for channel in aligned.channels if np.isnan(channel.values).any()]
-        advice = f" Values are lacking in {', '.join(holed)}; if one only holds its level, use --keep-flat."
+        advice = f" Values are lacking in {', '.join(holed)}; for a held level use {option('keep_flat')}."
         warn(f"{aligned.name}: {'; '.join(shown)}{more}. Nothing is filled in.{advice if holed else ''}")
     return aligned

@@ -10,7 +10,8 @@ import numpy as np
 
 from strainwise.dsp.fir import Delayed, Fir
 from strainwise.nn.kernel import Array
-from strainwise.sensor.network import Network, Windows, start
+from strainwise.recording import Floats
+from strainwise.sensor.network import SensorNetwork, Windows, start
 from strainwise.sensor.settings import Method
 
 WARM_UP = 128
@@ -28,7 +29,7 @@ class Estimator:
     method: Method
     outputs: int
     frf: Fir | None = None
-    network: Network | None = None
+    network: SensorNetwork | None = None
     ahead: tuple[int, ...] = (0,)
     windows: Windows | None = None
     held: bool = True
@@ -63,7 +64,7 @@ class Running:
         self._front = _Front(estimator)
         network = estimator.network
         self._network = network and start(network, estimator.windows, origin + estimator.lead)
-        self._wait = _Late(estimator.delay - estimator.lead)
+        self._wait = Late(estimator.delay - estimator.lead)
 
     def push(self, x: Array) -> Array:
         seen, linear = self._front.push(x)
@@ -76,8 +77,8 @@ class _Front:
     def __init__(self, estimator: Estimator) -> None:
         self._estimator = estimator
         self._frf = estimator.frf and Delayed(estimator.frf)
-        self._frf_wait = _Late(estimator.lead - (estimator.frf.lead if estimator.frf else 0))
-        self._inputs = [_Late(estimator.lead - ahead) for ahead in estimator.ahead]
+        self._frf_wait = Late(estimator.lead - (estimator.frf.lead if estimator.frf else 0))
+        self._inputs = [Late(estimator.lead - ahead) for ahead in estimator.ahead]
 
     def push(self, x: Array) -> tuple[Array, Array]:
         columns = [late.push(x) for late in self._inputs]
@@ -89,12 +90,14 @@ class _Front:
         return np.hstack(columns), linear[:, : self._estimator.outputs]
 
 
-class _Late:
+class Late:
+    """A plain delay line."""
+
     def __init__(self, rows: int) -> None:
         self._rows = rows
-        self._held: Array | None = None
+        self._held: Floats | None = None
 
-    def push(self, x: Array) -> Array:
+    def push(self, x: Floats) -> Floats:
         if not self._rows:
             return x
         held = np.repeat(x[:1], self._rows, axis=0) if self._held is None else self._held

@@ -3,26 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from strainwise import progress
+from strainwise.dsp.fir import band_pass
 from strainwise.dsp.segments import align, left_out, split
 from strainwise.errors import StrainwiseError
 from strainwise.events import Events
 from strainwise.recording import Floats, Recording
-from strainwise.sensor.channels import check_rates, screened
-from strainwise.sensor.fitting import Fitted
-from strainwise.sensor.prediction import Account, Prediction
-from strainwise.sensor.scaling import in_band
-from strainwise.sensor.scores import Scores
+from strainwise.results import Percent, Result, Table
+from strainwise.sensor.channels import screened
+from strainwise.sensor.conditioning import in_band, without_drift
+from strainwise.sensor.prediction import Account, PiecewisePrediction, check_rates
+from strainwise.sensor.scores import SensorScores, Verdict
+
+if TYPE_CHECKING:
+    import plotly.graph_objects as go
+
+    from strainwise.sensor.model import VirtualSensor
+
+_EXCERPT, _EXCERPTS = 16, 256  # samples in each, and how many of them a sensor keeps
+_SAME = 2e-4  # of the output's deviation, which allows for the rounding of a 16-bit file
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Trace:
-    """One unbroken run, `[sample, output]`, from `time` seconds. `measured` is in band, `unfiltered` not."""
+    """One unbroken run, `[sample, output]`, from `time` seconds.
+
+    `measured` is in the sensor's band and without drift, and `unfiltered` is as it was recorded.
+    """
 
     time: float
     measured: Floats
@@ -31,82 +43,189 @@ class Trace:
     frf: Floats
 
 
-@dataclass(frozen=True, eq=False)
-class FileEvaluation:
+@dataclass(frozen=True, eq=False, repr=False)
+class FileEvaluation(Result):
+    """The part of a `SensorEvaluation` that belongs to one recording."""
+
     name: str
     traces: tuple[Trace, ...]
-    scores: Scores
-    frf: Scores
+    scores: SensorScores
+    frf: SensorScores
     account: Account
     left_out: Events
+    fitted_on: bool
+    """Whether the sensor was trained or validated on this recording, or on a part of it."""
 
+    def headline(self) -> str:
+        return f"{self.name}: {self.scores.headline()}"
 
-@dataclass(frozen=True, eq=False)
-class Evaluation:
-    """`scores` and `frf` pool all files."""
-
-    method: str
-    scores: Scores
-    frf: Scores
-    files: tuple[FileEvaluation, ...]
+    def as_table(self) -> Table:
+        return self.scores.as_table()
 
     def as_dict(self) -> dict[str, Any]:
-        files = [
-            {
-                "file": file.name,
-                **asdict(file.scores),
-                "frf": asdict(file.frf),
-                **file.account.as_dict(),
-                "left_out": [{"start": e.start, "end": e.end, "cause": e.label} for e in file.left_out],
-            }
-            for file in self.files
+        return {
+            "file": self.name,
+            **self.scores.as_dict(),
+            "frf": self.frf.as_dict(),
+            **self.account.as_dict(),
+            "left_out": [{"start": e.start, "end": e.end, "cause": e.label} for e in self.left_out],
+            "fitted_on": self.fitted_on,
+        }
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SensorEvaluation(Result):
+    """What `VirtualSensor.evaluate` found. `scores` and `frf` pool all `files`.
+
+    >>> result = sensor.evaluate("service.rsp")
+    >>> result.verdict, result.scores.nrmse, result.frf.nrmse
+    >>> result.plot().show()
+    """
+
+    sensor: VirtualSensor
+    scores: SensorScores
+    frf: SensorScores
+    files: tuple[FileEvaluation, ...]
+
+    @property
+    def method(self) -> str:
+        return self.sensor.method
+
+    @property
+    def verdict(self) -> dict[str, Verdict]:
+        """For each output, from these recordings' scores and the sensor's damage interval."""
+        return self.scores.verdicts(self.sensor.damage_interval)
+
+    def headline(self) -> str:
+        return f"{self.method}: {self.scores.headline()}"
+
+    def as_table(self) -> Table:
+        return self.scores.beside(self.frf, self.sensor.method, self.verdict)
+
+    def by_file(self) -> Table:
+        """A row for each recording."""
+        header = ("file", "NRMSE", "Multi-Rain ratio", "FRF's NRMSE", "FRF's ratio", "time outside training")
+        rows = [
+            (f.name, f.scores.nrmse, f.scores.multi_rain_ratio, f.frf.nrmse, f.frf.multi_rain_ratio, outside)
+            for f in self.files
+            for outside in [Percent(f.account.outside_time_share)]
         ]
-        return {"method": self.method, **asdict(self.scores), "frf": asdict(self.frf), "files": files}
+        return Table(header, rows)
+
+    def cautions(self) -> list[str]:
+        """What a reader of the scores must be told."""
+        notes = []
+        if known := [file.name for file in self.files if file.fitted_on]:
+            notes.append(
+                f"The sensor was fitted on {', '.join(known)}. Scores on training data are too good: "
+                "evaluate it on other recordings."
+            )
+        return notes + [f"{file.name}: {note}" for file in self.files for note in file.account.cautions()]
+
+    def plot(self) -> go.Figure:
+        """The measured and predicted outputs over time, and the error."""
+        from strainwise.sensor.charts import Charts
+
+        return Charts(self).overlay()
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "method": self.method,
+            **self.scores.as_dict(),
+            "verdict": self.verdict,
+            "frf": self.frf.as_dict(),
+            "files": [file.as_dict() for file in self.files],
+        }
 
 
-def evaluate(sensor: Fitted, recordings: Sequence[Recording], skip: int) -> Evaluation:
+def evaluate(sensor: VirtualSensor, recordings: Sequence[Recording], skip: int) -> SensorEvaluation:
     if not recordings or skip < 0:
         raise StrainwiseError("Give at least one recording to evaluate on, and a skip of 0 or more.")
     files = tuple(_file(sensor, recording, skip) for recording in progress.track(recordings, "Evaluating"))
     traces = [trace for file in files for trace in file.traces]
     pooled = _scores(sensor, traces) if len(files) > 1 else (files[0].scores, files[0].frf)
-    return Evaluation(sensor.predictor.members[0].method, *pooled, files)
+    return SensorEvaluation(sensor, *pooled, files)
 
 
-def _file(sensor: Fitted, recording: Recording, skip: int) -> FileEvaluation:
+def excerpts(runs: Sequence[Floats]) -> Floats:
+    """A few short pieces of one channel's runs, by which they can be known again in any file format.
+
+    Each begins at a large step, where two different recordings are least likely to agree.
+    """
+    length = max(sum(map(len, runs)) // _EXCERPTS, 32 * _EXCERPT)
+    parts = [run[first : first + length] for run in runs for first in range(0, len(run), length)]
+    parts = [part for part in parts if len(part) > _EXCERPT + 1 and np.ptp(part[:-_EXCERPT])]
+    found = [part[np.abs(np.diff(part[:-_EXCERPT])).argmax() :][:_EXCERPT] for part in parts]
+    return np.array(found, np.float64).reshape(-1, _EXCERPT)
+
+
+def _holds(run: Floats, known: Floats, tolerance: float) -> bool:
+    """Whether one of the excerpts `known` occurs in the run."""
+    order = np.argsort(run[:-_EXCERPT])
+    ends = np.searchsorted(run[order], known[:, :1] + [-tolerance, tolerance])
+    for excerpt, (low, high) in zip(known, ends, strict=True):
+        starts = order[low:high]
+        for offset, value in enumerate(excerpt):
+            starts = starts[np.abs(run[starts + offset] - value) <= tolerance]
+        if len(starts):
+            return True
+    return False
+
+
+def _file(sensor: VirtualSensor, recording: Recording, skip: int) -> FileEvaluation:
     check_rates(recording, sensor.inputs + sensor.outputs)
-    flat, width = sensor.settings.keep_flat, len(sensor.inputs)
-    aligned = screened(align(recording, sensor.inputs + sensor.outputs, sensor.rate, keep_flat=flat))
-    # Predict from the inputs alone, as `predict` does: a hole in a measured output must not restart it.
-    inputs = aligned.select([spec.name for spec in sensor.inputs])
-    prediction = Prediction(sensor)
-    ours = np.concatenate(
-        [np.stack([c.values for c in p.channels], 1) for p in prediction.of_aligned([inputs])]
-    )
-    linear = np.empty_like(ours)
+    # From the inputs alone, as `predict` does it: a hole in a measured output must not restart the sensor.
+    inputs = align(recording, sensor.inputs, sensor.rate, keep_flat=sensor.settings.keep_flat)
+    prediction = PiecewisePrediction(sensor)
+    (ours,) = prediction.of_aligned([inputs])
+    linear = np.full((len(ours.channels[0].values), len(sensor.outputs)), np.nan)
     for run in split(inputs):
         linear[run.row : run.row + len(run.values)] = sensor.frf(run.values)
-    traces = []
+    # Under names that no measured channel has, the predictions join the measurements on one clock.
+    made = [
+        replace(ours.channels[0], name=f"\0{index}", values=values)
+        for index, values in enumerate([*(channel.values for channel in ours.channels), *linear.T])
+    ]
+    names, measured = [channel.name for channel in made], [spec.name for spec in sensor.outputs]
+    both = replace(recording, channels=(*recording.select(measured).channels, *made))
+    aligned = align(
+        both, [*sensor.outputs, *names], sensor.rate, keep_flat=[*sensor.settings.keep_flat, *names]
+    )
+    aligned = replace(
+        aligned, channels=screened(aligned.select(measured)).channels + aligned.select(names).channels
+    )
+    traces, fitted_on = [], False
     for run in split(aligned):
-        raw, cut = run.values[:, width:], max(0, skip - run.row)
-        rows = slice(run.row + cut, run.row + len(raw))
-        if len(raw) > cut + 1:
-            measured = in_band(raw, sensor.predictor.band)[cut:] + sensor.level
-            traces.append(Trace(run.time + cut / run.rate, measured, raw[cut:], ours[rows], linear[rows]))
+        raw, predicted, frf = np.split(run.values, 3, axis=1)
+        fitted_on |= _holds(raw[:, 0], sensor.excerpts, _SAME * sensor.predictor.outputs.deviation[0])
+        if len(raw) > (cut := max(0, skip - run.row)) + 1:
+            signals = (_comparable(sensor, raw, predicted), raw, predicted, frf)
+            traces.append(Trace(run.time + cut / run.rate, *(signal[cut:] for signal in signals)))
     if not traces:
         raise StrainwiseError(
             f"{recording.name} has no usable samples to score. See `strainwise info` for "
             "missing and dead spans."
         )
     scores = _scores(sensor, traces)
-    return FileEvaluation(recording.name, tuple(traces), *scores, prediction.account, left_out(aligned))
+    return FileEvaluation(
+        recording.name, tuple(traces), *scores, prediction.account, left_out(aligned), fitted_on
+    )
 
 
-def _scores(sensor: Fitted, traces: Sequence[Trace]) -> tuple[Scores, Scores]:
+def _comparable(sensor: VirtualSensor, measured: Floats, predicted: Floats) -> Floats:
+    """The measurement without what the sensor was fitted to leave out."""
+    if sensor.predictor.band:
+        return np.asarray(in_band(measured, sensor.predictor.band) + sensor.level)
+    if sensor.drift:
+        return without_drift(measured, predicted, band_pass(sensor.drift / sensor.rate, 0.5))
+    return measured
+
+
+def _scores(sensor: VirtualSensor, traces: Sequence[Trace]) -> tuple[SensorScores, SensorScores]:
     measured = [trace.measured for trace in traces]
-    unfiltered = [trace.unfiltered for trace in traces] if sensor.predictor.band else None
+    unfiltered = [trace.unfiltered for trace in traces] if sensor.band or sensor.drift else None
     ours, linear = (
-        Scores.of(sensor.outputs, guess, measured, unfiltered, sensor.settings.slope)
+        SensorScores.of(sensor.outputs, guess, measured, unfiltered, sensor.settings.slope)
         for guess in ([trace.predicted for trace in traces], [trace.frf for trace in traces])
     )
     return ours, linear

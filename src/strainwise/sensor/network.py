@@ -11,7 +11,7 @@ State = list[tuple[Array, Array]]
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class SensorNetwork:
     """`y = bias + x @ readout[0] + sum(h of layer k @ readout[k + 1])`."""
 
     layers: tuple[Weights, ...]
@@ -37,7 +37,7 @@ class Stateful:
 
     _CHUNK = 8192  # keeps the layers' outputs in the cache
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: SensorNetwork) -> None:
         self._network = network
         self._state: State | None = None
 
@@ -64,7 +64,7 @@ class Blended:
     for the extra subsequence that is centred there.
     """
 
-    def __init__(self, network: Network, windows: Windows, origin: int) -> None:
+    def __init__(self, network: SensorNetwork, windows: Windows, origin: int) -> None:
         self._network, self._windows, self._origin = network, windows, origin
         self._weight = (1 - np.linspace(-1, 1, windows.length + 2)[1:-1, None] ** 2) ** 10
         self._seen = 0
@@ -87,5 +87,5 @@ class Blended:
         return (sums[:count, :-1] / np.maximum(sums[:count, -1:], 1e-300)).astype(np.float32)
 
 
-def start(network: Network, windows: Windows | None, origin: int) -> Stateful | Blended:
+def start(network: SensorNetwork, windows: Windows | None, origin: int) -> Stateful | Blended:
     return Blended(network, windows, origin) if windows else Stateful(network)

@@ -1,43 +1,65 @@
 """Predict a recording piece by piece, and keep account of what should not be trusted."""
 
-from collections.abc import Iterable, Iterator
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from strainwise.dsp.dead import runs
 from strainwise.dsp.segments import align_pieces
-from strainwise.errors import StrainwiseError
+from strainwise.errors import StrainwiseError, option
 from strainwise.events import Event, Events
-from strainwise.recording import Channel, Floats, Recording
-from strainwise.sensor.channels import check_rates
-from strainwise.sensor.fitting import Fitted
-from strainwise.sensor.stream import Stream
-from strainwise.sensor.trust import Tally, Watch
+from strainwise.fatigue import rainflow
+from strainwise.recording import Channel, ChannelSpec, Floats, Recording, same_rate
+from strainwise.results import Percent, Result, Table
+from strainwise.sensor.predictor import SensorStream
+from strainwise.sensor.scores import Verdict
+from strainwise.sensor.training_range import Watch
+
+if TYPE_CHECKING:
+    from strainwise.sensor.model import VirtualSensor
 
 
 @dataclass(frozen=True)
-class Damage:
-    """An output's predicted pseudo-damage, an interval for the real one, and the flagged share."""
+class PredictedDamage:
+    """An output's predicted pseudo-damage, a 90 % interval for the real one, and the flagged share."""
 
     name: str
     pseudo_damage: float
     low: float
     high: float
     outside_share: float
+    verdict: Verdict
 
 
-@dataclass(frozen=True)
-class Account:
+@dataclass(frozen=True, repr=False)
+class Account(Result):
+    """How far to trust the prediction of one recording.
+
+    >>> predicted, account = sensor.assess("service.rsp")
+    >>> account.outside.counts(), account.damage[0].low, account.cautions()
+    """
+
     rows: int
     missing_rows: int
     segments: int
     outside: Events
-    """Spans in which the inputs leave the training range, labelled "amplitude" or "frequency"."""
+    """Spans outside the training range, labelled "amplitude", "slow", "combination" or "frequency"."""
     outside_time_share: float
-    damage: tuple[Damage, ...]
+    damage: tuple[PredictedDamage, ...]
+
+    def headline(self) -> str:
+        return f"{self.rows} rows, {self.outside_time_share:.1%} of the time outside the training range"
+
+    def as_table(self) -> Table:
+        rows = [
+            (d.name, d.pseudo_damage, d.low, d.high, Percent(d.outside_share), d.verdict) for d in self.damage
+        ]
+        return Table(("channel", "pseudo-damage", "90 % from", "to", "outside training", "verdict"), rows)
 
     def as_dict(self) -> dict[str, Any]:
         spans = [{"start": e.start, "end": e.end, "cause": e.label} for e in self.outside]
@@ -58,22 +80,27 @@ class Account:
                 f"The inputs leave the training range {self.outside_time_share:.1%} of the time, first at "
                 f"{self.outside[0].start:g} s. That gives {shares}, and the sensor is not validated there."
             )
+        if "slow" in self.outside.counts():
+            notes.append(
+                "An input has a slow swing that lies below the sensor's band, so the prediction lacks it. If "
+                "that is load and not drift, fit again on recordings that hold such loads, with a wider band."
+            )
         return notes
 
 
-class Prediction:
+class PiecewisePrediction:
     """The prediction of one recording. Once its pieces have all been drawn, `account` is complete.
 
     Rows with a missing or dead input are missing, and the sensor starts anew after them and after a gap.
     """
 
-    def __init__(self, sensor: Fitted) -> None:
+    def __init__(self, sensor: VirtualSensor) -> None:
         self._sensor, self._name = sensor, "The recording"
         self._rows = self._missing = self._segments = 0
         self._outside: list[Event] = []
         self._run: _Run | None = None
-        self._watch = Watch(sensor.training_range)
-        self._tallies = [Tally(sensor.settings.slope, self._watch) for _ in sensor.outputs]
+        self._watch = Watch(sensor.training_range, sensor.predictor.band_lead)
+        self._counts = [_DamageCount(sensor.settings.slope, self._watch) for _ in sensor.outputs]
 
     def of(self, pieces: Iterable[Recording]) -> Iterator[Recording]:
         """The outputs for consecutive pieces of a recording, with a row for each of their rows."""
@@ -96,17 +123,20 @@ class Prediction:
         if self._rows == self._missing:
             raise StrainwiseError(
                 f"{self._name} has no row in which every input is usable. See `strainwise info` for missing "
-                "and dead spans. If an input only holds its level, fit with --keep-flat."
+                f"and dead spans. If an input only holds its level, fit with {option('keep_flat')}."
             )
         for piece in waiting:
             yield self._filled(piece, ready)
 
     @property
     def account(self) -> Account:
-        damage = []
-        for spec, tally in zip(self._sensor.outputs, self._tallies, strict=True):
-            (total, outside), (low, high) = tally.totals(), self._sensor.damage_interval[spec.name]
-            damage.append(Damage(spec.name, total, total * low, total * high, outside / (total or 1)))
+        damage, verdict = [], self._sensor.verdict
+        for spec, count in zip(self._sensor.outputs, self._counts, strict=True):
+            (total, outside), (low, high) = count.totals(), self._sensor.damage_interval[spec.name]
+            share = outside / (total or 1)
+            damage.append(
+                PredictedDamage(spec.name, total, total * low, total * high, share, verdict[spec.name])
+            )
         flagged = sum(end - first for first, end, _ in self._watch.spans) / (self._rows - self._missing)
         return Account(
             self._rows, self._missing, self._segments, Events(self._outside), flagged, tuple(damage)
@@ -125,10 +155,10 @@ class Prediction:
                 ):
                     yield from self._end_run()
                 if not usable[first + a]:
-                    yield np.full((b - a, len(self._tallies)), np.nan)
+                    yield np.full((b - a, len(self._counts)), np.nan)
                     continue
                 if not self._run:
-                    stream = Stream(self._sensor.predictor, self._watch.push)
+                    stream = SensorStream(self._sensor.predictor, self._watch.push)
                     self._run = _Run(stream, now, clock.rate, self._watch.decided, len(self._watch.spans))
                 self._run.rows += b - a
                 yield self._counted(self._run.stream.push(x[first + a : first + b]))
@@ -146,8 +176,8 @@ class Prediction:
 
     def _counted(self, y: Floats) -> Floats:
         if len(y):
-            for tally, column in zip(self._tallies, y.T, strict=True):
-                tally.push(column)
+            for count, column in zip(self._counts, y.T, strict=True):
+                count.push(column)
         return y
 
     def _filled(self, piece: Recording, ready: list[Floats]) -> Recording:
@@ -165,9 +195,57 @@ class Prediction:
 class _Run:
     """An unbroken run under way, and where it began on the clock and in the watch's count of rows."""
 
-    stream: Stream
+    stream: SensorStream
     time: float
     rate: float
     first_row: int
     earlier_spans: int
     rows: int = 0
+
+
+class _DamageCount:
+    """A predicted channel's pseudo-damage, and the part from cycles that turn outside the training range."""
+
+    def __init__(self, slope: float, watch: Watch) -> None:
+        self._slope, self._watch, self._rows = slope, watch, 0
+        self._open, self._open_at = np.empty(0), np.empty(0, np.int64)
+        self._sums = np.zeros(2)
+        # Start, end and damage of the open half cycles, and of whole ones in rows not yet decided.
+        self._halves = self._waiting = np.empty((3, 0))
+
+    def push(self, y: Floats) -> None:
+        at = np.concatenate([self._open_at, self._rows + np.arange(len(y))])
+        cycles = rainflow(np.concatenate([self._open, y]))
+        self._open, self._open_at, self._rows = cycles.residue, at[cycles.residue_at], self._rows + len(y)
+        new = np.stack([at[cycles.start], at[cycles.end], cycles.count * cycles.range**self._slope])
+        whole = np.hstack([self._waiting, new[:, cycles.count == 1]])
+        ready = whole[1] < self._watch.decided
+        self._sums += self._added(whole[:, ready])
+        self._halves, self._waiting = new[:, cycles.count != 1], whole[:, ~ready]
+
+    def totals(self) -> tuple[float, float]:
+        """All damage so far, and the flagged part."""
+        damage, flagged = self._sums + self._added(np.hstack([self._waiting, self._halves]))
+        return float(damage), float(flagged)
+
+    def _added(self, cycles: Floats) -> Floats:
+        edges = [edge for span in self._watch.spans for edge in span[:2]]
+        flagged = (np.searchsorted(edges, cycles[:2], "right") % 2).any(0)
+        return np.array([cycles[2].sum(), cycles[2, flagged].sum()])
+
+
+def check_rates(recording: Recording, specs: Sequence[ChannelSpec]) -> Recording:
+    """Thinning a faster channel would drop the fastest loads unseen, so that is left to the user."""
+    for spec in specs:
+        found = recording.channel(spec.name).rate
+        if not same_rate(found, spec.rate):
+            remedy = (
+                f"Resample it with `strainwise convert --resample {spec.rate:g}`"
+                if found > spec.rate
+                else f"Fit on recordings at {found:g} Hz"
+            )
+            raise StrainwiseError(
+                f"{recording.name}: channel {spec.name!r} has a rate of {found:g} Hz, and the sensor's is "
+                f"{spec.rate:g} Hz. {remedy}."
+            )
+    return recording

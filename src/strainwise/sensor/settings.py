@@ -4,12 +4,14 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from strainwise.errors import option
+
 Method = Literal["frf", "lstm", "hybrid-residual", "hybrid-input"]
 NETWORK_METHODS: tuple[Method, ...] = ("lstm", "hybrid-residual", "hybrid-input")
 
 
-class Settings(BaseModel):
-    """`None` leaves a choice to the recipe."""
+class SensorSettings(BaseModel):
+    """The keywords of `VirtualSensor.fit`, which explains them. A model file stores them by these names."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -17,7 +19,7 @@ class Settings(BaseModel):
     recipe: Literal["tuned", "paper"] = "tuned"
     band: tuple[float, float] | None = None
     keep_flat: tuple[str, ...] = ()
-    """Channels, such as drives, in which a long run of one value is a held level and not a dead gauge."""
+    max_latency: float | None = Field(None, ge=0)
     slope: float = Field(5.0, gt=0, le=30)
     seed: int = Field(0, ge=0, lt=2**32)
     minutes: float | None = Field(None, gt=0)
@@ -37,5 +39,8 @@ class Settings(BaseModel):
         if sum(budget is not None for budget in (self.minutes, self.steps, self.epochs)) > 1:
             raise ValueError("give only one of minutes, steps and epochs")
         if self.recipe != "paper" and (self.length, self.overlap, self.epochs) != (256, 0.5, None):
-            raise ValueError("length, overlap and epochs belong to the paper's recipe: add --recipe paper")
+            paper = option("recipe", "paper")
+            raise ValueError(f"length, overlap and epochs belong to the paper's recipe: add {paper}")
+        if self.recipe == "paper" and self.max_latency is not None:
+            raise ValueError(f"the paper's recipe always looks ahead: leave out {option('max_latency')}")
         return self

@@ -1,65 +1,185 @@
-"""A fitted sensor as a model file's description and arrays.
+"""A sensor in a model file: the schema of format 2, and the migration from format 1.
 
-The description mirrors the dataclasses, with an array's name in place of each array. So renaming or adding a
-field changes the format: `tests/stored` opens a stored model of each version.
+The classes here are the format. Channels, settings and scores are stored under their `--json` keys, and each
+array as `{"array": name}`. To change any of it, raise `modelfile.FORMAT_VERSION` and add a migration.
 """
 
-import dataclasses
-import types
-from typing import Any, get_args, get_origin, get_type_hints
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from pydantic import BaseModel
 
 from strainwise import modelfile
-from strainwise.errors import StrainwiseError
+from strainwise.dsp.fir import Fir
 from strainwise.files import PathLike
-from strainwise.sensor.fitting import Fitted
+from strainwise.modelfile import Schema, StoredArray
+from strainwise.nn.layer import Weights
+from strainwise.recording import ChannelSpec
+from strainwise.sensor.conditioning import Mixing, Scaling
+from strainwise.sensor.estimator import Estimator
+from strainwise.sensor.network import SensorNetwork, Windows
+from strainwise.sensor.predictor import Predictor
+from strainwise.sensor.scores import Interval, SensorScores, Standing
+from strainwise.sensor.settings import Method, SensorSettings
+from strainwise.sensor.training_range import Excitation, TrainingRange
+
+if TYPE_CHECKING:
+    from strainwise.sensor.model import VirtualSensor
 
 
-def save(fitted: Fitted, path: PathLike) -> None:
-    arrays: dict[str, np.ndarray] = {}
-    names: dict[int, str] = {}
+class _Filter(Schema):
+    taps: StoredArray
+    lead: int
+    offset: StoredArray | float
 
-    def described(value: Any, name: str) -> Any:
-        if isinstance(value, np.ndarray):
-            arrays[names.setdefault(id(value), name)] = value
-            return {"array": names[id(value)]}
-        if isinstance(value, BaseModel):
-            return value.model_dump(mode="json")
-        if dataclasses.is_dataclass(value):
-            return {
-                f.name: described(getattr(value, f.name), f"{name}.{f.name}")
-                for f in dataclasses.fields(value)
-            }
-        if isinstance(value, tuple):
-            return [described(item, f"{name}.{index}") for index, item in enumerate(value)]
-        return value
-
-    modelfile.write(path, "sensor", described(fitted, "sensor"), arrays)
+    def opened(self) -> Fir:
+        return Fir(self.taps, self.lead, self.offset)
 
 
-def load(path: PathLike) -> Fitted:
+class _Scaling(Schema):
+    mean: StoredArray
+    deviation: StoredArray
+
+
+class _Mixing(Schema):
+    matrix: StoredArray
+    rising: StoredArray
+
+
+class _Network(Schema):
+    layers: list[tuple[StoredArray, StoredArray, StoredArray]]
+    """Recurrent weights, input weights and a column of biases, with the gates in PyTorch's order."""
+    readout: list[StoredArray]
+    bias: StoredArray
+
+    def opened(self) -> SensorNetwork:
+        return SensorNetwork(tuple(Weights(*layer) for layer in self.layers), tuple(self.readout), self.bias)
+
+
+class _Windows(Schema):
+    length: int
+    hop: int
+
+
+class _Member(Schema):
+    method: Method
+    outputs: int
+    frf: _Filter | None
+    network: _Network | None
+    ahead: tuple[int, ...]
+    windows: _Windows | None
+    held: bool
+
+    def opened(self) -> Estimator:
+        frf, network = (
+            self.frf.opened() if self.frf else None,
+            self.network.opened() if self.network else None,
+        )
+        windows = Windows(self.windows.length, self.windows.hop) if self.windows else None
+        return Estimator(self.method, self.outputs, frf, network, self.ahead, windows, self.held)
+
+
+class _Predictor(Schema):
+    mixing: _Mixing | None
+    band: _Filter | None
+    inputs: _Scaling
+    members: list[_Member]
+    restoration: _Filter | None
+    outputs: _Scaling
+
+    def opened(self) -> Predictor:
+        return Predictor(
+            Scaling(self.inputs.mean, self.inputs.deviation),
+            Scaling(self.outputs.mean, self.outputs.deviation),
+            tuple(member.opened() for member in self.members),
+            Mixing(self.mixing.matrix, self.mixing.rising) if self.mixing else None,
+            self.band.opened() if self.band else None,
+            self.restoration.opened() if self.restoration else None,
+        )
+
+
+class _Range(Schema):
+    frame: int
+    combinations: StoredArray
+    lowest: StoredArray
+    highest: StoredArray
+    levels: StoredArray
+    swing: StoredArray
+
+
+class _Excitation(Schema):
+    lowest: StoredArray
+    highest: StoredArray
+    fastest: StoredArray
+    spectrum: StoredArray
+
+
+class _Sensor(Schema):
+    inputs: tuple[ChannelSpec, ...]
+    outputs: tuple[ChannelSpec, ...]
+    rate: float
+    settings: SensorSettings
+    predictor: _Predictor
+    frf_members: list[_Member]
+    band: tuple[float, float] | None
+    level: StoredArray
+    band_loss: dict[str, float]
+    drift: float | None
+    settling: float
+    coherence: StoredArray
+    training_range: _Range
+    excitation: _Excitation | None
+    excerpts: StoredArray
+    validation: SensorScores
+    damage_interval: dict[str, Interval]
+    least_squares_validation: SensorScores
+    least_squares_interval: dict[str, Interval]
+    frf_validation: SensorScores
+    race: tuple[Standing, ...]
+    reason: str
+
+
+def save(sensor: VirtualSensor, path: PathLike) -> None:
+    modelfile.write(path, "sensor", *_Sensor.model_validate(sensor, from_attributes=True).stored())
+
+
+def load(path: PathLike) -> dict[str, Any]:
+    """The arguments of `VirtualSensor`."""
     stored = modelfile.read(path, "sensor")
+    if stored.version == 1:
+        stored = replace(stored, description=_from_format_1(stored.description))
+    sensor = stored.parse(_Sensor)
+    return dict(sensor) | {
+        "predictor": sensor.predictor.opened(),
+        "frf_members": tuple(member.opened() for member in sensor.frf_members),
+        "training_range": TrainingRange(**dict(sensor.training_range)),
+        "excitation": sensor.excitation and Excitation(**dict(sensor.excitation)),
+    }
 
-    def built(kind: Any, value: Any) -> Any:
-        if value is None:
-            return None
-        if get_origin(kind) is dict:
-            return {key: built(get_args(kind)[1], item) for key, item in value.items()}
-        if isinstance(value, dict) and value.keys() == {"array"}:
-            return stored.arrays[value["array"]]
-        if isinstance(kind, types.UnionType):
-            return built(get_args(kind)[0], value)
-        if get_origin(kind) is tuple:
-            return tuple(built(get_args(kind)[0], item) for item in value)
-        if isinstance(value, list):  # a named tuple of arrays
-            return kind(*(built(None, item) for item in value))
-        if dataclasses.is_dataclass(kind) and isinstance(kind, type):
-            return kind(**{name: built(hint, value[name]) for name, hint in get_type_hints(kind).items()})
-        return kind(**value) if isinstance(value, dict) else value
 
-    try:
-        return built(Fitted, stored.description)  # type: ignore[no-any-return]
-    except (KeyError, TypeError, ValueError) as error:
-        raise StrainwiseError(f"{path} is not a complete sensor. Restore it, or fit it again.") from error
+def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
+    """Such a sensor gives the least-squares prediction, and knows less about its training data."""
+    width = len(old["inputs"])
+
+    def scores(old: dict[str, Any]) -> dict[str, Any]:
+        """Of all directions, only the outputs' own have a stored ratio."""
+        ratios = [channel["damage_ratio"] for channel in old["channels"]]
+        worst = max(ratios, key=lambda ratio: abs(math.log(ratio + 1e-300)))
+        return old | {"worst_direction_ratio": worst}
+
+    return {name: value for name, value in old.items() if name != "frf"} | {
+        "predictor": old["predictor"] | {"mixing": None, "restoration": None},
+        "frf_members": old["frf"]["members"],
+        "drift": None,
+        "training_range": old["training_range"]
+        | {"combinations": np.empty((width, 0)), "swing": np.zeros(width)},
+        "excitation": None,
+        "excerpts": np.empty((0, 1)),
+        "validation": scores(old["validation"]),
+        "least_squares_validation": scores(old["validation"]),
+        "least_squares_interval": old["damage_interval"],
+        "frf_validation": scores(old["frf_validation"]),
+    }

@@ -6,7 +6,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
+from strainwise.results import Result, Table
+
 if TYPE_CHECKING:
+    import plotly.graph_objects as go
+
     from strainwise.classifier import Classifier
     from strainwise.sensor import VirtualSensor
 
@@ -30,8 +34,13 @@ class Fit:
     warnings: list[str]
 
 
-@dataclass(frozen=True)
-class Study:
+@dataclass(frozen=True, repr=False)
+class Study(Result):
+    """All `fits` of a study, and the `model` of the best.
+
+    >>> study.best.settings, study.to_pandas(), study.plot()
+    """
+
     plan: PlanName
     ranked_by: str
     fits: Sequence[Fit]
@@ -45,12 +54,21 @@ class Study:
     def best(self) -> Fit:
         return min(self.fits, key=lambda fit: fit.loss)
 
-    def table(self) -> tuple[list[str], list[list[Any]]]:
-        """A header, and a row for each fit: the best first, or for a learning curve by hours."""
+    def headline(self) -> str:
+        return f"By {self.ranked_by} in validation, trial {self.best.trial} won of {len(self.fits)} fits."
+
+    def plot(self) -> go.Figure:
+        """The validation score against the study's time, or for a learning curve against hours of labels."""
+        from strainwise.study import charts
+
+        return charts.learning_curve(self) if self.plan == "learning-curve" else charts.progress(self)
+
+    def as_table(self) -> Table:
+        """A row for each fit: the best first, or for a learning curve by hours."""
         curve = self.plan == "learning-curve"
         fits = sorted(self.fits, key=lambda fit: fit.settings["hours"] if curve else fit.loss)
         rows = [[f.trial, *f.settings.values(), *f.scores.values(), round(f.seconds, 1)] for f in fits]
-        return ["trial", *self.best.settings, *self.best.scores, "seconds"], rows
+        return Table(["trial", *self.best.settings, *self.best.scores, "seconds"], rows)
 
     def as_dict(self) -> dict[str, Any]:
         return {

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import signal
 import threading
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, get_args
 
+import strainwise
 from strainwise import models, progress
 from strainwise.errors import StrainwiseError, nearest, needs_extra, warn
-from strainwise.events import Events
 from strainwise.files import PathLike
+from strainwise.io import Passages, Sources, as_events, as_recordings
 from strainwise.parallel import Pool, pool
-from strainwise.recording import Recording
 from strainwise.study.result import PlanName, Study
 
 with needs_extra("study", "A study"):
@@ -26,52 +27,81 @@ with needs_extra("study", "A study"):
 
     from strainwise.study import plans
     from strainwise.study.store import Store, opened
-    from strainwise.study.subjects import ClassifierSubject, Fitted, SensorSubject, Subject
+    from strainwise.study.subjects import Attempt, ClassifierSubject, SensorSubject, Subject
 
 SEARCH_MINUTES = 10.0
 
 
 def sensor_study(
-    recordings: Iterable[Recording],
+    recordings: Sources,
     inputs: Sequence[str],
     outputs: Sequence[str],
-    validate: Iterable[Recording] = (),
+    validate: Sources = (),
     *,
     store: PathLike,
     plan: PlanName = "search",
     minutes: float | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
+    rate: float | None = None,
     **settings: Any,
 ) -> Study:
-    """Find settings for `VirtualSensor.fit`. Those given as `settings` stay fixed.
+    """Find settings for `VirtualSensor.fit`, and keep the best sensor.
 
-    `minutes` is the budget of the whole study. The folder `store` keeps it, so that the same call resumes it.
+    Args:
+        recordings, inputs, outputs, validate, rate: As for `VirtualSensor.fit`.
+        store: The folder that keeps the study, so that the same call resumes it.
+        plan: "search", or "paper" for the published grid.
+        minutes: The time for the whole study.
+        workers, scheduler: Run on this many local Dask processes, or on the cluster at this address.
+        settings: Any other keywords of `fit`. They stay fixed.
+
+    >>> study = sensor_study("noise.rsp", ["disp_z"], ["force_z"], store="force.study", minutes=5, layers=1)
+    >>> study.model.save("force.model")
     """
     if plan == "learning-curve":
         raise StrainwiseError("Learning curves are for classifiers. Choose the plan 'search' or 'paper'.")
+    _check_keywords(settings, strainwise.VirtualSensor.fit)
+    inputs, outputs = ([names] if isinstance(names, str) else list(names) for names in (inputs, outputs))
+    training, held = (as_recordings(own, [*inputs, *outputs], rate) for own in (recordings, validate))
     published = {"recipe": "paper", "method": "lstm"} if plan == "paper" else {}
-    subject = SensorSubject(list(recordings), list(validate), inputs, published | settings, outputs)
+    subject = SensorSubject(training, held, inputs, published | settings, outputs)
     return _run(subject, Path(store), plan, minutes, workers, scheduler)
 
 
 def classifier_study(
-    recordings: Iterable[Recording],
-    labels: Events,
+    recordings: Sources,
+    labels: Passages,
     inputs: Sequence[str] | None = None,
-    validate: Iterable[Recording] = (),
+    validate: Sources = (),
     *,
     store: PathLike,
     plan: PlanName = "search",
     minutes: float | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
+    rate: float | None = None,
     **settings: Any,
 ) -> Study:
-    """Find settings for `Classifier.fit`, or draw its learning curve. The rest is as in `sensor_study`."""
+    """Find settings for `Classifier.fit`, or draw its learning curve.
+
+    `recordings`, `labels`, `inputs`, `validate` and `rate` are as for `Classifier.fit`, and the rest as for
+    `sensor_study`.
+
+    >>> classifier_study("train/", "labels.csv", store="curve.study", plan="learning-curve").plot()
+    """
+    _check_keywords(settings, strainwise.Classifier.fit)
+    inputs = [inputs] if isinstance(inputs, str) else inputs
+    training, held = (as_recordings(own, inputs, rate) for own in (recordings, validate))
     published = {"recipe": "paper"} if plan == "paper" else {}
-    subject = ClassifierSubject(list(recordings), list(validate), inputs, published | settings, labels)
+    subject = ClassifierSubject(training, held, inputs, published | settings, as_events(labels))
     return _run(subject, Path(store), plan, minutes, workers, scheduler)
+
+
+def _check_keywords(settings: dict[str, Any], fit: Callable[..., object]) -> None:
+    known = inspect.signature(fit).parameters
+    for name in settings.keys() - known.keys():
+        raise StrainwiseError(f"A fit has no setting {name!r}. {nearest(name, known)}")
 
 
 def _run(
@@ -143,7 +173,7 @@ def _work_through(
                 show(min(plan.progress, 1), f"{len(store.fits)} fits, best {best}")
 
 
-def _attempt(subject: Subject, work: tuple[int, dict[str, Any]]) -> tuple[int, Fitted | StrainwiseError]:
+def _attempt(subject: Subject, work: tuple[int, dict[str, Any]]) -> tuple[int, Attempt | StrainwiseError]:
     return work[0], subject.attempt(work[1])
 
 

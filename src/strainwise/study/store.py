@@ -12,9 +12,9 @@ import optuna
 from filelock import FileLock, Timeout
 from sqlalchemy.exc import DatabaseError
 
-from strainwise.errors import StrainwiseError
+from strainwise.errors import StrainwiseError, option
 from strainwise.study.result import Fit
-from strainwise.study.subjects import Fitted
+from strainwise.study.subjects import Attempt
 
 FORMAT_VERSION = 1
 _DATABASE, _LOCK = "study.sqlite", "study.lock"
@@ -40,7 +40,7 @@ class Store:
     def model_path(self, fit: Fit) -> Path:
         return self._folder / f"trial-{fit.trial}-{fit.rung}.model"
 
-    def add(self, trial: optuna.Trial, rung: int, fitted: Fitted, loss: float) -> None:
+    def add(self, trial: optuna.Trial, rung: int, fitted: Attempt, loss: float) -> None:
         """A better model is on disk before the database names it, and its forerunner until then."""
         times = (fitted.seconds, self.elapsed)
         fit = Fit(trial.number, rung, fitted.settings, fitted.scores, loss, *times, list(fitted.warnings))
@@ -57,10 +57,12 @@ class Store:
 @contextmanager
 def opened(folder: Path, identity: dict[str, Any], **strategy: Any) -> Iterator[Store]:
     """Start a study in `folder`, or resume the one there if it has the same `identity`."""
-    remedy = "Name another folder with --store, or delete this one to start anew."
+    remedy = f"Name another folder with {option('store')}, or delete this one to start anew."
     folder.mkdir(exist_ok=True)
     if not (folder / _DATABASE).exists() and any(path.name != _LOCK for path in folder.iterdir()):
-        raise StrainwiseError(f"{folder} holds other files. Name an empty or new folder with --store.")
+        raise StrainwiseError(
+            f"{folder} holds other files. Name an empty or new folder with {option('store')}."
+        )
     with ExitStack() as stack:
         stack.callback(optuna.logging.set_verbosity, optuna.logging.get_verbosity())
         optuna.logging.set_verbosity(optuna.logging.WARNING)

@@ -18,7 +18,7 @@ from strainwise.sensor.settings import NETWORK_METHODS
 
 
 @dataclass(frozen=True)
-class Fitted:
+class Attempt:
     """`losses` has one for each entry of the subject's `ranking`."""
 
     model: "strainwise.VirtualSensor | strainwise.Classifier"
@@ -47,7 +47,7 @@ class Subject(ABC):
     def space(self) -> dict[str, BaseDistribution]:
         return {name: values for name, values in self.searched.items() if name not in self.given}
 
-    def attempt(self, settings: dict[str, Any]) -> Fitted | StrainwiseError:
+    def attempt(self, settings: dict[str, Any]) -> Attempt | StrainwiseError:
         """Fit, perhaps on a Dask worker, from which warnings and refusals must be carried back."""
         began = time.perf_counter()
         with collected_warnings() as messages:
@@ -72,7 +72,7 @@ class Subject(ABC):
     def _targets(self) -> object: ...
 
     @abstractmethod
-    def _fit(self, settings: dict[str, Any]) -> Fitted: ...
+    def _fit(self, settings: dict[str, Any]) -> Attempt: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +93,7 @@ class ClassifierSubject(Subject):
         rows = self.labels.rows + self.labels.labelled
         return sorted((e.file, float(e.start), float(e.end), e.label, str(e.epoch)) for e in rows)
 
-    def _fit(self, settings: dict[str, Any]) -> Fitted:
+    def _fit(self, settings: dict[str, Any]) -> Attempt:
         model = strainwise.Classifier.fit(
             self.recordings, self.labels, self.inputs, self.validate, **settings
         )
@@ -106,7 +106,7 @@ class ClassifierSubject(Subject):
         shown |= {"features": used.features.kind, "hours": used.hours, "steps": used.steps}
         # Equal F1 is common, as it counts whole passages. The samples then decide.
         losses = (1 - f1 + 1e-6 * (1 - accuracy), 1 - accuracy)
-        return Fitted(model, shown, {"f1": f1, "sample_accuracy": accuracy}, losses)
+        return Attempt(model, shown, {"f1": f1, "sample_accuracy": accuracy}, losses)
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,7 +125,7 @@ class SensorSubject(Subject):
     def _targets(self) -> object:
         return list(self.outputs)
 
-    def _fit(self, settings: dict[str, Any]) -> Fitted:
+    def _fit(self, settings: dict[str, Any]) -> Attempt:
         model = strainwise.VirtualSensor.fit(
             self.recordings, self.inputs or (), self.outputs, validate=self.validate, **settings
         )
@@ -136,4 +136,4 @@ class SensorSubject(Subject):
         if network := model.predictor.members[0].network:
             shown |= {"layers": len(network.layers), "cells": network.layers[0].hidden.shape[1]}
         scores = {"nrmse": entry.error, "worst_damage_ratio": entry.damage_ratio}
-        return Fitted(model, shown, scores, (entry.score, entry.error))
+        return Attempt(model, shown, scores, (entry.score, entry.error))

@@ -1,40 +1,25 @@
 """One method in training, and how it stands on validation data."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from strainwise.sensor.dataset import Dataset
 from strainwise.sensor.estimator import Estimator
-from strainwise.sensor.holdout import Fold
-from strainwise.sensor.linear import Linear
-from strainwise.sensor.recipe import Recipe
-from strainwise.sensor.scores import damage_ratios
+from strainwise.sensor.scores import Standing, damage_ratios
 from strainwise.sensor.settings import Method
+from strainwise.sensor.training.dataset import Dataset
+from strainwise.sensor.training.holdout import Fold
+from strainwise.sensor.training.linear import Linear
+from strainwise.sensor.training.recipe import Recipe
 
 Curve = tuple[tuple[int, float, float], ...]
-
-
-@dataclass(frozen=True)
-class Entry:
-    """How a method stood on validation data when it left the race."""
-
-    method: Method
-    steps: int
-    error: float
-    damage_ratio: float
-    """That of the output which is furthest from 1."""
-    score: float
-    """The error, plus half the amplitude error that the damage ratio implies (all of it, if too low)."""
-    curve: Curve = ()
-    """Step, training loss and validation error, on the first fold."""
 
 
 class Runner:
     """One method, with a learner for each fold."""
 
     def __init__(self, method: Method, linear: Linear, recipe: Recipe, slope: float) -> None:
-        from strainwise.sensor.learner import Learner
+        from strainwise.sensor.training.learner import Learner
 
         self._data, self._slope = linear.data, slope
         self._learners = [
@@ -42,7 +27,7 @@ class Runner:
             for fold in range(len(linear.members))
         ]
         self.members: tuple[Estimator, ...] = ()
-        self.entry = Entry(method, 0, np.inf, np.nan, np.inf)
+        self.entry = Standing(method, 0, np.inf, np.nan, np.inf)
 
     def run(self, until: float) -> bool:
         """Train on, and tell whether the user let it finish."""
@@ -93,10 +78,10 @@ def _blank(method: Method, linear: Linear, fold: int, recipe: Recipe) -> Estimat
     )
 
 
-def standing(data: Dataset, members: tuple[Estimator, ...], slope: float, curve: Curve = ()) -> Entry:
+def standing(data: Dataset, members: tuple[Estimator, ...], slope: float, curve: Curve = ()) -> Standing:
     predicted = data.validated(members)
     error = data.error(predicted)
     logs = np.log(np.nan_to_num(damage_ratios(predicted, data.blocks(data.y), slope), nan=1).clip(1e-9))
     penalty = float(np.maximum(logs / 2, -logs).clip(max=slope).mean() / slope)
     worst = float(np.exp(logs[np.abs(logs).argmax()]))
-    return Entry(members[0].method, curve[-1][0] if curve else 0, error, worst, error + penalty, curve)
+    return Standing(members[0].method, curve[-1][0] if curve else 0, error, worst, error + penalty, curve)

@@ -5,11 +5,12 @@ import time
 from dataclasses import dataclass
 
 from strainwise.sensor.estimator import Estimator
-from strainwise.sensor.finish import finish
-from strainwise.sensor.linear import Linear
-from strainwise.sensor.recipe import Recipe
-from strainwise.sensor.runner import Entry, Runner, standing
-from strainwise.sensor.settings import NETWORK_METHODS, Settings
+from strainwise.sensor.scores import Standing
+from strainwise.sensor.settings import NETWORK_METHODS, SensorSettings
+from strainwise.sensor.training.finish import finish
+from strainwise.sensor.training.linear import Linear
+from strainwise.sensor.training.recipe import Recipe
+from strainwise.sensor.training.runner import Runner, standing
 
 _EARNS = 0.97  # of the FRF's error, which a network must get under
 
@@ -20,11 +21,11 @@ class Outcome:
 
     members: tuple[Estimator, ...]
     judged: tuple[Estimator, ...]
-    entries: tuple[Entry, ...]
+    entries: tuple[Standing, ...]
     reason: str
 
 
-def race(linear: Linear, settings: Settings, began: float) -> Outcome:
+def race(linear: Linear, settings: SensorSettings, began: float) -> Outcome:
     baseline = standing(linear.data, linear.members, settings.slope)
     if settings.method == "frf":
         return Outcome(linear.members, linear.members, (baseline,), "frf was asked for.")
@@ -58,7 +59,7 @@ def race(linear: Linear, settings: Settings, began: float) -> Outcome:
     return Outcome(members, leader.members, table, f"{best.method} {reason}")
 
 
-def _heats(runners: list[Runner], heats: tuple[float, ...], baseline: Entry) -> tuple[Runner, bool]:
+def _heats(runners: list[Runner], heats: tuple[float, ...], baseline: Standing) -> tuple[Runner, bool]:
     """The leader, and whether the user let the heats finish.
 
     The plain LSTM starts slowly, having no FRF, and often ends best, having none of its noise. So the first
@@ -84,5 +85,5 @@ def _heats(runners: list[Runner], heats: tuple[float, ...], baseline: Entry) -> 
     return runners[0], going
 
 
-def _earns(network: Entry, frf: Entry) -> bool:
+def _earns(network: Standing, frf: Standing) -> bool:
     return network.error < _EARNS * frf.error - 1e-4 and network.score < frf.score

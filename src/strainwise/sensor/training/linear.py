@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import fft
@@ -12,9 +12,9 @@ from scipy import fft
 from strainwise.dsp.dead import runs
 from strainwise.dsp.fir import Fir
 from strainwise.dsp.frf import cross_spectra, h1, refined_h1
-from strainwise.sensor.dataset import Dataset
 from strainwise.sensor.estimator import Estimator
-from strainwise.sensor.holdout import Fold
+from strainwise.sensor.training.dataset import Dataset
+from strainwise.sensor.training.holdout import Fold
 
 _LONGEST = 8192
 _MOST_TAPS = 2**20  # times inputs squared, which bounds the work of inverting their spectra
@@ -36,9 +36,10 @@ class Shape:
         parts = [part for part in zip(data.x, data.y, fold.train, strict=True) if part[2].any()]
         if self.plain:
             learnt = [np.hstack([x[a:b], y[a:b]]) for x, y, used in parts for a, b in runs(used)]
-            return h1(learnt, len(data.input_specs), self.length, self.ridge).fir()
+            return h1(learnt, data.inputs, self.length, self.ridge).fir()
         x, y, used = zip(*parts, strict=True)
-        return refined_h1(x, y, used, self.length, int(self.length * self.ahead), self.ridge, self.held)
+        lead = min(int(self.length * self.ahead), data.most_ahead)
+        return refined_h1(x, y, used, self.length, lead, self.ridge, self.held)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,12 +66,12 @@ class Linear:
         @cache
         def tried(shape: Shape) -> tuple[float, Linear]:
             linear = cls.of(data, shape)
-            return data.error(data.validated(linear.members)), linear
+            return linear.error, linear
 
         def best(shapes: list[Shape], patience: int = 3) -> Shape:
             return _first_good(shapes, lambda shape: tried(shape)[0], patience)
 
-        longest = min(_LONGEST, _MOST_TAPS // len(data.input_specs) ** 2, max(map(len, data.x)) // 2)
+        longest = min(_LONGEST, _MOST_TAPS // data.inputs**2, max(map(len, data.x)) // 2)
         lengths = [2**k for k in range(3, longest.bit_length())]
         if paper:
             return tried(best([Shape(length, plain=True) for length in lengths], patience=4))[1]
@@ -84,6 +85,10 @@ class Linear:
     @property
     def members(self) -> tuple[Estimator, ...]:
         return tuple(Estimator("frf", self.data.outputs, frf, held=self.shape.held) for frf in self.filters)
+
+    @cached_property
+    def error(self) -> float:
+        return self.data.error(self.data.validated(self.members))
 
     def rings(self) -> bool:
         """Whether inputs from more than 256 samples ago make up a good part of an output."""

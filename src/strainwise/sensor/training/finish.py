@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from strainwise.sensor.estimator import Estimator
-from strainwise.sensor.linear import Linear
-from strainwise.sensor.recipe import Recipe
-from strainwise.sensor.runner import Runner
 from strainwise.sensor.settings import Method
+from strainwise.sensor.training.linear import Linear
+from strainwise.sensor.training.recipe import Recipe
+from strainwise.sensor.training.runner import Runner
 
 Members = tuple[Estimator, ...]
 

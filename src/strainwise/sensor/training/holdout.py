@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from strainwise.dsp.dead import runs
 from strainwise.dsp.fir import Blocks
-from strainwise.errors import warn
+from strainwise.errors import option, warn
 from strainwise.recording import Floats
 
 Mask = NDArray[np.bool_]
@@ -24,9 +24,6 @@ class Fold:
 
     train: Sequence[Mask]
     validate: Sequence[Mask]
-
-    def blocks(self, signal: Sequence[Floats]) -> list[Floats]:
-        return [run[a:b] for run, mask in zip(signal, self.validate, strict=True) for a, b in runs(mask)]
 
 
 def settled(x: Floats, y: Floats) -> Mask:
@@ -53,7 +50,7 @@ def hold_out(inputs: Sequence[Floats], usable: Sequence[Mask], folds: int = 1) -
     if not held:
         warn(
             "The excitation repeats so often that validation cannot be kept apart from training, so the "
-            "scores hold for this excitation only. Record a more varied one, or give runs with --validate."
+            f"scores hold for this excitation only. Record a more varied one, or give {option('validate')}."
         )
         held = _blocks(everything, bounds, folds, share, longest, lambda *_: np.zeros(len(signal), bool))
     cuts = bounds[1:-1]

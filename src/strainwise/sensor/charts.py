@@ -1,4 +1,4 @@
-"""The figures of a sensor's report."""
+"""The figures of a sensor and of its evaluation."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,13 +7,14 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from strainwise.charts import COLOURS, GREY, INK, plain
+from strainwise.charts import COLOURS, GREY, INK, plain, styled
 from strainwise.dsp.envelope import peak_indices
 from strainwise.dsp.frf import power_spectra
 from strainwise.fatigue import rainflow
 from strainwise.recording import ChannelSpec, Floats
-from strainwise.sensor import VirtualSensor
-from strainwise.sensor.evaluation import Evaluation
+from strainwise.sensor.evaluation import SensorEvaluation
+from strainwise.sensor.model import VirtualSensor
+from strainwise.sensor.scores import SensorScores
 
 MOST_CHANNELS = 8
 _POINTS = 3000
@@ -23,9 +24,10 @@ _LOG = {"type": "log", "exponentformat": "power", "dtick": 1}
 
 
 class Charts:
-    """Figures for the outputs whose numbers are in `shown`."""
+    """Figures of an evaluation, for the outputs with the largest errors."""
 
-    def __init__(self, sensor: VirtualSensor, evaluation: Evaluation, shown: Sequence[int]) -> None:
+    def __init__(self, evaluation: SensorEvaluation) -> None:
+        sensor, shown = evaluation.sensor, worst_outputs(evaluation.scores)
         self._sensor, self._files, self._shown = sensor, evaluation.files, shown
         self._names = [_titled(sensor.outputs[output]) for output in shown]
         traces = [trace for file in evaluation.files for trace in file.traces]
@@ -33,7 +35,9 @@ class Charts:
         self._runs[sensor.method] = [t.predicted for t in traces]
         self._colours = {"measured": GREY, "frf": COLOURS[1], "unfiltered": INK, sensor.method: COLOURS[0]}
         self._errors = {"error": [t.predicted - t.measured for t in traces]}
-        self._unfiltered = {"unfiltered": [t.unfiltered for t in traces]} if sensor.predictor.band else {}
+        self._unfiltered = (
+            {"unfiltered": [t.unfiltered for t in traces]} if sensor.band or sensor.drift else {}
+        )
         # One time axis for all files: each begins where the one before it ends.
         ends = [max(t.time + len(t.measured) / sensor.rate for t in file.traces) for file in self._files]
         self._offsets = np.cumsum([0.0, *ends[:-1]])
@@ -42,7 +46,7 @@ class Charts:
         ]
 
     def overlay(self) -> go.Figure:
-        figure = self._rows(1)
+        figure = _rows(self._names, 1)
         total = sum(map(len, self._runs["measured"]))
         for row, output in enumerate(self._shown, 1):
             for name, runs in (self._runs | self._errors).items():
@@ -71,7 +75,7 @@ class Charts:
         return figure.update_layout(shapes=shapes)
 
     def close_ups(self) -> go.Figure:
-        figure = self._rows(2, column_titles=["largest value", "largest error"])
+        figure = _rows(self._names, 2, column_titles=["largest value", "largest error"])
         measured = self._runs["measured"]
         for row, output in enumerate(self._shown, 1):
             mean = self._mean(output)
@@ -115,38 +119,9 @@ class Charts:
         figure.update_yaxes(rangemode="tozero").update_yaxes(title="range", col=1)
         return figure.update_xaxes(title="cycles of that range or more", **_LOG)
 
-    def frf(self) -> go.Figure:
-        """A row for each output. Of many inputs, those with the largest part in the outputs."""
-        titles = ["magnitude, per unit of input", "phase [°]", "multiple coherence"]
-        figure = self._rows(3, column_titles=titles)
-        hertz, response = self._sensor.frequency_response()
-        weight = np.abs(response / self._sensor.frf.outputs.deviation[:, None]).mean((0, 1))
-        inputs = np.sort(np.argsort(-weight * self._sensor.frf.inputs.deviation)[: len(COLOURS)])
-        for row, output in enumerate(self._shown, 1):
-            for input, colour in zip(inputs, COLOURS, strict=False):
-                own, name = response[:, output, input], _titled(self._sensor.inputs[input])
-                dots = {
-                    "mode": "markers",
-                    "marker": {"size": 2, "color": colour},
-                }  # Lines would join the wraps.
-                self._line(figure, name, hertz, np.abs(own), row, 1, line_color=colour)
-                self._line(figure, name, hertz, np.angle(own, deg=True), row, 2, **dots)
-            self._line(figure, "coherence", hertz, self._sensor.coherence[:, output], row, 3, line_color=INK)
-        figure.update_yaxes(**_LOG, col=1).update_yaxes(range=[-185, 185], dtick=90, col=2)
-        return figure.update_yaxes(range=[0, 1.03], col=3).update_xaxes(title="Hz", row=len(self._shown))
-
     def _mean(self, output: int) -> float:
         measured = self._runs["measured"]
         return float(sum(run[:, output].sum(dtype=np.float64) for run in measured) / sum(map(len, measured)))
-
-    def _rows(self, columns: int, **options: Any) -> go.Figure:
-        count = len(self._shown)
-        figure = make_subplots(
-            count, columns, vertical_spacing=0.2 / count, horizontal_spacing=0.06, **options
-        )
-        for row, name in enumerate(self._names, 1):
-            figure.update_yaxes(title=name, row=row, col=1)
-        return figure.update_layout(height=130 + 190 * count)
 
     def _panels(self) -> tuple[go.Figure, list[tuple[int, int]]]:
         """Up to three outputs side by side, and the row and column of each."""
@@ -156,13 +131,31 @@ class Charts:
         places = [(1 + i // columns, 1 + i % columns) for i in range(len(self._shown))]
         return figure.update_layout(height=60 + 330 * rows), places
 
-    def _line(
-        self, figure: go.Figure, name: str, x: Floats, y: Floats, row: int, column: int, **style: Any
-    ) -> None:
-        new = all(trace.name != name for trace in figure.data)
-        line = {"color": self._colours.get(name, COLOURS[2]), "width": 2.5 if name == "measured" else 1.1}
-        trace = go.Scatter(x=x, y=y, mode="lines", name=name, legendgroup=name, showlegend=new, line=line)
-        figure.add_trace(trace.update(**style), row, column)
+    def _line(self, figure: go.Figure, name: str, x: Floats, y: Floats, *place: int, **style: Any) -> None:
+        _line(figure, name, self._colours.get(name, COLOURS[2]), x, y, *place, **style)
+
+
+def worst_outputs(scores: SensorScores) -> list[int]:
+    return sorted(np.argsort([-channel.nrmse for channel in scores.channels])[:MOST_CHANNELS].tolist())
+
+
+def frf_chart(sensor: VirtualSensor, shown: Sequence[int] | None = None) -> go.Figure:
+    """A row for each output. Of many inputs, those with the largest part in the outputs."""
+    shown = shown or worst_outputs(sensor.validation)
+    titles = ["magnitude, per unit of input", "phase [°]", "multiple coherence"]
+    figure = _rows([_titled(sensor.outputs[output]) for output in shown], 3, column_titles=titles)
+    (hertz, response), predictor = sensor.frequency_response(), sensor.predictor
+    weight = np.abs(response / predictor.outputs.deviation[:, None]).mean((0, 1))
+    inputs = np.sort(np.argsort(-weight * predictor.inputs.deviation)[: len(COLOURS)])
+    for row, output in enumerate(shown, 1):
+        for input, colour in zip(inputs, COLOURS, strict=False):
+            own, name = response[:, output, input], _titled(sensor.inputs[input])
+            _line(figure, name, colour, hertz, np.abs(own), row, 1)
+            dots = {"mode": "markers", "marker": {"size": 2, "color": colour}}  # Lines would join the wraps.
+            _line(figure, name, colour, hertz, np.angle(own, deg=True), row, 2, **dots)
+        _line(figure, "coherence", INK, hertz, sensor.coherence[:, output], row, 3)
+    figure.update_yaxes(**_LOG, col=1).update_yaxes(range=[-185, 185], dtick=90, col=2)
+    return figure.update_yaxes(range=[0, 1.03], col=3).update_xaxes(title="Hz", row=len(shown))
 
 
 def training_curves(sensor: VirtualSensor) -> go.Figure:
@@ -194,3 +187,18 @@ def training_curves(sensor: VirtualSensor) -> go.Figure:
 
 def _titled(spec: ChannelSpec) -> str:
     return plain(f"{spec.name} [{spec.unit}]" if spec.unit else spec.name)
+
+
+def _rows(names: Sequence[str], columns: int, **options: Any) -> go.Figure:
+    count = len(names)
+    figure = make_subplots(count, columns, vertical_spacing=0.2 / count, horizontal_spacing=0.06, **options)
+    for row, name in enumerate(names, 1):
+        figure.update_yaxes(title=name, row=row, col=1)
+    return styled(figure.update_layout(height=130 + 190 * count))
+
+
+def _line(figure: go.Figure, name: str, colour: str, x: Floats, y: Floats, *place: int, **style: Any) -> None:
+    new = all(trace.name != name for trace in figure.data)
+    line = {"color": colour, "width": 2.5 if name == "measured" else 1.1}
+    trace = go.Scatter(x=x, y=y, mode="lines", name=name, legendgroup=name, showlegend=new, line=line)
+    figure.add_trace(trace.update(**style), *place)

@@ -11,12 +11,12 @@ from strainwise.nn.layer import Weights
 from strainwise.nn.lstm import LSTM, dropout_mask
 from strainwise.nn.soap import Units
 from strainwise.nn.training import Plan, Training, usable_device
-from strainwise.sensor.batches import Streams, Subsequences
-from strainwise.sensor.dataset import Dataset, with_history
 from strainwise.sensor.estimator import Estimator
-from strainwise.sensor.holdout import Fold
-from strainwise.sensor.network import Network, start
-from strainwise.sensor.recipe import Recipe
+from strainwise.sensor.network import SensorNetwork, start
+from strainwise.sensor.training.batches import Streams, Subsequences
+from strainwise.sensor.training.dataset import Dataset, with_history
+from strainwise.sensor.training.holdout import Fold
+from strainwise.sensor.training.recipe import Recipe
 
 _NOISE, _DROPOUT = 0.1, 0.15
 _MEMORY = 20
@@ -72,7 +72,7 @@ class Net(nn.Module):
             after.append(own)
         return self.readout(torch.cat(signals, 2) if self.skips else signals[-1]), after
 
-    def frozen(self, scale: np.ndarray) -> Network:
+    def frozen(self, scale: np.ndarray) -> SensorNetwork:
         """The weights as they stand, with outputs multiplied by `scale`."""
         layers = []
         for layer in self.layers:
@@ -81,7 +81,7 @@ class Net(nn.Module):
         weight = self.readout.weight.numpy(force=True).T * scale
         weight = np.pad(weight, ((sum(self.widths) - len(weight), 0), (0, 0)))
         readout = np.split(np.ascontiguousarray(weight), np.cumsum(self.widths)[:-1])
-        return Network(tuple(layers), tuple(readout), self.readout.bias.numpy(force=True) * scale)
+        return SensorNetwork(tuple(layers), tuple(readout), self.readout.bias.numpy(force=True) * scale)
 
 
 class Learner:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import sys
 from dataclasses import dataclass, replace
 
-from strainwise.sensor.dataset import Dataset
 from strainwise.sensor.network import Windows
-from strainwise.sensor.settings import Settings
+from strainwise.sensor.settings import SensorSettings
+from strainwise.sensor.training.dataset import Dataset
 
 # Work is counted in the multiply-adds of a forward pass, and a step's Python costs as much as this many.
 _OVERHEAD = 1.2e7
@@ -39,7 +39,7 @@ class Recipe:
     """For a short record: noisy inputs, dropout, and the last weights in place of the luckiest."""
 
     @classmethod
-    def of(cls, settings: Settings, data: Dataset, ringing: bool, seconds: float | None) -> Recipe:
+    def of(cls, settings: SensorSettings, data: Dataset, ringing: bool, seconds: float | None) -> Recipe:
         if settings.recipe == "paper":
             layers, cells, batch, unroll, rate = 1, 32, 32, settings.length, 1e-3
             windows = Windows(unroll, max(1, round(unroll * (1 - settings.overlap))))
@@ -47,13 +47,13 @@ class Recipe:
             layers, cells, rate, windows = 2, 32, 3e-3 if ringing else 1e-2, None
             batch, unroll = (8, 64) if data.short else (8, 256) if ringing else (16, 128)
         layers, cells = settings.layers or layers, settings.cells or cells
-        inputs = len(data.input_specs) + (64 if ringing else 4)
+        inputs = data.inputs + (64 if ringing else 4)
         work = batch * unroll * 4 * cells * (cells * (2 * layers - 1) + inputs)
         # A short record shows late which method will do, and its steps are cheap.
         heats = (0.3, 0.5) if data.short else (0.05, 0.15)
         runs = len(data.folds) * (1 + sum(heats) * (settings.method == "auto") + data.short)
         affordable = _BUDGET / (_OVERHEAD * (1 + layers) / 2 * max(1, cells / 32) + work)
-        samples = sum(map(len, data.x[: data.training_runs]))
+        samples = sum(map(len, data.x[: data.training]))
         enough, companions = 1000 + samples / 2, 0
         if not (windows or data.short or settings.steps):
             # Past this a network begins to memorise noise, and the mean of several does better.

@@ -1,0 +1,154 @@
+"""The whole way from inputs to outputs, in the channels' own units, chunk by chunk."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from strainwise.dsp.fir import Delayed, Fir
+from strainwise.errors import StrainwiseError
+from strainwise.nn.kernel import Array
+from strainwise.recording import Floats
+from strainwise.sensor.conditioning import Mixing, Scaling, mirrored
+from strainwise.sensor.estimator import Estimator, Late, Running
+
+_CHUNK = 2**16
+
+Observer = Callable[[Array, Array | None], None]
+"""Is shown a run as the estimators see it, and what the band took out of it, both standardised."""
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """These stages in turn: `mixing`, `band`, `inputs`, the mean of `members`, `restoration`, `outputs`.
+
+    The members are alike but for their weights. Without the restoration this is the least-squares prediction.
+    """
+
+    inputs: Scaling
+    outputs: Scaling
+    members: tuple[Estimator, ...]
+    mixing: Mixing | None = None
+    band: Fir | None = None
+    restoration: Fir | None = None
+
+    @property
+    def band_lead(self) -> int:
+        return self.band.lead if self.band else 0
+
+    @property
+    def delay(self) -> int:
+        """How many later samples a prediction waits for."""
+        return self.band_lead + self.members[0].delay + (self.restoration.lead if self.restoration else 0)
+
+    @property
+    def lead_in(self) -> int:
+        """Rows of padding before a run."""
+        return 2 * self.band_lead + self.members[0].warm_up
+
+    @property
+    def first_rows(self) -> int:
+        """Rows of a run that its padding is made from."""
+        return max(self.band_lead, 2 if self.mixing and self.mixing.rising.any() else 1)
+
+    @property
+    def rest(self) -> Floats | None:
+        """The mixed inputs beyond a run's ends, unless they follow from the run."""
+        return None if self.band or self.members[0].held else self.inputs.mean
+
+    def mixed(self, x: Floats) -> Floats:
+        return self.mixing.apply(x) if self.mixing else x
+
+    def extended(self, x: Floats, before: int, after: int) -> Floats:
+        """A mixed run with padding: `rest`, or its end samples held, or mirrored where there is a band."""
+        padded = mirrored(x, before, after, self.band_lead or 1)
+        if self.rest is not None:
+            padded = padded.astype(np.float64)
+            padded[:before] = padded[len(padded) - after :] = self.rest
+        return padded
+
+    def __call__(self, x: Floats) -> Floats:
+        stream = SensorStream(self)
+        return np.concatenate([stream.push(x), stream.finish()])
+
+
+class SensorStream:
+    """Takes one unbroken run in chunks of any size. Its outputs, joined, are the prediction for the whole.
+
+    A row comes out once `latency` later rows have gone in, and `finish` gives the last ones.
+
+    >>> stream = sensor.stream()
+    >>> rows = [stream.push(chunk) for chunk in np.array_split(x, 50)] + [stream.finish()]
+    """
+
+    def __init__(self, predictor: Predictor, observer: Observer | None = None) -> None:
+        self.latency = predictor.delay
+        self._predictor, self._observer = predictor, observer
+        self._band = predictor.band and Delayed(predictor.band)
+        self._unfiltered = Late(predictor.band_lead)
+        self._restoration = predictor.restoration and Delayed(predictor.restoration)
+        self._origin = predictor.lead_in + predictor.band_lead
+        self._members = [Running(member, self._origin) for member in predictor.members]
+        self._given = self._done = 0  # rows from the caller, and rows through the stages with the padding
+        # With no latency, a first row is due before a rising input has a step. It gets the outputs' means.
+        self._guessed = int(predictor.first_rows > predictor.delay + 1)
+        self._recent: Floats = np.empty((0, len(predictor.inputs.mean)))
+        self._finished = False
+
+    def push(self, chunk: ArrayLike) -> Floats:
+        """Take `chunk[sample, input]` in the sensor's order and units, and give `[sample, output]`."""
+        x, width, predictor = np.asarray(chunk), self._recent.shape[1], self._predictor
+        x = x[:, None] if x.ndim == 1 and width == 1 else x
+        if self._finished:
+            raise StrainwiseError("This stream has finished. Start another with sensor.stream().")
+        if x.ndim != 2 or x.shape[1] != width:
+            raise StrainwiseError(f"Give a row for each sample and {width} columns, not shape {x.shape}.")
+        if not np.isfinite(x).all():
+            raise StrainwiseError("A stream cannot cross a missing value. Finish it, and start another.")
+        first, before = not self._given and len(x), self._recent
+        kept = predictor.first_rows + 1
+        self._given, self._recent = self._given + len(x), np.concatenate([before, x[-kept:]])[-kept:]
+        if self._done:
+            x = predictor.mixed(np.concatenate([before[-1:], x]))[1:]
+        elif self._given >= predictor.first_rows:
+            x = predictor.extended(predictor.mixed(np.concatenate([before, x])), predictor.lead_in, 0)
+        else:
+            x = x[:0]
+        y = self._run(x)
+        return np.vstack([predictor.outputs.mean, y]) if first and self._guessed else y
+
+    def finish(self) -> Floats:
+        """End the run, and give the rows that are still due."""
+        predictor, ended, self._finished = self._predictor, self._finished, True
+        if ended or not self._given:
+            return self._run(self._recent[:0])
+        x = predictor.mixed(self._recent)
+        if self._done:
+            return self._run(predictor.extended(x, 0, self.latency)[len(x) :])
+        return self._run(predictor.extended(x, predictor.lead_in, self.latency))
+
+    def _run(self, x: Floats) -> Floats:
+        predictor = self._predictor
+        y, size = np.empty((len(x), len(predictor.outputs.mean))), max(_CHUNK, 8 * predictor.band_lead)
+        for first in range(0, len(x), size):
+            seen = self._conditioned(x[first : first + size], self._done + first - self._origin)
+            mean = np.divide(sum(member.push(seen) for member in self._members), len(self._members))
+            y[first : first + size] = predictor.outputs.undo(
+                self._restoration.push(mean) if self._restoration else mean
+            )
+        early = max(0, predictor.lead_in + predictor.delay + self._guessed - self._done)
+        self._done += len(x)
+        return y[early:]
+
+    def _conditioned(self, x: Floats, row: int) -> Array:
+        """In band and standardised. The first of these is `row` of the run, which is negative in padding."""
+        scaling = self._predictor.inputs
+        seen = scaling.apply(self._band.push(x.astype(np.float64)) if self._band else x)
+        if self._observer:
+            own = slice(max(0, -row), max(0, self._given - row))
+            lost = (scaling.apply(self._unfiltered.push(x)) - seen)[own] if self._band else None
+            self._observer(seen[own], lost)
+        return seen

@@ -1,0 +1,1 @@
+"""From recordings to a fitted sensor. `fitting` has the steps in order."""

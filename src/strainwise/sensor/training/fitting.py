@@ -1,0 +1,204 @@
+"""The steps of a fit: the inputs' form and the FRF, then the networks, then damage and scores."""
+
+import math
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from strainwise.dsp.fir import Fir, band_pass
+from strainwise.dsp.frf import h1
+from strainwise.errors import StrainwiseError, option, warn
+from strainwise.recording import Recording
+from strainwise.sensor.conditioning import Mixing, Scaling, without_drift
+from strainwise.sensor.estimator import Estimator
+from strainwise.sensor.evaluation import excerpts
+from strainwise.sensor.model import VirtualSensor
+from strainwise.sensor.network import Stateful
+from strainwise.sensor.scores import LIMITS, Interval, SensorScores, damage_ratios
+from strainwise.sensor.settings import SensorSettings
+from strainwise.sensor.training.dataset import Dataset, cut
+from strainwise.sensor.training.drift import drift_period, inputs_drift
+from strainwise.sensor.training.holdout import Fold
+from strainwise.sensor.training.linear import Linear
+from strainwise.sensor.training.measured import Measured
+from strainwise.sensor.training.mixing import mixings
+from strainwise.sensor.training.race import race
+from strainwise.sensor.training.restoration import damage_interval, restoration
+from strainwise.sensor.training_range import Excitation, TrainingRange
+
+_CLEARLY = 0.9  # of the FRF's error, which a less likely form of the inputs must get under
+
+
+@dataclass(frozen=True)
+class _Baseline:
+    """The FRF on one form of the inputs, and the period in samples beyond which the outputs drift."""
+
+    linear: Linear
+    drift: int | None
+
+
+def fit(
+    recordings: Sequence[Recording],
+    validate: Sequence[Recording],
+    inputs: Sequence[str],
+    outputs: Sequence[str],
+    settings: SensorSettings,
+) -> VirtualSensor:
+    began = time.perf_counter()
+    with threadpool_limits(1, "blas"):  # its idle threads would spin on the networks' cores
+        measured = Measured.of(recordings, validate, inputs, outputs, settings)
+        likeliest, *others = mixings(measured.x[: measured.training], measured.y[: measured.training])
+        best = _baseline(measured, likeliest, settings, None)
+        for mixing in others:
+            tried = _baseline(measured, mixing, settings, best.linear.data.folds)
+            best = tried if tried.linear.error < _CLEARLY * best.linear.error else best
+        sensor = _sensor(measured, best, settings, began)
+    _warn_of_weaknesses(sensor)
+    return sensor
+
+
+def _baseline(
+    measured: Measured, mixing: Mixing | None, settings: SensorSettings, folds: list[Fold] | None
+) -> _Baseline:
+    """Drift in the outputs alone is taken out of them. If the inputs drift too, the sensor gets a band."""
+    mixed = replace(measured, x=[mixing.apply(run) for run in measured.x]) if mixing else measured
+    x, y, paper = mixed.x[: mixed.training], mixed.y[: mixed.training], settings.recipe == "paper"
+    limit = settings.max_latency
+    most_ahead = sys.maxsize if limit is None else math.floor(limit * mixed.rate + 1e-9)
+    period = None if settings.band else drift_period(x, y, settings.slope)
+    band = band_pass(1 / period, 0.5) if period else _band(settings, mixed.rate, max(map(len, x)), most_ahead)
+    stays = not (period and band) or (band.lead <= most_ahead and inputs_drift(x, period))
+    data = Dataset.of(mixed, mixing, band, most_ahead if stays else sys.maxsize, folds)
+    linear = Linear.best(data, paper)
+    if band and not stays:
+        frf = replace(data.blank, mixing=None, band=None, members=linear.members)
+        guesses, mean = [frf(run) for run in mixed.x], Scaling.of(y).mean
+        shift = mean - Scaling.of(guesses[: mixed.training]).mean
+        steady = [
+            without_drift(run, guess + shift, band) for run, guess in zip(mixed.y, guesses, strict=True)
+        ]
+        linear = Linear.best(
+            Dataset.of(replace(mixed, y=steady), mixing, None, most_ahead, data.folds), paper
+        )
+    return _Baseline(linear, period)
+
+
+def _band(settings: SensorSettings, rate: float, longest: int, most_ahead: int) -> Fir | None:
+    low, high = settings.band or (0, rate)
+    if low == 0 and high >= rate / 2:
+        return None
+    if low >= rate / 2:
+        raise StrainwiseError(f"The band lies above half the rate, {rate / 2:g} Hz. Lower it.")
+    if (low or high) < (lowest := rate / min(longest, 400_000)):
+        raise StrainwiseError(f"The band's edge is too low for these runs. Give at least {lowest:.3g} Hz.")
+    band = band_pass(low / rate, min(high / rate, 0.5))
+    if band.lead > most_ahead:
+        raise StrainwiseError(
+            f"The band's filter looks {band.lead / rate:g} s ahead. Raise {option('max_latency')} to that, "
+            f"or leave out {option('band')}."
+        )
+    return band
+
+
+def _sensor(measured: Measured, baseline: _Baseline, settings: SensorSettings, began: float) -> VirtualSensor:
+    linear, slope, rate, own = baseline.linear, settings.slope, measured.rate, slice(measured.training)
+    data, names = linear.data, [spec.name for spec in measured.outputs]
+    outcome, band, drift = race(linear, settings, began), data.blank.band, baseline.drift
+    level = Scaling.of(measured.y[own]).mean if band and drift else np.zeros(data.outputs)
+    scaling = replace(data.blank.outputs, mean=data.blank.outputs.mean + level)
+    predictor = replace(data.blank, outputs=scaling, members=outcome.members)
+    learnt = data.whole().folds[0].train
+    guess, spare = data.predicted(outcome.members, learnt), data.most_ahead - outcome.members[0].delay
+    restoring = restoration(guess, cut(data.y, learnt), slope, band, spare)
+    target, raw = [scaling.undo(y) for y in data.blocks(data.y)], data.blocks(measured.y)
+
+    def validated(
+        members: Sequence[Estimator], restoring: Fir | None
+    ) -> tuple[SensorScores, dict[str, Interval]]:
+        guess = [scaling.undo(y) for y in data.validated(members, restoring)]
+        scores = SensorScores.of(measured.outputs, guess, target, raw if band else None, slope)
+        intervals = damage_interval(guess, raw if band else target, slope).tolist()
+        return scores, {name: (low, high) for name, (low, high) in zip(names, intervals, strict=True)}
+
+    plain = validated(outcome.judged, None)
+    delivered = validated(outcome.judged, restoring) if restoring else plain
+    lost, hidden = np.zeros(data.outputs), []
+    if band:
+        kept = damage_ratios([scaling.undo(y) for y in data.y[own]], measured.y[own], slope)
+        lost = np.nan_to_num(1 - kept).clip(0)
+        pairs = zip(measured.x[own], data.x[own], strict=True)
+        hidden = [predictor.inputs.apply(predictor.mixed(x)) - seen for x, seen in pairs]
+    runs = [np.hstack(pair) for pair in zip(data.x[own], data.y[own], strict=True)]
+    # Enough averages that coherence is not 1 by construction.
+    length = min(2048, max(map(len, runs)), sum(map(len, runs)) // (8 * data.inputs))
+    length = 2 ** (max(length, 4).bit_length() - 1)
+    memory = max(_memory(member, data) for member in outcome.members) + (restoring.lead if restoring else 0)
+    return VirtualSensor(
+        inputs=measured.inputs,
+        outputs=measured.outputs,
+        rate=rate,
+        settings=settings,
+        predictor=replace(predictor, restoration=restoring),
+        frf_members=linear.members,
+        band=((rate / drift, rate / 2) if drift else settings.band) if band else None,
+        level=level,
+        band_loss=dict(zip(names, lost.tolist(), strict=True)),
+        drift=rate / drift if drift and not band else None,
+        settling=(predictor.band_lead + memory) / rate,
+        coherence=h1(runs, data.inputs, length).coherence,
+        training_range=TrainingRange.of(data.x[own], hidden, predictor.band_lead),
+        excitation=Excitation.of(measured.x[own], rate, length),
+        excerpts=excerpts([run[:, 0] for run in measured.y]),
+        validation=delivered[0],
+        damage_interval=delivered[1],
+        least_squares_validation=plain[0],
+        least_squares_interval=plain[1],
+        frf_validation=plain[0] if outcome.members[0].method == "frf" else validated(linear.members, None)[0],
+        race=outcome.entries,
+        reason=outcome.reason,
+    )
+
+
+def _memory(member: Estimator, data: Dataset) -> int:
+    """Samples until a start from rest is forgotten, to a thousandth of the outputs' deviation."""
+    linear = len(member.frf.taps) - member.frf.lead if member.frf else 0
+    if not member.network or member.windows:
+        return linear + (member.windows.length if member.windows else 0)
+    seen, _ = member.features(max(data.x, key=len)[: 2**15])
+    whole, lasting = Stateful(member.network).push(seen), [member.warm_up]
+    for first in np.linspace(0, len(seen) // 2, 5, dtype=int)[1:]:
+        differs = np.abs(Stateful(member.network).push(seen[first:]) - whole[first:]).max(1) > 1e-3
+        lasting += np.flatnonzero(differs)[-1:].tolist()
+    return linear + max(lasting)
+
+
+def _warn_of_weaknesses(sensor: VirtualSensor) -> None:
+    everything = option("band", (0, float(f"{sensor.rate / 2:g}")))
+    if sensor.band and not sensor.settings.band:
+        warn(
+            "The inputs and an output drift, each in its own way. So the sensor leaves out what is slower "
+            f"than {sensor.band[0]:.3g} Hz, and flags slow loads. To fit those too, give {everything}."
+        )
+    if sensor.drift:
+        warn(
+            "An output drifts in a way that the inputs do not explain, so errors slower than "
+            f"{sensor.drift:.3g} Hz are neither fitted nor scored. If that is load, an input is missing."
+        )
+    for scores in sensor.validation.channels:
+        if (lost := sensor.band_loss[scores.name]) > 0.1:
+            warn(
+                f"The band removes {lost:.0%} of the damage of {scores.name!r}. Unless it is drift, widen it."
+            )
+        if sensor.verdict[scores.name] == "unfit":
+            low, high = sensor.damage_interval[scores.name]
+            poor = ": the inputs explain little of it" if scores.nrmse > LIMITS["marginal"][0] else ""
+            warn(
+                f"The sensor is unfit for the fatigue of {scores.name!r}{poor}. In validation its error is "
+                f"{scores.nrmse:.0%} of the deviation and its damage ratio is "
+                f"{scores.damage_ratio_unfiltered:.2g}. The real damage may be {low:.2g} to {high:.2g} times "
+                "the predicted. Add inputs or data."
+            )

@@ -1,0 +1,99 @@
+"""The recordings of a fit, checked and cut into unbroken runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from strainwise.dsp.segments import align, split
+from strainwise.errors import StrainwiseError, option, warn
+from strainwise.recording import ChannelSpec, Floats, Recording
+from strainwise.sensor.channels import screened
+from strainwise.sensor.prediction import check_rates
+from strainwise.sensor.settings import SensorSettings
+
+MOST_CHANNELS = 128
+_FEWEST_SAMPLES = 100
+_SHORTEST_RUN = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Measured:
+    """`x` and `y` hold `[sample, channel]` for each run. The first `training` runs may be learnt from."""
+
+    inputs: tuple[ChannelSpec, ...]
+    outputs: tuple[ChannelSpec, ...]
+    rate: float
+    x: list[Floats]
+    y: list[Floats]
+    training: int
+
+    @classmethod
+    def of(
+        cls,
+        recordings: Sequence[Recording],
+        validate: Sequence[Recording],
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        settings: SensorSettings,
+    ) -> Measured:
+        _check_names(recordings, inputs, outputs, settings.keep_flat)
+        specs = [_spec([*recordings, *validate], name) for name in (*inputs, *outputs)]
+        # The fastest channel's rate, so that no measured load is filtered away before it is compared.
+        rate, width = max(spec.rate for spec in specs), len(inputs)
+        training, held = (_runs(group, specs, rate, settings) for group in (recordings, validate))
+        _check_runs(training, held, specs, bool(validate))
+        x, y = ([run[:, own] for run in training + held] for own in np.s_[:width, width:])
+        return cls(tuple(specs[:width]), tuple(specs[width:]), rate, x, y, len(training))
+
+
+def _check_names(
+    recordings: Sequence[Recording], inputs: Sequence[str], outputs: Sequence[str], flat: Sequence[str]
+) -> None:
+    if not (recordings and inputs and outputs):
+        raise StrainwiseError("A fit needs at least one recording, one input and one output.")
+    if len(inputs) + len(outputs) > MOST_CHANNELS:
+        raise StrainwiseError(f"A sensor has at most {MOST_CHANNELS} channels. Fit several sensors.")
+    for one, other in combinations([*inputs, *outputs], 2):
+        if one == other:
+            raise StrainwiseError(f"Channel {one!r} is named twice. Name it once, as an input or an output.")
+    for name in set(flat) - {*inputs, *outputs}:
+        raise StrainwiseError(
+            f"{option('keep_flat')} names {name!r}, which is neither an input nor an output."
+        )
+
+
+def _spec(recordings: Sequence[Recording], name: str) -> ChannelSpec:
+    """The first recording sets a channel's rate, and the first that states a unit sets that."""
+    channels = [recording.channel(name) for recording in recordings]
+    return ChannelSpec(name, next((c.unit for c in channels if c.unit), None), channels[0].rate)
+
+
+def _runs(
+    recordings: Sequence[Recording], specs: list[ChannelSpec], rate: float, settings: SensorSettings
+) -> list[Floats]:
+    found = []
+    for recording in recordings:
+        aligned = align(check_rates(recording, specs), specs, rate, keep_flat=settings.keep_flat)
+        found += [segment.values for segment in split(screened(aligned))]
+    if brief := sum(len(run) for run in found if len(run) < _SHORTEST_RUN):
+        warn(f"{brief} samples lie in unbroken runs of fewer than {_SHORTEST_RUN}, and are left out.")
+    return [run for run in found if len(run) >= _SHORTEST_RUN]
+
+
+def _check_runs(training: list[Floats], held: list[Floats], specs: list[ChannelSpec], validate: bool) -> None:
+    samples = sum(map(len, training))
+    if samples < _FEWEST_SAMPLES or (validate and not held):
+        raise StrainwiseError(
+            f"Too few usable samples: {samples} for training, where a fit needs {_FEWEST_SAMPLES}"
+            f"{f', and {sum(map(len, held))} for validation' if validate else ''}. "
+            "See `strainwise info` for missing and dead spans."
+        )
+    for column, spec in enumerate(specs):
+        if all((run[:, column] == training[0][0, column]).all() for run in training):
+            raise StrainwiseError(f"Channel {spec.name!r} never changes in the training data. Leave it out.")
+    if any(np.array_equal(one, other) for one in training for other in held):
+        raise StrainwiseError("A validation recording is also a training recording. Give it only once.")

@@ -1,0 +1,133 @@
+"""Damage that is not too low, and the verdict on it."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+import strainwise as sw
+from strainwise.fatigue import pseudo_damage
+
+
+def mode(x, pole=0.9, angle=0.3):
+    """Of deviation 1, for white noise of deviation 1."""
+    below = [1, -2 * pole * np.cos(angle), pole**2]
+    return lfilter([1 / np.linalg.norm(lfilter([1], below, np.arange(200) == 0))], below, x)
+
+
+def run(seed, unseen=0.0, hiss=0.0, samples=60_000):
+    """`y` has a part that `x` does not explain, and `clean` has none."""
+    x, other, noise = np.random.default_rng(seed).standard_normal((3, samples))
+    y = mode(x) + unseen * mode(other, angle=0.5) + hiss * noise
+    return sw.Recording.from_arrays({"x": x, "y": y, "clean": mode(x)}, 100, name=f"run {seed}")
+
+
+def fit(recording, **settings):
+    return sw.VirtualSensor.fit(recording, "x", ["y", "clean"], method="frf", **settings)
+
+
+@pytest.fixture(scope="module")
+def partial():
+    return fit(run(0, unseen=0.6))
+
+
+def test_the_damage_of_an_unmeasured_load_is_restored(partial):
+    service = run(1, unseen=0.6)
+    ours, plain = (
+        partial.evaluate(service, least_squares=choice).scores.channels[0] for choice in (False, True)
+    )
+    assert plain.damage_ratio < 0.55
+    assert ours.damage_ratio == pytest.approx(1, abs=0.1)
+    assert plain.rmse == pytest.approx(0.6, rel=0.03)
+    assert plain.rmse < ours.rmse
+    assert ours.spectral_error < plain.spectral_error / 2
+    low, high = partial.damage_interval["y"]
+    assert low < 1 / ours.damage_ratio < high
+
+
+def test_an_output_that_fits_well_is_left_alone(partial):
+    ours, plain = (partial.assess(run(1), least_squares=choice)[0]["clean"] for choice in (False, True))
+    np.testing.assert_allclose(ours, plain, atol=1e-5)
+    assert partial.verdict == {"y": "marginal", "clean": "fit for fatigue"}
+
+
+@pytest.mark.filterwarnings("ignore:The sensor is unfit")
+@pytest.mark.parametrize("hiss", [0.1, 0.4])
+def test_gauge_noise_is_not_restored_as_load(hiss):
+    assert fit(run(0, hiss=hiss)).evaluate(run(1)).scores.channels[0].damage_ratio == pytest.approx(
+        1, abs=0.05
+    )
+
+
+@pytest.mark.filterwarnings("ignore:The sensor is unfit")
+def test_of_noise_and_an_unmeasured_load_only_the_load_is_restored():
+    result = fit(run(0, unseen=0.6, hiss=0.3)).evaluate(run(1, unseen=0.6))
+    assert result.scores.channels[0].damage_ratio == pytest.approx(1, abs=0.12)
+
+
+@pytest.mark.parametrize("seconds", [0, 0.05])
+def test_damage_is_restored_within_the_latency_allowed(seconds):
+    sensor = fit(run(0, unseen=0.5), max_latency=seconds)
+    assert sensor.latency <= seconds
+    assert sensor.evaluate(run(1, unseen=0.5)).scores.channels[0].damage_ratio == pytest.approx(1, abs=0.1)
+
+
+def test_the_commands_give_restored_damage_unless_told_otherwise(partial, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    partial.save("m")
+    sw.write(service := run(1, unseen=0.6, samples=8000), "service.parquet")
+    for options in ((), ("--least-squares",)):
+        told = cli("sensor", "predict", "m", "service.parquet", "-o", "out.parquet", "--json", *options).json
+        scored = cli("sensor", "evaluate", "m", "service.parquet", "--json", *options).json
+        written = pseudo_damage(sw.read("out.parquet")["y"])
+        assert told["damage"][0]["pseudo_damage"] == pytest.approx(written)
+        assert scored["channels"][0]["damage_ratio"] == pytest.approx(written / pseudo_damage(service["y"]))
+        assert (scored["channels"][0]["damage_ratio"] < 0.6) == bool(options)
+    assert scored["verdict"] == {"y": "unfit", "clean": "fit for fatigue"}
+
+
+@pytest.mark.parametrize(
+    ("gain", "verdict"),
+    [(1, "fit for fatigue"), (0.9, "marginal"), (1.1, "marginal"), (0.8, "unfit"), (1.2, "unfit")],
+)
+def test_the_verdict_goes_by_damage_in_either_direction(partial, gain, verdict):
+    service = run(1, samples=5000)
+    scaled = sw.Recording.from_arrays(
+        {name: service[name] for name in "xy"} | {"clean": gain * service["clean"]}, 100
+    )
+    assert partial.evaluate(scaled).verdict["clean"] == verdict
+
+
+def test_a_sensor_that_explains_little_says_that_it_is_unfit():
+    with pytest.warns(sw.StrainwiseWarning, match="unfit for the fatigue of 'y': the inputs explain little"):
+        assert fit(run(0, unseen=3, samples=12_000)).verdict["y"] == "unfit"
+
+
+def test_a_stored_sensor_of_format_1_has_a_verdict():
+    sensor = sw.load(Path(__file__).parents[1] / "stored" / "sensor-1.model")
+    assert sensor.verdict == {"weld": "fit for fatigue"}
+
+
+def test_the_worst_direction_stands_beside_the_published_ratio(partial):
+    """The sensor misses nearly all the damage of one output, which the Multi-Rain ratio hardly shows."""
+    service = run(1, samples=20_000)
+    arrays = {
+        "x": service["x"],
+        "y": partial.assess(service)[0]["y"],
+        "clean": 6 * run(2, samples=20_000)["y"],
+    }
+    scores = partial.evaluate(sw.Recording.from_arrays(arrays, 100)).scores
+    assert scores.channels[1].damage_ratio < 2e-4
+    assert scores.multi_rain_ratio > 0.5
+    assert scores.worst_direction_ratio <= scores.channels[1].damage_ratio
+    assert f"worst direction {scores.worst_direction_ratio:.3g}" in repr(scores)
+
+
+def test_training_data_are_known_in_another_format_and_in_part(partial, tmp_path):
+    whole = run(0, unseen=0.6)
+    part = sw.Recording.from_arrays({name: whole[name][20_000:23_000] for name in whole}, 100)
+    sw.write(part, tmp_path / "part.rsp")
+    result = partial.evaluate([tmp_path / "part.rsp", run(1, unseen=0.6)])
+    assert [file.fitted_on for file in result.files] == [True, False]
+    assert "fitted on part.rsp" in result.cautions()[0]
