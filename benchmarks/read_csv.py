@@ -1,4 +1,4 @@
-"""Reading a 500 MB CSV file, against pandas.read_csv, which leaves timestamps as text.
+"""Reading a 500 MB CSV file, against Polars alone and pandas.read_csv, which leaves timestamps as text.
 
 python benchmarks/read_csv.py [MEGABYTES]
 """
@@ -31,17 +31,19 @@ def make(path: Path, megabytes: float, separator: str, decimal: str, stamps: boo
             rows += ROWS
 
 
-def compare(path: Path, separator: str, decimal: str) -> tuple[float, float]:
+def compare(path: Path, separator: str, decimal: str) -> tuple[float, float, float]:
     ours = best_seconds(lambda: sw.read(path), repeats=3)
+    form = {"separator": separator, "decimal_comma": decimal == ",", "try_parse_dates": True}
+    polars = best_seconds(lambda: [column.to_numpy() for column in pl.read_csv(path, **form)], repeats=3)
     theirs = best_seconds(lambda: pd.read_csv(path, sep=separator, decimal=decimal), repeats=3)
     head = pd.read_csv(path, sep=separator, decimal=decimal, nrows=1000)
     np.testing.assert_allclose(sw.read(path, ["column_3"])["column_3"][:1000], head["column_3"])
-    return ours, theirs
+    return ours, polars, theirs
 
 
 def main() -> None:
     megabytes = float(sys.argv[1]) if len(sys.argv) > 1 else 500
-    print(f"{'file':16}{'MB':>6}{'strainwise, s':>15}{'pandas, s':>11}{'ratio':>7}")
+    print(f"{'file':16}{'MB':>6}{'strainwise, s':>15}{'Polars, s':>11}{'pandas, s':>11}")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "run.csv"
         for title, size, separator, decimal, stamps in (
@@ -50,8 +52,8 @@ def main() -> None:
             ("timestamps", megabytes / 2, ",", ".", True),
         ):
             make(path, size, separator, decimal, stamps)
-            ours, theirs = compare(path, separator, decimal)
-            print(f"{title:16}{path.stat().st_size / 1e6:6.0f}{ours:15.2f}{theirs:11.2f}{theirs / ours:7.1f}")
+            ours, polars, theirs = compare(path, separator, decimal)
+            print(f"{title:16}{path.stat().st_size / 1e6:6.0f}{ours:15.2f}{polars:11.2f}{theirs:11.2f}")
 
 
 if __name__ == "__main__":

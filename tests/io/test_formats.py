@@ -445,6 +445,11 @@ def test_excel_dates_errors_and_several_sheets(tmp_path):
         io.read(workbook(tmp_path / "b.xlsx", one=[["t", "a"], [0, 1], [1, 2], [2, "1.2.5"], [3, 4]]))
 
 
+def test_excel_numbers_beside_text_with_decimal_commas(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", one=[["t", "a"], [0, "1,5"], [0.5, 1.125], [1, "2,25"], [1.5, -64]])
+    assert io.read(path)["a"].tolist() == [1.5, 1.125, 2.25, -64]
+
+
 def test_excel_with_a_stray_cell_in_the_far_corner(tmp_path):
     import openpyxl
 

@@ -135,6 +135,12 @@ def test_bad_vehicles_are_refused(old, new, message, saved):
         io.read_events(saved(VEHICLES.replace(old, new)))
 
 
+def test_vehicles_after_pandas_and_a_spreadsheet(saved):
+    with pytest.warns(StrainwiseWarning, match="line 3 is a total"):
+        events = io.read_events(saved(VEHICLES.replace(",1,72", ",1.0,72") + "Total,1,2.5,,,150\n"))
+    assert events == Events([LORRY])
+
+
 def test_remarks_under_a_figures_heading_stay_remarks(saved, tmp_path):
     text = "file,start,end,label,lane,speed\nrun.csv,1,2,car,left or right,slow\nrun.csv,3,4,car,,50\n"
     events = io.read_events(saved(text))

@@ -75,6 +75,7 @@ def read_events(path: PathLike) -> Events:
         name, label, lane = (
             unicodedata.normalize("NFC", from_text(cells[key][i])) for key in ("file", "label", "lane")
         )
+        lane = re.sub(r"^([0-9]+)[.,]0$", r"\1", lane)  # pandas writes 1.0 in a column with empty cells.
         vehicle = {key: values[i] for key, values in figures.items()}
         weighed = vehicle.get("weight") or vehicle.get("axle_loads")
         for key in _REQUIRED if weighed or "label" not in sheet.columns else COLUMNS[:4]:
@@ -158,7 +159,8 @@ def _values(path: Path, key: str, cells: list[str], lines: list[int], every: lis
         if not cell or (is_figure and re.match(spelling.NO_VALUE, cell)):
             value = None
         elif value is None or (isinstance(value, float) and not abs(value) < 1e15):
-            form = "numbers, with spaces in a list" if is_figure else "seconds, or 2024-03-15 14:00:05"
+            form = "seconds, or a timestamp such as 2024-03-15 14:00:05"
+            form = "numbers, with spaces in a list" if is_figure else form
             fault = f"has {cell[:40]!r} for {key}. Write {form}"
         elif mark is None and number != second and moment is None:
             fault = f"has {cell}, where the mark may be decimal or may group thousands. Use no grouping"
@@ -243,6 +245,8 @@ def _sheet(source: TextFile) -> _Sheet:
                     f"{source.path}: line {at} does not have the header's {len(header)} cells. "
                     f"Put quotes round a cell that holds {separator!r}, and close every quote."
                 )
+            elif cells[sheet.columns["file"]].lower().rstrip(":") in ("total", "sum", "summe", "gesamt"):
+                warn(f"{source.path}: line {at} is a total, and is left out.")
             elif cells != header and not _is_note(cells, times):
                 sheet.rows.append((at, cells))
     except csv.Error as error:

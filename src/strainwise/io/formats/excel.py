@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -15,6 +16,7 @@ from strainwise.errors import StrainwiseError, warn
 from strainwise.io.formats import stand_in
 from strainwise.io.formats.archive import check_growth
 from strainwise.io.group import Group, renamed
+from strainwise.io.text.cells import assumed_mark, decimal_mark
 from strainwise.io.text.channels import layout_groups
 from strainwise.io.text.layout import NoSamplesError, find_layout
 from strainwise.io.text.lines import TextFile
@@ -38,7 +40,7 @@ def groups(path: Path) -> Iterator[list[Group]]:
                     )
                     scratch = stack.enter_context(stand_in(path))
                     with scratch.open("w", encoding="utf-8", newline="") as file:
-                        csv.writer(file, lineterminator="\n").writerows(rows)
+                        csv.writer(file, lineterminator="\n").writerows(_with_one_mark(rows))
                     try:
                         sheets[sheet.name] = layout_groups(find_layout(TextFile.of(scratch), ","))
                         lengths[sheet.name] = len(rows)
@@ -65,6 +67,14 @@ def groups(path: Path) -> Iterator[list[Group]]:
                 names = [n if title in main and counts[n] == 1 else f"{title}/{n}" for n in group.units]
                 found.append(replace(renamed(group, names), minor=title not in main))
         yield found
+
+
+def _with_one_mark(rows: list[list[Any]]) -> list[list[Any]]:
+    """Numbers that were pasted as text may have decimal commas. True numbers then get them too."""
+    texts = [cell for row in rows for cell in row if type(cell) is str and cell][-3000:]
+    if (decimal_mark(texts) or assumed_mark(texts)) != ",":
+        return rows
+    return [[str(cell).replace(".", ",") if type(cell) is float else cell for cell in row] for row in rows]
 
 
 def _check_size(path: Path) -> None:
