@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from strainwise.recording import Channel as Channel
     from strainwise.recording import Recording as Recording
     from strainwise.sensor import VirtualSensor as VirtualSensor
+    from strainwise.wim import Weigher as Weigher
 
 __version__ = "0.1.0"
 
@@ -37,6 +38,7 @@ _HOMES = {
     "StrainwiseError": "errors",
     "StrainwiseWarning": "errors",
     "VirtualSensor": "sensor",
+    "Weigher": "wim",
     "fsst": "dsp.fsst",
     "load": "models",
     "multi_rain": "fatigue",

@@ -1,4 +1,4 @@
-"""Open a stored model of either kind."""
+"""Open a stored model of any kind."""
 
 from __future__ import annotations
 
@@ -10,13 +10,20 @@ from strainwise.files import PathLike
 if TYPE_CHECKING:
     from strainwise.classifier import Classifier
     from strainwise.sensor import VirtualSensor
+    from strainwise.wim import Weigher
 
 
-def load(path: PathLike) -> VirtualSensor | Classifier:
-    if modelfile.read(path).kind == "classifier":
+def load(path: PathLike) -> VirtualSensor | Classifier | Weigher:
+    """The sensor, classifier or weighing model in the file at `path`. Example: `sw.load("force.model")`."""
+    kind = modelfile.read(path).kind
+    if kind == "classifier":
         from strainwise.classifier import Classifier
 
         return Classifier.load(path)
+    if kind == "weighing model":
+        from strainwise.wim import Weigher
+
+        return Weigher.load(path)
     from strainwise.sensor import VirtualSensor
 
     return VirtualSensor.load(path)

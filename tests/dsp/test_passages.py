@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import strainwise as sw
-from strainwise.dsp import excerpts
+from strainwise.dsp import portions
 from strainwise.dsp.passages import CONTEXT
 
 
@@ -79,7 +79,7 @@ def test_where_a_record_is_cut_does_not_matter(traffic, monkeypatch):
     )
     found = spans(sw.passages(part, zero=cut)) + cut
     assert found[found[:, 0] > cut + CONTEXT] == pytest.approx(whole[whole[:, 0] > cut + CONTEXT], abs=1e-5)
-    monkeypatch.setattr(excerpts, "_VALUES", 1)
+    monkeypatch.setattr(portions, "_VALUES", 1)
     assert spans(sw.passages(recording)) == pytest.approx(whole, abs=1e-5)
 
 

@@ -17,6 +17,7 @@ for _module in (
     "sensor",
     "classifier",
     "passages",
+    "wim",
     "study",
     "export",
     "label",

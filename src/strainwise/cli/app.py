@@ -21,8 +21,10 @@ def _group(help: str) -> typer.Typer:
 app = _group("Virtual sensors, vehicle classification and fatigue life from raw recordings.")
 sensor = _group("Predict channels where no sensor sits.")
 classifier = _group("Find and classify vehicle passages.")
+wim = _group("Weigh vehicles in motion, from the strain of a bridge.")
 app.add_typer(sensor, name="sensor")
 app.add_typer(classifier, name="classifier")
+app.add_typer(wim, name="wim")
 
 
 @app.callback(invoke_without_command=True)

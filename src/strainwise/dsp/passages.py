@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from strainwise import io
-from strainwise.dsp.excerpts import Excerpt, excerpts
+from strainwise.dsp.portions import Portion, portions
 from strainwise.dsp.segments import Wanted
 from strainwise.events import Event, Events
 from strainwise.jit import jit
@@ -42,22 +42,22 @@ def passages(
     Example:
         sw.passages("march/*.parquet").to_pandas()
     """
-    return Events(e for each in excerpts(recordings, channels, CONTEXT, rate=rate) for e in _find(each, zero))
+    return Events(e for each in portions(recordings, channels, CONTEXT, rate=rate) for e in _find(each, zero))
 
 
-def _find(excerpt: Excerpt, zero: float) -> Sequence[Event]:
-    rate, samples = excerpt.rate, excerpt.values.shape[1]
+def _find(portion: Portion, zero: float) -> Sequence[Event]:
+    rate, samples = portion.rate, portion.values.shape[1]
     width = max(round(_FRAME * rate), 2)
-    # Frames and chunks lie on the record's clock, wherever the excerpt begins.
-    lead = int(np.floor((zero + excerpt.time) * rate + 0.25)) % (width * _CHUNK)
-    means, variances, steps = _frames(excerpt.values, width, lead)
+    # Frames and chunks lie on the record's clock, wherever the portion begins.
+    lead = int(np.floor((zero + portion.time) * rate + 0.25)) % (width * _CHUNK)
+    means, variances, steps = _frames(portion.values, width, lead)
     signals = _above_quiet(means, variances, *_quiet(means, variances, steps))
     activity = np.sqrt(np.square(signals).mean(axis=0))
     data = slice(-(-lead // width), (lead + samples) // width)
     spans = _spans(activity[data], signals[:, data]) + data.start
-    times = excerpt.time + (spans * width - lead) / rate
-    low, high = excerpt.own
-    return [Event(excerpt.file, a, b) for a, b in times.round(6).tolist() if low <= a < high]
+    times = portion.time + (spans * width - lead) / rate
+    low, high = portion.own
+    return [Event(portion.file, a, b) for a, b in times.round(6).tolist() if low <= a < high]
 
 
 @jit()

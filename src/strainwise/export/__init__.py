@@ -31,7 +31,12 @@ def export_onnx(
 
     sources = []
     if isinstance(model, str | os.PathLike):
-        sources, model = [model], load(model)
+        loaded = load(model)
+        if not isinstance(loaded, VirtualSensor | Classifier):
+            raise StrainwiseError(
+                f"{model} holds a weighing model. Only sensors and classifiers have an ONNX form."
+            )
+        sources, model = [model], loaded
     if isinstance(model, VirtualSensor):
         graph, facts = sensor_graph(model.as_least_squares() if least_squares else model)
     elif isinstance(model, Classifier):

@@ -141,6 +141,7 @@ def _run(
         for message in dict.fromkeys(store.best.warnings):  # The losers' weaknesses would only mislead.
             warn(message)
         model = models.load(store.model_path(store.best))
+        assert isinstance(model, strainwise.VirtualSensor | strainwise.Classifier)
         return Study(name, subject.ranking[name == "paper"], store.fits, model, finished)
 
 

@@ -1,4 +1,4 @@
-"""Recordings of any length as overlapping excerpts, for work that looks only so far to either side."""
+"""Recordings of any length as overlapping portions, for work that looks only so far to either side."""
 
 import math
 from collections import Counter
@@ -14,14 +14,14 @@ from strainwise.dsp.segments import Wanted, align_pieces
 from strainwise.errors import StrainwiseError
 from strainwise.recording import Floats, Recording
 
-_VALUES = 1 << 23  # in an excerpt, unless its context needs more
+_VALUES = 1 << 23  # in a portion, unless its context needs more
 
 
 @dataclass(frozen=True, eq=False)
-class Excerpt:
+class Portion:
     """Aligned `values[channel, sample]` on an unbroken clock from `time`, with NaN where one is missing.
 
-    Results between the two times of `own` are this excerpt's. The rest is context.
+    Results between the two times of `own` are this portion's. The rest is context.
     """
 
     file: str
@@ -31,15 +31,15 @@ class Excerpt:
     own: tuple[float, float]
 
 
-def excerpts(
+def portions(
     recordings: io.Sources,
     channels: Wanted | None,
     context: float,
     *,
     rate: float | None = None,
     resample: float | None = None,
-) -> Iterator[Excerpt]:
-    """Excerpts with `context` seconds on either side, file by file. `rate` serves files without a clock."""
+) -> Iterator[Portion]:
+    """Portions with `context` seconds on either side, file by file. `rate` serves files without a clock."""
     sources = io.as_sources(recordings)
     for name, count in Counter(s.name if isinstance(s, Recording) else Path(s).name for s in sources).items():
         if count > 1:
@@ -55,7 +55,7 @@ def excerpts(
         yield from _overlapping(align_pieces(chain([first], pieces), wanted, resample), context)
 
 
-def _overlapping(pieces: Iterable[Recording], context: float) -> Iterator[Excerpt]:
+def _overlapping(pieces: Iterable[Recording], context: float) -> Iterator[Portion]:
     held: Floats = np.empty((0, 0))
     file, rate, time, begins = "", 1.0, math.nan, -math.inf
     for piece in pieces:
@@ -64,14 +64,14 @@ def _overlapping(pieces: Iterable[Recording], context: float) -> Iterator[Excerp
         for first, end, starts in piece.channels[0].stretches():
             if not abs((starts - time) * rate - held.shape[1]) < 0.1:
                 if held.size:
-                    yield Excerpt(file, held, rate, time, (begins, math.inf))
+                    yield Portion(file, held, rate, time, (begins, math.inf))
                 held, file, rate, time, begins = held[:, :0], piece.name, piece.rate, starts, -math.inf
             for low in range(first, end, size):
                 if held.shape[1] >= size:
                     ends = time + (held.shape[1] - margin) / rate
-                    yield Excerpt(file, held, rate, time, (begins, ends))
+                    yield Portion(file, held, rate, time, (begins, ends))
                     held, time, begins = held[:, -2 * margin :], ends - margin / rate, ends
                 more = np.stack([c.values[low : min(low + size, end)] for c in piece.channels])
                 held = np.concatenate([held, more], axis=1) if held.size else more
     if held.size:
-        yield Excerpt(file, held, rate, time, (begins, math.inf))
+        yield Portion(file, held, rate, time, (begins, math.inf))

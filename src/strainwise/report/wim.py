@@ -1,0 +1,49 @@
+"""The report of `wim evaluate`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from strainwise.files import PathLike
+from strainwise.report.page import Alert, Headlines, Section, write_page
+from strainwise.results import Exact, Percent, Table
+from strainwise.wim import Weigher, WeighingScores
+
+_WORST = 15
+
+
+def write_report(
+    path: PathLike, model: Weigher, scores: WeighingScores, inputs: Iterable[PathLike] = ()
+) -> None:
+    figures = scores.as_dict()
+    headlines = [
+        ("Known vehicles", figures["vehicles"]),
+        ("Within 5 % of their weight", Percent(figures["within_5_percent"])),
+        ("Bias of gross weight", scores.figures("gross_weight")["bias"]),
+        ("Right number of axles", Percent(figures["right_axles"])),
+    ]
+    accuracy: list[Any] = [
+        Headlines(headlines),
+        "Bias is the mean error, and scatter its standard deviation. Groups and single axles count where the "
+        f"number of axles is right. Weights marked as doubtful: {figures['doubtful']}.",
+        scores.as_table(),
+        scores.plot(),
+    ]
+    if figures["missed"]:
+        accuracy.insert(1, Alert(f"Known vehicles that were not found: {figures['missed']}."))
+    sections = [
+        Section("Accuracy", accuracy),
+        Section("Largest errors", [_worst(scores)]),
+        Section("Influence lines", [model.headline() + ".", model.as_table(), model.plot()]),
+    ]
+    write_page(path, "Weigh-in-motion", sections, inputs)
+
+
+def _worst(scores: WeighingScores) -> Table:
+    rows: list[list[Any]] = []
+    for known, weighed in scores.pairs:
+        static, loads = sum(known.axle_loads), weighed.axle_loads if weighed else ()
+        doubt = dict(weighed.other).get("doubt", "") if weighed else "not found"
+        axles, error = f"{len(loads)} of {len(known.axle_loads)}", Percent(sum(loads) / static - 1)
+        rows.append([known.file, Exact(known.start), known.lane, static, sum(loads), error, axles, doubt])
+    header = ["file", "start [s]", "lane", "static [kN]", "weighed [kN]", "error", "axles", "doubt"]
+    return Table(header, sorted(rows, key=lambda row: -abs(row[5]))[:_WORST])

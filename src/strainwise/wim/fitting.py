@@ -1,0 +1,127 @@
+"""From recordings and a table of known vehicles to the influences of all lanes, checked on those vehicles."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from strainwise import io
+from strainwise.dsp.portions import Portion
+from strainwise.dsp.segments import align, split
+from strainwise.errors import StrainwiseError, option, warn
+from strainwise.events import Events
+from strainwise.recording import ChannelSpec
+from strainwise.wim.calibration import KnownRun, learn
+from strainwise.wim.evaluation import known_vehicles, matched
+from strainwise.wim.lanes import Influence, Lane
+from strainwise.wim.weighing import Scene, Weighing
+
+_FEWEST, _MOST = 2, 32  # runs for a lane
+_AROUND = 15.0  # s of signal on either side of a run
+_STRAY = 0.2  # A run whose weight comes out this far from the others' has a wrong row.
+
+
+def fit(
+    recordings: io.Sources, vehicles: Events, gauges: Sequence[str], lanes: Sequence[Lane], rate: float | None
+) -> tuple[list[ChannelSpec], list[tuple[Influence, tuple[float, ...]]]]:
+    """The channels, and for each lane its influence and the error of weight on each run that was used."""
+    for names, what in ((gauges, "gauge"), ([lane.name for lane in lanes], "lane")):
+        if not names or len(set(names)) < len(names):
+            raise StrainwiseError(f"Name at least one {what}, and each only once.")
+    names = list(dict.fromkeys([*gauges, *(name for lane in lanes for name in (lane.first, lane.second))]))
+    inputs, runs = _runs(recordings, vehicles, names, lanes, rate)
+    own = [[run for run in runs if run.known.lane == lane.name][:_MOST] for lane in lanes]
+    for lane, count in zip(lanes, map(len, own), strict=True):
+        if count < _FEWEST:
+            listed = ", ".join(sorted({event.lane or "none" for event in vehicles})) or "none"
+            raise StrainwiseError(
+                f"Lane {lane.name} needs at least {_FEWEST} known vehicles, and has {count} in these files. "
+                f"Check the table's file and lane columns (its lanes: {listed}), or leave the lane out."
+            )
+    return inputs, [_fit_lane(*each, names, len(gauges)) for each in zip(lanes, own, strict=True)]
+
+
+def _runs(
+    recordings: io.Sources, vehicles: Events, names: Sequence[str], lanes: Sequence[Lane], rate: float | None
+) -> tuple[list[ChannelSpec], list[KnownRun]]:
+    """The channels, and the best runs first: heavy vehicles with no other listed one near them."""
+    inputs: list[ChannelSpec] = []
+    ranked: list[tuple[float, KnownRun]] = []
+    for source in io.as_sources(recordings):
+        recording = io.as_recording(source, names, rate)
+        inputs = inputs or [ChannelSpec.of(recording.channel(name)) for name in names]
+        listed = vehicles.of(recording)
+        aligned = align(recording, inputs)
+        segments, starts = split(aligned), np.array([e.start for e in listed])
+        for event in known_vehicles(listed, lanes):
+            if not 0 <= (middle := (event.start + event.end) / 2) < recording.duration:
+                raise StrainwiseError(
+                    f"{event.file} lasts {recording.duration:g} s, but has a vehicle at {event.start:g} s. "
+                    "Give times in seconds from the file's first sample."
+                )
+            whole = [s for s in segments if s.time <= middle < s.time + len(s.values) / s.rate]
+            if not whole:
+                dead = [c.name for c in aligned.channels if np.isnan(c.values).any()] or ["the clock"]
+                warn(
+                    f"{event.file}: the vehicle at {event.start:g} s is left out, as {dead[0]} has no "
+                    f"data there. Leave a dead gauge out of {option('gauges')}."
+                )
+                continue
+            part = whole[0]
+            first, end = (
+                max(round((t - part.time) * part.rate), 0)
+                for t in (event.start - _AROUND, event.end + _AROUND)
+            )
+            values = part.values[first:end].T.astype(np.float64, order="C")
+            clear = np.sort(np.abs(starts - event.start))[1:2].min(initial=4.0)
+            ranked.append(
+                (
+                    -clear * sum(event.axle_loads),
+                    KnownRun(event, values, part.rate, part.time + first / part.rate),
+                )
+            )
+    return inputs, [run for _, run in sorted(ranked, key=lambda each: each[0])]
+
+
+def _fit_lane(
+    lane: Lane, runs: list[KnownRun], names: Sequence[str], gauges: int
+) -> tuple[Influence, tuple[float, ...]]:
+    def weighed(influence: Influence, runs: Sequence[KnownRun]) -> dict[KnownRun, Weighing]:
+        found = {}
+        for run in runs:
+            portion = Portion(run.known.file, run.values, run.rate, run.begins, (-np.inf, np.inf))
+            rows = Scene(portion, names, gauges, [lane], [influence]).rows
+            for _, j in matched([run.known], [row.event for row in rows]):
+                found[run] = rows[j]
+        return found
+
+    detectors, used = [names.index(lane.first), names.index(lane.second)], runs
+    while True:
+        influence = learn(lane, used, detectors, gauges)
+        rows = weighed(influence, used)
+        ratios = np.array([rows[r].weighed.loads.sum() / r.loads.sum() if r in rows else 1e-9 for r in used])
+        strays = np.abs(np.log(ratios.clip(1e-9) / np.median(ratios).clip(0.1)))
+        if strays.max() < _STRAY:
+            break
+        if len(used) <= max(_FEWEST, 0.6 * len(runs)):
+            raise StrainwiseError(
+                f"The runs of lane {lane.name} do not agree on one influence line. Check the table's times, "
+                "lanes, axle loads and spacings, and that the lane names its own detectors."
+            )
+        worst = used[int(strays.argmax())]
+        used = [run for run in used if run is not worst]
+    for run in (run for run in runs if run not in used):
+        warn(
+            f"{run.known.file}: the vehicle at {run.known.start:g} s is left out, as its signal does not "
+            "agree with the other runs. Check its row, and whether another lorry was on the bridge."
+        )
+    # The scale is set last, so that the whole of the weighing is free of bias on the known vehicles.
+    trust = np.array([1 / (0.02**2 + (rows[run].weighed.deviation / run.loads.sum()) ** 2) for run in used])
+    centre, spread = np.median(ratios), 3 * np.median(np.abs(ratios - np.median(ratios))) + 0.01
+    scale = np.average(ratios.clip(centre - spread, centre + spread), weights=trust)
+    misfits = np.median([(row.vehicle.misfit, row.weighed.misfit) for row in rows.values()], axis=0)
+    influence = influence.model_copy(
+        update={"shares": influence.shares / scale, "misfits": tuple(misfits.tolist())}
+    )
+    return influence, tuple((ratios / scale - 1).round(4).tolist())
