@@ -187,3 +187,17 @@ def test_info_describes_a_model(cli):
         assert found["file"] == str(path)
         assert "inputs" in found
         assert repr(sw.load(path)) in cli("info", path).out
+
+
+@pytest.mark.slow
+def test_commands_take_wildcards(sample_of, tmp_path, cli):
+    run, model = sample_of("plain.csv"), tmp_path / "a.model"
+    counted = cli("fatigue", run, "--channels", "str*", "--curve", "m=3,range=100,cycles=2e6", "--json").json
+    assert [channel["name"] for channel in counted["channels"]] == ["strain"]
+    assert cli("passages", run, "--channels", "f?rce", "-o", tmp_path / "a.csv").code == 0
+    assert (
+        cli("sensor", "fit", run, "--inputs", "*", "--outputs", "f*", "--method", "frf", "-o", model).code
+        == 0
+    )
+    sensor = sw.load(model)
+    assert [spec.name for spec in (*sensor.inputs, *sensor.outputs)] == ["strain", "force"]

@@ -90,7 +90,8 @@ class Classifier(Result):
         from strainwise.classifier.training.examples import TrainingData
         from strainwise.classifier.training.fitting import fit
 
-        table, inputs = io.as_events(labels), [inputs] if isinstance(inputs, str) else inputs
+        table, recordings = io.as_events(labels), io.as_sources(recordings)
+        inputs = None if inputs is None else io.match_channels(inputs, recordings)
         own, apart = (io.as_recordings(files, inputs, rate) for files in (recordings, validate or ()))
         return cls(*fit(TrainingData.of(own, apart, table, inputs, settings), settings))
 

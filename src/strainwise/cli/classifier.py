@@ -65,7 +65,7 @@ def fit(
     from strainwise.classifier import Classifier
 
     paths, held_out = io.expand(files), io.expand(validate) if validate else []
-    io.spare_recordings(output, [*paths, *held_out, labels])
+    io.spare_recordings(output, [*paths, *held_out, labels], ".model")
     model = Classifier.fit(
         paths,
         labels,
@@ -137,7 +137,7 @@ def evaluate(
     paths = io.expand(files)
     sources = [*paths, model, labels]
     if report:
-        io.spare_recordings(report, sources)
+        io.spare_recordings(report, sources, ".html")
     fitted, table = Classifier.load(model), io.read_events(labels)
     recordings = [io.read(path, [spec.name for spec in fitted.inputs], rate=rate) for path in paths]
     evaluation = fitted.evaluate(recordings, table)

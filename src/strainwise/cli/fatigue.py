@@ -52,10 +52,10 @@ def fatigue(
 
     paths = io.expand(files)
     if report:
-        io.spare_recordings(report, [*paths, events])
+        io.spare_recordings(report, [*paths, events], ".html")
     result = assess(
         paths,
-        names(channels),
+        io.match_channels(names(channels), paths),
         SNCurve.parse(curve, gamma_mf=gamma_mf, gamma_ff=gamma_ff),
         scale=scale,
         events=io.read_events(events) if events else None,

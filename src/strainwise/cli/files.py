@@ -1,7 +1,7 @@
 """`info` and `convert`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -24,14 +24,12 @@ def info(files: Files, channels: Channels = None, rate: Rate = None, json: Json 
     from strainwise.progress import track
 
     wanted = None if channels is None else names(channels)
-    found: list[tuple[Path, Any]] = [
+    found = [
         (path, strainwise.load(path) if _is_model(path) else overview(path, wanted, rate=rate))
         for path in track(expand(files), "Reading")
     ]
     if json:
-        print_json(
-            [{"file": str(path)} | (getattr(each, "as_dict", None) or each.summary)() for path, each in found]
-        )
+        print_json([{"file": str(path)} | each.as_dict() for path, each in found])
         return
     for number, (path, each) in enumerate(found):
         print(end="\n" if number else "")

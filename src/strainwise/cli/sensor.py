@@ -82,7 +82,7 @@ def fit(
     from strainwise.sensor.scores import standings
 
     training, held = expand(files), expand(validate) if validate else []
-    spare_recordings(output, training + held)
+    spare_recordings(output, training + held, ".model")
     model = VirtualSensor.fit(
         training,
         names(inputs),
@@ -161,7 +161,7 @@ def evaluate(
 
     loaded, paths = VirtualSensor.load(model), expand(files)
     if report:
-        spare_recordings(report, [model, *paths])
+        spare_recordings(report, [model, *paths], ".html")
     result = loaded.evaluate(paths, skip=skip, least_squares=least_squares, rate=rate)
     for caution in result.cautions():
         warn(caution)

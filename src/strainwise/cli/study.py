@@ -143,8 +143,9 @@ def _conduct(
     from strainwise.io import spare_recordings
     from strainwise.report.study import write_study_report
 
-    for target in filter(None, (output, report)):
-        spare_recordings(target, sources)
+    spare_recordings(output, sources, ".model")
+    if report:
+        spare_recordings(report, sources, ".html")
     store = store or output.with_name(f"{output.name}.study")
     report = report or store / "report.html"
     study = run(store)

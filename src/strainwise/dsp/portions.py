@@ -47,6 +47,8 @@ def portions(
                 f"Two recordings are named {name!r}, so a table of passages cannot tell them apart. "
                 "Give each file once, under a name of its own."
             )
+    if channels is not None and all(isinstance(channel, str) for channel in channels):
+        channels = io.match_channels(map(str, channels), sources)
     names = None if channels is None else [c if isinstance(c, str) else c.name for c in channels]
     for source in progress.track(sources, "Finding passages") if len(sources) > 1 else sources:
         pieces = iter([source]) if isinstance(source, Recording) else io.read_pieces(source, names, rate=rate)

@@ -2,7 +2,7 @@
 
 from strainwise.io.headings import as_text
 from strainwise.io.passages import check_table, read_events, write_events
-from strainwise.io.reading import channel_units, match_channels, read, read_pieces
+from strainwise.io.reading import channel_units, read, read_pieces
 from strainwise.io.sources import (
     Passages,
     Source,
@@ -12,6 +12,7 @@ from strainwise.io.sources import (
     as_recordings,
     as_sources,
     expand,
+    match_channels,
 )
 from strainwise.io.timeline import OneRowError
 from strainwise.io.writing import check_writable, spare_recordings, write

@@ -174,8 +174,9 @@ def _values(path: Path, key: str, cells: list[str], lines: list[int], every: lis
 
 def check_table(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Path:
     """Refuse a name that `write_events` would refuse. Call it before long work."""
+    target = check_output(path, inputs)
     check_suffix(path, ".csv")
-    return check_output(path, inputs)
+    return target
 
 
 def write_events(events: Iterable[Event], path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:

@@ -23,7 +23,7 @@ from strainwise.recording import Channel, Recording, same_rate
 
 PIECE_ROWS = 1 << 19
 _PIECE_VALUES = 1 << 22
-_WILDCARD = re.compile(r"[*?\[]")
+WILDCARD = re.compile(r"[*?\[]")
 
 
 def read(path: PathLike, channels: Sequence[str] | None = None, *, rate: float | None = None) -> Recording:
@@ -60,29 +60,12 @@ def channel_units(path: PathLike) -> dict[str, str | None]:
         return {name: unit for group in groups for name, unit in group.units.items()}
 
 
-def match_channels(
-    asked: str | Iterable[str], source: Recording | PathLike, without: Iterable[str] = ()
-) -> list[str]:
-    """The names that `asked` stands for in `source`, with each wildcard (`*`, `?`, `[1-4]`) filled in.
-
-    An exact name wins, and no wildcard takes a name in `without`. A file is opened only for a wildcard.
-
-    Example: `match_channels(["gauge_*", "force"], "run.csv", without=["gauge_9"])`
-    """
-    names = [asked] if isinstance(asked, str) else list(asked)
-    if not any(_WILDCARD.search(str(name)) for name in names):
-        return names
-    if isinstance(source, Recording):
-        return _matched(names, [Group(dict.fromkeys(source.names))], source.name, {*without})
-    with opened(Path(source)) as groups:
-        return _matched(names, groups, Path(source).name, {*without})
-
-
-def _matched(asked: list[str], groups: list[Group], file: str, without: set[str]) -> list[str]:
+def matched(asked: list[str], groups: list[Group], file: str, without: set[str]) -> list[str]:
+    """`asked`, with each wildcard replaced by the channels that it fits."""
     known = {name: group.minor for group in groups for name in group.units}
     found: list[str] = []
     for pattern in asked:
-        if pattern in known or not _WILDCARD.search(str(pattern)):
+        if pattern in known or not WILDCARD.search(str(pattern)):
             found.append(pattern)
             continue
         # Names hold brackets too, so `acc[x]*` is first tried with its brackets as they are.
@@ -201,7 +184,7 @@ def _chosen(groups: list[Group], channels: Sequence[str] | None, name: str) -> d
     if channels is None:
         return dict.fromkeys(n for group in groups if not group.minor for n in group.units)
     chosen = dict.fromkeys(
-        _matched([channels] if isinstance(channels, str) else [*channels], groups, name, set())
+        matched([channels] if isinstance(channels, str) else [*channels], groups, name, set())
     )
     if not chosen:
         raise StrainwiseError(f"Name at least one channel of {name}. {nearest('', known)}")

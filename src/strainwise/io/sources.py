@@ -9,9 +9,10 @@ from pathlib import Path
 from strainwise.errors import StrainwiseError
 from strainwise.events import Event, Events
 from strainwise.files import PathLike, as_path
-from strainwise.io.formats import format_of, named_as
+from strainwise.io.formats import format_of, named_as, opened
+from strainwise.io.group import Group
 from strainwise.io.passages import read_events
-from strainwise.io.reading import read
+from strainwise.io.reading import WILDCARD, matched, read
 from strainwise.recording import Recording
 
 Source = Recording | PathLike
@@ -43,6 +44,25 @@ def as_recordings(
     given: Sources, channels: Sequence[str] | None = None, rate: float | None = None
 ) -> list[Recording]:
     return [as_recording(source, channels, rate) for source in as_sources(given)]
+
+
+def match_channels(
+    asked: str | Iterable[str], sources: Source | Sequence[Source], without: Iterable[str] = ()
+) -> list[str]:
+    """The names that `asked` stands for in the first of `sources`, with wildcards filled in.
+
+    Wildcards are `*`, `?` and `[1-4]`. An exact name wins, and no wildcard takes a name in `without`.
+    A file is opened only for a wildcard.
+
+    Example: `sw.io.match_channels(["gauge_*", "force"], "run.csv", without=["gauge_9"])`
+    """
+    names = [asked] if isinstance(asked, str) else list(asked)
+    if not any(WILDCARD.search(str(name)) for name in names) or not (found := as_sources(sources)):
+        return names
+    if isinstance(first := found[0], Recording):
+        return matched(names, [Group(dict.fromkeys(first.names))], first.name, {*without})
+    with opened(Path(first)) as groups:
+        return matched(names, groups, Path(first).name, {*without})
 
 
 def as_events(given: Passages) -> Events:

@@ -56,7 +56,7 @@ class Workbench:
         if count > 1:
             raise StrainwiseError(f"Two files are named {name}, and labels go by a file's name. Rename one.")
         self._table = LabelTable(io.check_table(labels), model.classes if model else ())
-        self._model, self._inputs, self._rate = model, inputs, rate
+        self._model, self._inputs, self._rate = model, inputs and io.match_channels(inputs, self._paths), rate
         self._needed = [spec.name for spec in model.inputs] if model else []
         self._loading = threading.Lock()
         self._load = lru_cache(maxsize=2)(self._read)  # Two, for two tabs.

@@ -10,7 +10,17 @@ import numpy as np
 
 from strainwise.errors import checked, warn
 from strainwise.files import PathLike
-from strainwise.io import Source, Sources, as_recording, as_recordings, check_writable, read_pieces, write
+from strainwise.io import (
+    Source,
+    Sources,
+    as_recording,
+    as_recordings,
+    as_sources,
+    check_writable,
+    match_channels,
+    read_pieces,
+    write,
+)
 from strainwise.recording import ChannelSpec, Floats, Recording
 from strainwise.results import Result, Table
 from strainwise.sensor import storage
@@ -126,7 +136,8 @@ class VirtualSensor(Result):
 
         with checked("Sensor settings"):
             settings = SensorSettings(**given)
-        inputs, outputs = ([names] if isinstance(names, str) else list(names) for names in (inputs, outputs))
+        outputs = match_channels(outputs, recordings := as_sources(recordings or ()))
+        inputs = match_channels(inputs, recordings, without=outputs)
         channels = list(dict.fromkeys([*inputs, *outputs]))
         training, held = (as_recordings(own or (), channels, rate) for own in (recordings, validate))
         return fit(training, held, inputs, outputs, settings)

@@ -18,7 +18,7 @@ import strainwise
 from strainwise import models, progress
 from strainwise.errors import StrainwiseError, nearest, needs_extra, warn
 from strainwise.files import PathLike
-from strainwise.io import Passages, Sources, as_events, as_recordings
+from strainwise.io import Passages, Sources, as_events, as_recordings, as_sources, match_channels
 from strainwise.parallel import Pool, pool
 from strainwise.study.result import PlanName, Study
 
@@ -62,7 +62,8 @@ def sensor_study(
     if plan == "learning-curve":
         raise StrainwiseError("Learning curves are for classifiers. Choose the plan 'search' or 'paper'.")
     _check_keywords(settings, strainwise.VirtualSensor.fit)
-    inputs, outputs = ([names] if isinstance(names, str) else list(names) for names in (inputs, outputs))
+    outputs = match_channels(outputs, recordings := as_sources(recordings))
+    inputs = match_channels(inputs, recordings, without=outputs)
     training, held = (as_recordings(own, [*inputs, *outputs], rate) for own in (recordings, validate))
     published = {"recipe": "paper", "method": "lstm"} if plan == "paper" else {}
     subject = SensorSubject(training, held, inputs, published | settings, outputs)
@@ -91,7 +92,7 @@ def classifier_study(
     >>> classifier_study("train/", "labels.csv", store="curve.study", plan="learning-curve").plot()
     """
     _check_keywords(settings, strainwise.Classifier.fit)
-    inputs = [inputs] if isinstance(inputs, str) else inputs
+    inputs = None if inputs is None else match_channels(inputs, recordings := as_sources(recordings))
     training, held = (as_recordings(own, inputs, rate) for own in (recordings, validate))
     published = {"recipe": "paper"} if plan == "paper" else {}
     subject = ClassifierSubject(training, held, inputs, published | settings, as_events(labels))
