@@ -113,6 +113,14 @@ def test_dewesoft_in_pieces_and_without_a_change_of_locale(shared_data):
     assert locale.setlocale(locale.LC_ALL) == before
 
 
+@pytest.mark.parametrize("share", [0.001, 0.5, 0.99])
+def test_a_cut_dewesoft_file_is_refused(share, shared_data, tmp_path):
+    data = (shared_data / "formats/dewesoft/Example_Drive01.d7d").read_bytes()
+    (tmp_path / "a.d7d").write_bytes(data[: int(share * len(data))])
+    with pytest.raises(StrainwiseError, match="cut short"):
+        io.read(tmp_path / "a.d7d")
+
+
 @pytest.mark.parametrize(
     ("name", "channels"),
     [

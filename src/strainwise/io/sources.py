@@ -111,7 +111,7 @@ def _recordings_in(folder: Path) -> list[Path]:
 
 def _is_passage_table(path: Path) -> bool:
     """Labels and predicted events often lie in the same folder as their recordings."""
-    if path.suffix.lower() != ".csv" or not path.is_file():
+    if path.suffix.lower() not in (".csv", ".tsv") or not path.is_file():
         return False
     with path.open("rb") as file:
         line = file.readline(500).replace(b"\0", b"").lower()

@@ -2,6 +2,8 @@
 
 import atexit
 import locale
+import re
+import struct
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from strainwise.errors import StrainwiseError, needs_extra
+from strainwise.io.formats import cut_short
 from strainwise.io.group import TIME, Array, Group, sliced
 from strainwise.io.headings import clean_unit
 
@@ -22,6 +25,7 @@ def groups(path: Path) -> Iterator[list[Group]]:
     with needs_extra("dewesoft", f"Reading {path.name}"):
         import dwdatareader as dw
 
+    _check_whole(path)
     with _same_locale():
         file = dw.DWFile(str(path))
     atexit.unregister(file.close)  # That would keep every file's object until the process ends.
@@ -62,6 +66,21 @@ def _group(members: dict[str, Any], start: Any) -> Group:
     # The times count even at a stated rate: a file that was stored on triggers has gaps.
     units = {name: clean_unit(channel.unit) for name, channel in members.items()}
     return Group(units, sliced(first.number_of_samples, take), timed=True, start=start)
+
+
+def _check_whole(path: Path) -> None:
+    """The library crashes on a cut file. An index gives each stream's last page, and the bytes used in it."""
+    with path.open("rb") as file:
+        head = file.read(1 << 12)
+    if len(head) < 1 << 12:
+        raise cut_short(path, "it ends inside its header")
+    index = head.find(b"PAG1") + 44
+    for at in range(index, index + 32 * 45, 45):
+        name, first, last, used = struct.unpack_from("<8sqqi", head.ljust(1 << 13), at)
+        if not re.fullmatch(rb"[A-Z0-9_]+\0*", name):
+            return
+        if 0 < first <= last and last + 32 + used > path.stat().st_size:
+            raise cut_short(path, "its index claims more bytes")
 
 
 @contextmanager
