@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
+from strainwise.classifier.labels import Integers
 from strainwise.jit import jit
 from strainwise.recording import Floats
 
@@ -29,7 +30,7 @@ class Decoder:
     slope: float = 1.0
     intercept: float = 0.0
 
-    def passages(self, scores: Floats) -> tuple[Floats, Floats]:
+    def passages(self, scores: Floats) -> tuple[Integers, Floats]:
         """Rows of start and end in steps and state, and the confidence of each passage."""
         path = _likeliest_path(scores, np.array(self.prices))
         states, late = (path + 1) // 2, (path > 0) & (path % 2 == 0)
@@ -39,7 +40,7 @@ class Decoder:
         own = scores[np.arange(len(path)), np.repeat(states, np.diff(edges))]
         mean = np.add.reduceat(own, edges[:-1], dtype=np.float64) / np.diff(edges)
         found = states > 0
-        table = np.stack([edges[:-1], edges[1:], states], axis=1).astype(float)
+        table = np.stack([edges[:-1], edges[1:], states], axis=1)
         return table[found], expit(self.slope * logit(mean[found].clip(*_SURE)) + self.intercept)
 
     def calibrated(self, confidences: Floats, right: NDArray[np.bool_]) -> Decoder:

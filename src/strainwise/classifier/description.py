@@ -72,6 +72,7 @@ class ClassifierDescription(BaseModel):
     inputs: tuple[ChannelSpec, ...]
     rate: float
     classes: tuple[str, ...]
+    lanes: tuple[str, ...]
     settings: ClassifierSettings
     features: Features
     decoder: Decoder
@@ -93,7 +94,8 @@ class ClassifierDescription(BaseModel):
         kept = [name for name, level in zip(names, features.levels, strict=True) if level is not None]
         scores = ", ".join(f"{kind} {score:.3g}" for kind, score in self.race.items())
         lines = [
-            f"Inputs: {', '.join(names)}, at {self.rate:g} Hz.",
+            f"Inputs: {', '.join(names)}, at {self.rate:g} Hz."
+            + (f" Lanes: {', '.join(self.lanes)}." if self.lanes else ""),
             f"Features: {features.kind}, in steps of {features.frame / self.rate:.3g} s."
             + (f" Validation error after a trial of each: {scores}." if scores else ""),
             f"The static level is kept in {', '.join(kept)}: drift or a new zero there can change the answer."

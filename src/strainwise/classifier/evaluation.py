@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import asdict, astuple, dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, astuple, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from strainwise.classifier.labels import Integers
-from strainwise.events import BACKGROUND, Event, Events
-from strainwise.recording import Floats
+from strainwise.classifier.labels import WHOLE, Integers, Labelled, classes_of, listed
+from strainwise.errors import warn
+from strainwise.events import BACKGROUND, LABELLED, UNKNOWN, Event, Events
+from strainwise.recording import Floats, Recording, Segment
 from strainwise.results import Result, Table
 
 if TYPE_CHECKING:
@@ -58,9 +59,8 @@ class PassageScores(Result):
 
     @property
     def macro_f1(self) -> float:
-        """The mean over the classes that were labelled or predicted."""
-        scores = [score.f1 for score in self.per_class if not math.isnan(score.f1)]
-        return _ratio(sum(scores), len(scores))
+        """The mean over the classes that were labelled or predicted. `unknown` counts if it was labelled."""
+        return _mean_f1([score for score in self.per_class if score.labelled or score.label != UNKNOWN])
 
     @property
     def sample_accuracy(self) -> float:
@@ -139,19 +139,39 @@ class Mistake:
 
 @dataclass(frozen=True, repr=False)
 class ClassifierEvaluation(PassageScores):
-    """PassageScores, with the passages behind them. `mistakes` has the most confident first."""
+    """Scores, with the passages behind them. Example: `model.evaluate("test/", "labels.csv").mistakes[0]`.
+
+    `mistakes` has the most confident first. `unseen` are the labelled classes that the model does not know.
+    """
 
     labels: Events
     predictions: Events
     mistakes: Sequence[Mistake]
+    unseen: Sequence[str]
+
+    @property
+    def known_macro_f1(self) -> float:
+        """The macro F1 over the model's own classes."""
+        return _mean_f1([score for score in self.per_class if score.label not in (*self.unseen, UNKNOWN)])
+
+    def explain(self) -> str:
+        unseen = [score for score in self.per_class if score.label in self.unseen]
+        return super().explain() + bool(unseen) * (
+            f"\nThe model never saw {listed(self.unseen)}, so {UNKNOWN!r} counts as right there: "
+            f"{sum(s.found for s in unseen)} of {sum(s.labelled for s in unseen)} passages. Over the "
+            f"model's own classes, macro F1 is {self.known_macro_f1:.3f}."
+        )
+
+    def as_dict(self) -> dict[str, Any]:
+        return super().as_dict() | {"unseen": list(self.unseen), "known_macro_f1": self.known_macro_f1}
 
 
 class Scorer:
     """Counts, to which one excerpt or recording after another adds."""
 
-    def __init__(self, classes: Sequence[str]) -> None:
-        self._classes = list(classes)
-        self._passages, self._samples = np.zeros((2, len(classes) + 1, len(classes) + 1), np.int64)
+    def __init__(self, classes: Sequence[str], unseen: Sequence[str] = ()) -> None:
+        self.classes, self._taught = list(dict.fromkeys([*classes, *unseen, UNKNOWN])), len(classes)
+        self._passages, self._samples = np.zeros((2, len(self.classes) + 1, len(self.classes) + 1), np.int64)
 
     def add_passages(
         self, labelled: Floats, predicted: Floats, known: NDArray[np.bool_]
@@ -161,6 +181,7 @@ class Scorer:
         paired = paired[(paired[:, 0] != NONE) | np.append(known, True)[paired[:, 1]]]
         true = np.append(labelled[:, 2], 0).astype(int)[paired[:, 0]]
         said = np.append(predicted[:, 2], 0).astype(int)[paired[:, 1]]
+        said = np.where((true > self._taught) & (said > self._taught), true, said)
         np.add.at(self._passages, (true, said), 1)
         return paired, true == said
 
@@ -170,11 +191,58 @@ class Scorer:
         self._samples += np.bincount(cells, minlength=size * size).reshape(size, size)
 
     def scores(self) -> PassageScores:
-        return PassageScores(self._classes, self._passages.tolist(), self._samples.tolist())
+        needed = self._passages[-1].any() or self._passages[:, -1].any() or len(self.classes) == self._taught
+        end = len(self.classes) + bool(needed)  # The last class is `unknown`.
+        counts = (table[:end, :end].tolist() for table in (self._passages, self._samples))
+        return PassageScores(self.classes[: end - 1], *counts)
+
+
+def evaluate(
+    classes: Sequence[str],
+    lanes: Sequence[str],
+    labelled: Sequence[Sequence[Labelled]],
+    find: Callable[[Recording], tuple[list[Event], list[Segment], Integers]],
+) -> ClassifierEvaluation:
+    """`find` gives a recording's passages, its segments, and the likeliest state of `[lane, sample]`."""
+    unseen = [name for name in classes_of(labelled) if name not in (*classes, UNKNOWN)]
+    if unseen:
+        warn(f"The model cannot find {listed(unseen)}: it knows only {', '.join(classes)}.")
+    scorer = Scorer(classes, unseen)
+    predictions: list[Event] = []
+    mistakes: list[Mistake] = []
+    for items in labelled:
+        events, segments, likeliest = find(items[0].recording)
+        predictions += events
+        for item in items:
+            if states := [item.excerpt(segment, scorer.classes).states for segment in segments]:
+                scorer.add_samples(np.concatenate(states), likeliest[item.lane])
+            own = tuple(event for event in events if not lanes or event.lane == lanes[item.lane])
+            table = replace(item, passages=own).table(scorer.classes)
+            known = item.knows(table[:, :2].mean(axis=1))
+            paired, right = scorer.add_passages(item.table(scorer.classes), table, known)
+            mistakes += [
+                Mistake(None if i == NONE else item.passages[i], None if j == NONE else own[j])
+                for i, j in paired[~right]
+            ]
+            extra = np.count_nonzero(paired[:, 0] == NONE)
+            if item.known == WHOLE and extra > max(len(item.passages) / 2, 10):
+                warn(
+                    f"The labels of {item.recording.name} look partial: {extra} passages were found beside "
+                    f"them, and count as false alarms. Say what is fully labelled in {LABELLED} rows."
+                )
+    mistakes.sort(key=lambda mistake: -((mistake.prediction and mistake.prediction.confidence) or 0.5))
+    scores, used = scorer.scores(), Events(e for items in labelled for item in items for e in item.passages)
+    counts = (scores.classes, scores.confusion, scores.samples)
+    return ClassifierEvaluation(*counts, used, Events(predictions), mistakes, unseen)
 
 
 def _ratio(above: float, below: float) -> float:
     return above / below if below else math.nan
+
+
+def _mean_f1(scores: Sequence[ClassScore]) -> float:
+    values = [score.f1 for score in scores if not math.isnan(score.f1)]
+    return _ratio(sum(values), len(values))
 
 
 def pairs(labelled: Floats, predicted: Floats) -> Integers:

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from strainwise.classifier import baseline
 from strainwise.dsp.fsst import fsst_blocks
@@ -30,6 +31,10 @@ class Features:
     levels: Sequence[float | None]
     """The constant that is taken off each channel, or `None` where its running baseline is."""
     scales: Sequence[float]
+    orders: Sequence[Sequence[int]] = ()
+    """With several lanes, each lane's order of the channels, in which the lanes look most alike."""
+    gains: Sequence[Sequence[float]] = ()
+    """Factors on the channels in that order."""
 
     @property
     def per_channel(self) -> int:
@@ -37,7 +42,7 @@ class Features:
 
     @property
     def width(self) -> int:
-        return self.per_channel * len(self.scales)
+        return self.per_channel * len(self.scales) + len(self.orders)
 
     @property
     def reach(self) -> int:
@@ -56,6 +61,12 @@ class Features:
             row[:] = baseline.removed(values, level, self.baseline_block, scale, origin) / scale
         return result
 
+    def in_lane(self, levelled: Floats, lane: int) -> Floats:
+        """The signal as the network sees it when it looks for that lane's vehicles."""
+        if not self.orders:
+            return levelled
+        return levelled[list(self.orders[lane])] * np.array(self.gains[lane], np.float32)[:, None]
+
     def steps(self, samples: int) -> int:
         """The last sample of a run fills its last frame."""
         return -(-samples // self.frame)
@@ -70,9 +81,13 @@ class Features:
             frames[:, :, -self.bands :] = self._spectra(levelled, steps, first, pace)
         return frames
 
-    def finished(self, frames: Floats) -> Floats:
-        """The network's input, with the last two axes of `frames` joined."""
-        return (np.arcsinh(frames) if self.compressed else frames).reshape(*frames.shape[:-2], -1)
+    def finished(self, frames: Floats, lane: ArrayLike = 0) -> Floats:
+        """The network's input: the last two axes of `frames` joined, and a 1 among 0s for the lane."""
+        values = (np.arcsinh(frames) if self.compressed else frames).reshape(*frames.shape[:-2], -1)
+        if not (lanes := len(self.orders)):
+            return values
+        marks = np.eye(lanes, dtype=np.float32)[np.asarray(lane)]
+        return np.concatenate([values, np.broadcast_to(marks, (*values.shape[:-1], lanes))], axis=-1)
 
     def _spectra(self, levelled: Floats, steps: int, first: int, pace: float) -> Floats:
         """The channels go end to end through one transform, with margins that keep them apart.

@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from strainwise.errors import StrainwiseError, nearest, warn
-from strainwise.events import BACKGROUND, LABELLED, Event, Events
+from strainwise.events import BACKGROUND, LABELLED, UNKNOWN, Event, Events
 from strainwise.recording import Floats, Recording, Segment
 
-MOST_CLASSES = 1000
+MOST_CLASSES, MOST_LANES = 1000, 16
 WHOLE = ((0.0, math.inf),)
 Integers = NDArray[np.int64]
 UNLABELLED = -1
@@ -24,7 +24,7 @@ UNLABELLED = -1
 
 @dataclass(frozen=True, eq=False)
 class Excerpt:
-    """Unbroken `signal[channel, sample]` with a state for each sample.
+    """Unbroken `signal[channel, sample]` with a state for each sample, in the lane of that number.
 
     `passages` has rows of first sample, sample past the end, and state, in time order.
     """
@@ -32,6 +32,7 @@ class Excerpt:
     signal: Floats
     states: NDArray[np.int16]
     passages: Integers
+    lane: int = 0
 
     def __len__(self) -> int:
         return len(self.states)
@@ -39,7 +40,7 @@ class Excerpt:
     def cut(self, first: int, end: int) -> Excerpt:
         inside = (self.passages[:, 1] > first) & (self.passages[:, 0] < end)
         passages = self.passages[inside] - np.array([first, first, 0], np.int64)
-        return Excerpt(self.signal[:, first:end], self.states[first:end], passages)
+        return Excerpt(self.signal[:, first:end], self.states[first:end], passages, self.lane)
 
 
 def passages_of(excerpts: Sequence[Excerpt]) -> Integers:
@@ -48,16 +49,18 @@ def passages_of(excerpts: Sequence[Excerpt]) -> Integers:
 
 @dataclass(frozen=True)
 class Labelled:
-    """A recording, its passages in time order, and the spans outside them that are known to be empty."""
+    """One lane of a recording: its passages in time order, and the spans that are fully labelled."""
 
     recording: Recording
     passages: tuple[Event, ...]
     known: tuple[tuple[float, float], ...]
+    lane: int
 
     def table(self, classes: Sequence[str]) -> Floats:
-        """Rows of start, end and state."""
+        """Rows of start, end and state. A vehicle of no class is unlabelled, and not empty road."""
         states = {name: state for state, name in enumerate(classes, 1)}
-        return np.array([(e.start, e.end, states[e.label]) for e in self.passages], float).reshape(-1, 3)
+        rows = [(e.start, e.end, states.get(e.label, UNLABELLED)) for e in self.passages]
+        return np.array(rows, float).reshape(-1, 3)
 
     def knows(self, times: Floats) -> NDArray[np.bool_]:
         starts, ends = np.sort(np.array(self.known).reshape(-1, 2), axis=0).T
@@ -66,7 +69,7 @@ class Labelled:
     def excerpt(self, segment: Segment, classes: Sequence[str]) -> Excerpt:
         count = len(segment.values)
         states = np.full(count, UNLABELLED, np.int16)
-        for first, end in ((np.array(self.known) - segment.time) * segment.rate).clip(0, count):
+        for first, end in ((np.reshape(self.known, (-1, 2)) - segment.time) * segment.rate).clip(0, count):
             states[round(first) : round(end)] = 0
         table = self.table(classes)
         table[:, :2] = ((table[:, :2] - segment.time) * segment.rate).clip(0, count)
@@ -74,11 +77,13 @@ class Labelled:
         passages = passages[passages[:, 1] > passages[:, 0]]
         for first, end, state in passages:
             states[first:end] = state
-        return Excerpt(segment.values.T, states, passages)
+        return Excerpt(segment.values.T, states, passages[passages[:, 2] > 0], self.lane)
 
 
-def attach(recordings: Sequence[Recording], labels: Events) -> list[Labelled]:
-    """Each recording that has labels, with them. What cannot be right is refused."""
+def attach(
+    recordings: Sequence[Recording], labels: Events, lanes: Sequence[str] | None = None
+) -> tuple[list[list[Labelled]], Sequence[str]]:
+    """Each lane of each recording that has labels, and the `lanes`, which by default the labels name."""
     names = {recording.name for recording in recordings}
     check_names([recording.name for recording in recordings])
     own = [labels.of(recording) for recording in recordings]
@@ -99,7 +104,16 @@ def attach(recordings: Sequence[Recording], labels: Events) -> list[Labelled]:
             f"No label names {listed(bare)}: left out. To use a recording without passages, add a row that "
             f"covers it, with the label {LABELLED}."
         )
-    return [_checked(r, rows) for r, rows in zip(recordings, own, strict=True) if r.name not in bare]
+    passages = [event for rows in own for event in rows if event.label.casefold() != BACKGROUND]
+    if lanes is None:
+        lanes = sorted({event.lane for event in passages if event.lane})
+        _check_spelling(lanes, "lane", MOST_LANES)
+    for event in passages if lanes else ():
+        if event.lane not in lanes and (event.lane or len(lanes) > 1):
+            fault = f"has the lane {event.lane!r}" if event.lane else "has no lane"
+            raise StrainwiseError(f"{_named(event)} {fault}. Give it one of: {', '.join(lanes)}.")
+    used = [(r, rows) for r, rows in zip(recordings, own, strict=True) if r.name not in bare]
+    return [[_checked(*pair, lanes, lane) for lane in range(len(lanes) or 1)] for pair in used], lanes
 
 
 def check_names(names: Sequence[str]) -> None:
@@ -112,23 +126,28 @@ def check_names(names: Sequence[str]) -> None:
         )
 
 
-def classes_of(labelled: Sequence[Labelled]) -> list[str]:
-    classes = sorted({event.label for item in labelled for event in item.passages})
-    for one, other in pairwise(sorted(classes, key=lambda name: name.strip().casefold())):
-        if one.strip().casefold() == other.strip().casefold():
-            raise StrainwiseError(f"The labels have both {one!r} and {other!r}. Spell each class one way.")
-    if len(classes) > MOST_CLASSES:
-        raise StrainwiseError(
-            f"The labels have {len(classes)} classes, and {MOST_CLASSES} is the most. Check the label column."
-        )
+def classes_of(labelled: Sequence[Sequence[Labelled]]) -> list[str]:
+    classes = sorted({event.label for lanes in labelled for item in lanes for event in item.passages})
+    _check_spelling(classes, "label", MOST_CLASSES)
     return classes
+
+
+def _check_spelling(names: Sequence[str], column: str, most: int) -> None:
+    for one, other in pairwise(sorted(names, key=lambda name: name.strip().casefold())):
+        if one.strip().casefold() == other.strip().casefold():
+            raise StrainwiseError(f"The labels have both {one!r} and {other!r}. Spell each {column} one way.")
+    if len(names) > most:
+        raise StrainwiseError(
+            f"The {column} column has {len(names)} names, and {most} is the most. Check it."
+        )
 
 
 def listed(names: Sequence[str]) -> str:
     return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
-def _checked(recording: Recording, rows: Events) -> Labelled:
+def _checked(recording: Recording, table: Events, lanes: Sequence[str], lane: int) -> Labelled:
+    rows = Events(e for e in table.rows + table.labelled if not (lanes and e.lane) or e.lane == lanes[lane])
     slack, duration = 1.5 / recording.rate, recording.duration  # times in a table are rounded
     for event in rows.rows + rows.labelled:
         if not event.label.strip():
@@ -147,13 +166,16 @@ def _checked(recording: Recording, rows: Events) -> Labelled:
     for index, (one, other) in enumerate(pairwise(rows)):
         if one.end > other.start + slack or one.start == other.start:
             raise StrainwiseError(
-                f"{_named(one)} overlaps {other.label!r} from {other.start:.10g} s. A moment has one class: "
-                "shorten or delete one of them."
+                f"{_named(one)} overlaps {other.label!r} from {other.start:.10g} s. A lane holds one "
+                "vehicle at a time: shorten or delete one of them, or fit on labels with a lane column."
             )
         events[index] = replace(one, end=min(one.end, other.start))
+    events = [replace(e, label=UNKNOWN) if e.label.casefold() == UNKNOWN else e for e in events]
     # Rows of the background only say that nothing passed.
-    known = [(e.start, e.end) for e in (*rows.labelled, *events)] if rows.labelled else WHOLE
-    return Labelled(recording, tuple(e for e in events if e.label.casefold() != BACKGROUND), tuple(known))
+    known = [(e.start, e.end) for e in (*rows.labelled, *events)] if table.labelled else WHOLE
+    return Labelled(
+        recording, tuple(e for e in events if e.label.casefold() != BACKGROUND), tuple(known), lane
+    )
 
 
 def _named(event: Event) -> str:

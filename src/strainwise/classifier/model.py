@@ -11,19 +11,19 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from strainwise import io, modelfile, progress
-from strainwise.classifier import coverage
 from strainwise.classifier.description import ClassifierDescription, ClassifierSettings
-from strainwise.classifier.evaluation import NONE, ClassifierEvaluation, Mistake, PassageScores, Scorer
+from strainwise.classifier.evaluation import ClassifierEvaluation, PassageScores, evaluate
 from strainwise.classifier.features import Features, Kind
-from strainwise.classifier.labels import attach, check_names, classes_of, listed
+from strainwise.classifier.labels import Integers, attach, check_names, listed
 from strainwise.classifier.passages import Finder, usable_segments
-from strainwise.classifier.schema import StoredClassifier
+from strainwise.classifier.schema import FAMILIAR_ARRAYS, StoredClassifier
+from strainwise.classifier.unknown import Familiar
 from strainwise.dsp.segments import align, split
-from strainwise.errors import checked, warn
+from strainwise.errors import StrainwiseError, checked, option
 from strainwise.events import BACKGROUND, LABELLED, Event, Events
 from strainwise.files import PathLike
 from strainwise.io import Passages, Source, Sources
-from strainwise.recording import ChannelSpec, Floats, Recording
+from strainwise.recording import ChannelSpec, Floats, Recording, Segment
 from strainwise.results import Result, Table
 
 if TYPE_CHECKING:
@@ -42,6 +42,8 @@ class Classifier(Result):
 
     description: ClassifierDescription
     weights: Mapping[str, Floats]
+    familiar: Familiar | None = None
+    """What tells `unknown` passages. A model of format 1 has none, nor has one fitted on very few labels."""
 
     @classmethod
     def fit(
@@ -99,13 +101,17 @@ class Classifier(Result):
     def load(cls, path: PathLike) -> Classifier:
         """Open the model file at `path`. Example: `sw.Classifier.load("vehicles.model")`."""
         stored = modelfile.read(path, "classifier")
+        weights = dict(stored.arrays)
+        familiar = {name: weights.pop(key) for name, key in FAMILIAR_ARRAYS.items() if key in weights}
         with checked(f"{path} is damaged"):
-            return cls(ClassifierDescription(**stored.parse(StoredClassifier).model_dump()), stored.arrays)
+            description = ClassifierDescription(**stored.parse(StoredClassifier).model_dump())
+        return cls(description, weights, Familiar(**familiar) if familiar else None)
 
     def save(self, path: PathLike) -> None:
         """Write the model to one file at `path`. Example: `model.save("vehicles.model")`."""
         record = StoredClassifier(**self.description.model_dump())
-        modelfile.write(path, "classifier", record.model_dump(mode="json"), self.weights)
+        more = {key: getattr(self.familiar, name) for name, key in FAMILIAR_ARRAYS.items() if self.familiar}
+        modelfile.write(path, "classifier", record.model_dump(mode="json"), {**self.weights, **more})
 
     @property
     def inputs(self) -> tuple[ChannelSpec, ...]:
@@ -122,7 +128,7 @@ class Classifier(Result):
     @property
     def lanes(self) -> tuple[str, ...]:
         """The lanes that the labels named. Without any, passages have no lane."""
-        return ()
+        return self.description.lanes
 
     @property
     def features(self) -> Features:
@@ -140,7 +146,7 @@ class Classifier(Result):
 
     @property
     def _finder(self) -> Finder:
-        return Finder(self.description, self.weights)
+        return Finder(self.description, self.weights, self.familiar)
 
     @property
     def _names(self) -> list[str]:
@@ -169,12 +175,20 @@ class Classifier(Result):
 
         return BiLSTM.holding(self.weights)
 
-    def network_inputs(self, recording: Source, *, rate: float | None = None) -> list[Floats]:
-        """The features `[step, value]` of each unbroken run. Example: `model.network_inputs("a.csv")[0]`."""
+    def network_inputs(
+        self, recording: Source, *, lane: str | None = None, rate: float | None = None
+    ) -> list[Floats]:
+        """The features `[step, value]` of each unbroken run of a `recording`, for one `lane`.
+
+        Example:
+            (features,) = model.network_inputs("monday.csv")
+        """
         features, whole = self.features, io.as_recording(recording, self._names, rate)
-        segments = usable_segments([whole], self.inputs, self.rate)
-        runs = (features.levelled(s.values.T, round(s.time * s.rate)) for s in segments)
-        return [features.finished(features.frames(run, features.steps(run.shape[1]))) for run in runs]
+        segments, number = usable_segments([whole], self.inputs, self.rate), self._number_of(lane)
+        runs = (
+            features.in_lane(features.levelled(s.values.T, round(s.time * s.rate)), number) for s in segments
+        )
+        return [features.finished(features.frames(run, features.steps(run.shape[1])), number) for run in runs]
 
     def predict(self, recording: Sources, *, rate: float | None = None) -> Events:
         """The passages of a `recording`, of several, or of the consecutive pieces from `read_pieces`.
@@ -216,17 +230,20 @@ class Classifier(Result):
             rows.append(Event(recording.name, segment.time, end, LABELLED))
         return Events(rows)
 
-    def probabilities(self, recording: Source, *, rate: float | None = None) -> Recording:
-        """A channel for `n/a` and for each class, at the model's rate. NaN marks unusable input.
+    def probabilities(
+        self, recording: Source, *, lane: str | None = None, rate: float | None = None
+    ) -> Recording:
+        """A channel for `n/a` and each class in one `lane`, at the model's rate. NaN marks unusable input.
 
         Example:
             model.probabilities("monday.csv")["bus"].max()
         """
         aligned = align(io.as_recording(recording, self._names, rate), self.inputs, self.rate)
-        lead = aligned.channels[0]
+        lead, number = aligned.channels[0], self._number_of(lane)
         table = np.full((len(self.classes) + 1, len(lead.values)), np.nan, np.float32)
         for segment in split(aligned):
-            table[:, segment.row : segment.row + len(segment.values)] = self._finder.probabilities(segment).T
+            rows = slice(segment.row, segment.row + len(segment.values))
+            table[:, rows] = self._finder.probabilities(segment, number).T
         names = zip((BACKGROUND, *self.classes), table, strict=True)
         return replace(aligned, channels=tuple(replace(lead, name=n, values=v, unit=None) for n, v in names))
 
@@ -238,30 +255,18 @@ class Classifier(Result):
         Example:
             model.evaluate("test/", "labels.csv").macro_f1
         """
-        labelled = attach(io.as_recordings(recordings, self._names, rate), io.as_events(labels))
-        if strangers := [name for name in classes_of(labelled) if name not in self.classes]:
-            warn(f"The model cannot find {listed(strangers)}: it knows only {', '.join(self.classes)}.")
-        classes = [*self.classes, *strangers]
-        scorer = Scorer(classes)
-        predictions: list[Event] = []
-        mistakes = []
-        for item in labelled:
-            segments = list(usable_segments([item.recording], self.inputs, self.rate, labelled=True))
-            excerpts = [item.excerpt(segment, classes) for segment in segments]
-            for excerpt, segment in zip(excerpts, segments, strict=True):
-                scorer.add_samples(excerpt.states, self._finder.probabilities(segment).argmax(axis=1))
-            levelled = [replace(s, signal=self.features.levelled(s.signal)) for s in excerpts]
-            coverage.checked([(item, s) for s in segments], levelled, "Passages there count as false alarms.")
-            found = replace(item, passages=tuple(self._finder.passages(item.recording.name, segments)))
-            table = found.table(classes)
-            paired, right = scorer.add_passages(item.table(classes), table, item.knows(table[:, :2].mean(1)))
-            mistakes += [
-                Mistake(None if i == NONE else item.passages[i], None if j == NONE else found.passages[j])
-                for i, j in paired[~right]
-            ]
-            predictions += found.passages
-        mistakes.sort(key=lambda mistake: -((mistake.prediction and mistake.prediction.confidence) or 0.5))
-        scores, used = scorer.scores(), Events(event for item in labelled for event in item.passages)
-        return ClassifierEvaluation(
-            classes, scores.confusion, scores.samples, used, Events(predictions), mistakes
+        given = io.as_recordings(recordings, self._names, rate)
+        labelled, _ = attach(given, io.as_events(labels), self.lanes)
+        return evaluate(self.classes, self.lanes, labelled, self._found)
+
+    def _found(self, recording: Recording) -> tuple[list[Event], list[Segment], Integers]:
+        segments = list(usable_segments([recording], self.inputs, self.rate, labelled=True))
+        states = [np.empty((len(self._finder.lanes), 0), np.int64)]
+        return self._finder.passages(recording.name, segments, states), segments, np.hstack(states)
+
+    def _number_of(self, lane: str | None) -> int:
+        if lane in self.lanes or (lane is None and len(self.lanes) < 2):
+            return self.lanes.index(lane) if lane else 0
+        raise StrainwiseError(
+            f"Give one of the model's lanes as {option('lane')}: {self.lanes or 'it has none'}."
         )

@@ -1,5 +1,6 @@
 """From a recording of any length to its passages, holding only a chunk of its signal at a time."""
 
+import heapq
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -8,26 +9,27 @@ import numpy as np
 
 from strainwise.classifier import network
 from strainwise.classifier.description import ClassifierDescription
+from strainwise.classifier.labels import Integers
+from strainwise.classifier.unknown import Familiar
 from strainwise.dsp.segments import align_pieces, split
 from strainwise.errors import StrainwiseError, warn
-from strainwise.events import Event
+from strainwise.events import UNKNOWN, Event
 from strainwise.recording import ChannelSpec, Floats, Recording, Segment
 
-_VALUES_IN_CHUNK = 1 << 21
+NEAREST = "nearest"
+"""The column with the class that an unknown passage is most like."""
+
+_VALUES_IN_CHUNK, _STEPS_IN_CHUNK = 1 << 21, 1 << 16
 _STEPS_ACROSS_HOLE = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Chunk:
-    """Unbroken `signal[channel, sample]` from `time` on. Samples outside `first:end` are only context.
-
-    `origin` numbers the first sample on the grid that the baseline's blocks lie on.
-    """
+    """Unbroken `signal[channel, sample]` from `time` on. Samples outside `first:end` are only context."""
 
     signal: Floats
     time: float
     rate: float
-    origin: int
     first: int
     end: int
 
@@ -38,6 +40,7 @@ class Finder:
 
     description: ClassifierDescription
     weights: Mapping[str, Floats]
+    familiar: Familiar | None
 
     @property
     def context(self) -> int:
@@ -45,21 +48,37 @@ class Finder:
         features = self.description.features
         return network.reach(features) + features.window * features.frame
 
-    def passages(self, file: str, segments: Iterable[Segment]) -> list[Event]:
-        """Segments that follow on without a break are one run. Where they were cut does not matter."""
-        events: list[Event] = []
+    @property
+    def lanes(self) -> range:
+        return range(len(self.description.lanes) or 1)
+
+    def passages(
+        self, file: str, segments: Iterable[Segment], states: list[Integers] | None = None, clock: int = 0
+    ) -> list[Event]:
+        """Segments that follow on without a break are one run. Where they were cut does not matter.
+
+        `states` collects the likeliest state of each sample, in arrays of `[lane, sample]`. `clock` is the
+        number of the sample at time 0, on the grid that the baseline's blocks lie on.
+        """
+        lanes: list[list[Event]] = [[] for _ in self.lanes]
+        frame = self.description.features.frame
         for chunk in self._chunks(segments):
-            found = self._in_chunk(file, chunk)
-            hole = 0 if chunk.first else _STEPS_ACROSS_HOLE * self.description.features.frame / chunk.rate
-            if (
-                events
-                and found
-                and events[-1].start < found[0].end
-                and found[0].start < events[-1].end + hole
-            ):
-                found[0] = _joined(events.pop(), found[0])
-            events += found
-        return events
+            hole, likeliest = 0 if chunk.first else _STEPS_ACROSS_HOLE * frame / chunk.rate, []
+            for lane, (signal, scores, hidden) in enumerate(self._scored(chunk, clock)):
+                events, found = lanes[lane], self._events(file, chunk, lane, signal, scores, hidden)
+                if (
+                    events
+                    and found
+                    and events[-1].start < found[0].end
+                    and found[0].start < events[-1].end + hole
+                ):
+                    found[0] = _joined(events.pop(), found[0])
+                events += found
+                if states is not None:
+                    likeliest.append(scores[:, :-1].argmax(axis=1).repeat(frame)[chunk.first : chunk.end])
+            if states is not None:
+                states.append(np.array(likeliest))
+        return list(heapq.merge(*lanes, key=lambda event: event.start))
 
     def passages_on_clock(self, file: str, segment: Segment, zero: float) -> Iterator[Event]:
         """The passages of a segment whose time 0 lies at `zero` seconds of a longer record."""
@@ -68,45 +87,65 @@ class Finder:
         frame, rate = self.description.features.frame, segment.rate
         sample = math.floor((zero + segment.time) * self.description.rate + 0.3)
         lead = sample % network.stride(self.description.features)
-        signal = np.pad(segment.values.T, ((0, 0), (lead, 0)), "symmetric")
-        chunk = Chunk(signal, segment.time - lead / rate, rate, sample - lead, 0, signal.shape[1])
-        for event in self._in_chunk(file, chunk):
+        padded = Segment(
+            np.pad(segment.values, ((lead, 0), (0, 0)), "symmetric"), rate, segment.time - lead / rate
+        )
+        for event in self.passages(file, [padded], clock=sample - lead - round(padded.time * rate)):
             if event.end > segment.time + 1.5 * frame / rate:
-                yield replace(event, start=max(event.start, segment.time))
+                yield event if event.start >= segment.time else replace(event, start=segment.time)
 
-    def probabilities(self, segment: Segment) -> Floats:
+    def probabilities(self, segment: Segment, lane: int) -> Floats:
         """`[sample, state]`."""
         frame = self.description.features.frame
-        chunks = self._chunks([segment])
-        return np.concatenate([self._scores(c)[:, :-1].repeat(frame, 0)[c.first : c.end] for c in chunks])
+        scored = ((chunk, list(self._scored(chunk))[lane][1]) for chunk in self._chunks([segment]))
+        return np.concatenate([scores[:, :-1].repeat(frame, 0)[c.first : c.end] for c, scores in scored])
 
-    def _scores(self, chunk: Chunk) -> Floats:
+    def _scored(self, chunk: Chunk, clock: int = 0) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """Each lane's signal, scores and hidden states."""
         features = self.description.features
-        return network.scores(self.weights, features, features.levelled(chunk.signal, chunk.origin))
+        levelled = features.levelled(chunk.signal, clock + round(chunk.time * chunk.rate))
+        for lane in self.lanes:
+            signal = features.in_lane(levelled, lane)
+            yield signal, *network.scores(self.weights, features, signal, lane)
 
-    def _in_chunk(self, file: str, chunk: Chunk) -> list[Event]:
-        table, confidences = self.description.decoder.passages(self._scores(chunk))
-        table[:, :2] = np.minimum(table[:, :2] * self.description.features.frame, chunk.signal.shape[1])
-        times, classes = (chunk.time + table[:, :2] / chunk.rate).round(6).tolist(), self.description.classes
+    def _events(
+        self, file: str, chunk: Chunk, lane: int, signal: Floats, scores: Floats, hidden: Floats
+    ) -> list[Event]:
+        features, classes = self.description.features, self.description.classes
+        table, confidences = self.description.decoder.passages(scores)
+        kept, unknown = np.ones(len(table), bool), np.zeros(len(table), bool)
+        if self.familiar and len(table):
+            odd = self.familiar.unknown(table, hidden, signal, features.frame)
+            for rows in self.familiar.vehicles(table, odd, features.window):
+                longest = rows[np.argmax(table[rows, 1] - table[rows, 0])]
+                table[rows[0], 1:] = table[rows[-1], 1], table[longest, 2]
+                kept[rows[1:]], unknown[rows[0]], confidences[rows[0]] = False, True, 0
+        spans = np.minimum(table[:, :2] * features.frame, signal.shape[1])
+        kept &= (spans[:, 1] > chunk.first) & (spans[:, 0] < chunk.end)
+        columns = ((chunk.time + spans / chunk.rate).round(6), table[:, 2], confidences.round(4), unknown)
+        name = self.description.lanes[lane] if self.description.lanes else None
         return [
-            Event(
-                file, times[i][0], times[i][1], classes[int(table[i, 2]) - 1], round(float(confidences[i]), 4)
-            )
-            for i in np.flatnonzero((table[:, 1] > chunk.first) & (table[:, 0] < chunk.end))
+            Event(file, start, end, UNKNOWN, sure, lane=name, other=((NEAREST, classes[state - 1]),))
+            if odd
+            else Event(file, start, end, classes[state - 1], sure, lane=name)
+            for (start, end), state, sure, odd in zip(*(c[kept].tolist() for c in columns), strict=True)
         ]
 
     def _chunks(self, segments: Iterable[Segment]) -> Iterator[Chunk]:
         grid = network.stride(self.description.features)
         margin = -(-self.context // grid) * grid
-        core = max(_VALUES_IN_CHUNK // len(self.description.inputs), 4 * margin) // grid * grid
+        most = min(
+            _VALUES_IN_CHUNK // len(self.description.inputs),
+            _STEPS_IN_CHUNK * self.description.features.frame,
+        )
+        core = max(most, 4 * margin) // grid * grid
         held: list[Floats] = []
         time = rate = due = math.nan  # of the run
         dropped = first = 0
 
         def chunk(length: int, end: int) -> Chunk:
             held[:] = [np.concatenate(held)] if len(held) > 1 else held
-            origin = round(time * rate) + dropped
-            return Chunk(held[0][:length].T, time + dropped / rate, rate, origin, first, end)
+            return Chunk(held[0][:length].T, time + dropped / rate, rate, first, end)
 
         for segment in segments:
             if segment.row or not abs(segment.time - due) < 0.01 / segment.rate:

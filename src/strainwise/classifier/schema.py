@@ -5,6 +5,12 @@ Format 2 added the fields that have a default, and the default is what a model o
 
 from pydantic import BaseModel, ConfigDict
 
+FAMILIAR_ARRAYS = {
+    name: f"familiar.{name}"
+    for name in ("means", "whitening", "farthest", "channel_weights", "largest", "closest")
+}
+"""Arrays beside the network's weights, which have PyTorch's names. Format 1 has none of them."""
+
 
 class _Record(BaseModel):
     model_config = ConfigDict(extra="forbid")
@@ -27,6 +33,8 @@ class _StoredFeatures(_Record):
     baseline_block: int
     levels: list[float | None]
     scales: list[float]
+    orders: list[list[int]] = []
+    gains: list[list[float]] = []
 
 
 class _StoredDecoder(_Record):
@@ -45,6 +53,7 @@ class StoredClassifier(_Record):
     inputs: list[_StoredInput]
     rate: float
     classes: list[str]
+    lanes: list[str] = []
     settings: dict[str, str | int | float | None]
     """The arguments of `Classifier.fit`, under their public names."""
     features: _StoredFeatures

@@ -28,5 +28,6 @@ def classifier_graph(model: Classifier) -> tuple[Graph, dict[str, Any]]:
         "inputs": [asdict(spec) for spec in model.inputs],
         "rate": model.rate,
         "classes": states,
+        "lanes": list(model.lanes),
         "features": asdict(model.features),
     }

@@ -58,8 +58,9 @@ class WindowSampler:
         steps = int(self._lengths[anchors].min())
         windows = [self._window(*self._surroundings(anchor), steps, variety) for anchor in anchors]
         frames, states, late = (np.stack(parts, axis=1) for parts in zip(*windows, strict=True))
+        lanes = [self._anchor(anchor)[0].lane for anchor in anchors]
         frames = self._masked(frames) if self._paper else self._varied(frames, variety)
-        return WindowBatch(self._features.finished(frames), states.astype(np.int64), late)
+        return WindowBatch(self._features.finished(frames, lanes), states.astype(np.int64), late)
 
     def _anchor(self, number: int) -> tuple[Excerpt, int]:
         return self._stretches[self._owners[number]], int(self._places[number])

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 
 from strainwise.classifier import baseline
 from strainwise.classifier.decoding import Decoder
@@ -50,6 +52,34 @@ def features_for(
         return tuned
     bins, samples = fsst_window // 2 + 1, min(window * frame, _LONGEST_SEQUENCE)
     return replace(tuned, kind="fsst", compressed=False, frame=1, taps=1, bands=bins, window=samples)
+
+
+def with_lanes(features: Features, levelled: Sequence[Excerpt], lanes: int) -> Features:
+    """Order and scale each lane's channels so that its vehicles look like those of the busiest lane.
+
+    One network then serves all lanes, and learns a class that is rare in one lane from the others.
+    """
+    if lanes < 2:
+        return features
+    shapes: list[dict[int, list[Floats]]] = [{} for _ in range(lanes)]
+    for excerpt in levelled:
+        for first, end, state in excerpt.passages:
+            power = excerpt.signal[:, np.linspace(first, end - 1, 64).astype(int)] ** 2
+            shapes[excerpt.lane].setdefault(state, []).append(power.reshape(-1, 4, 16).mean(axis=2) ** 0.5)
+    busiest = max(shapes, key=lambda own: sum(map(len, own.values())))
+    orders, gains = [], []
+    for own in shapes:
+        # Lanes without a class in common are compared over all their vehicles.
+        pairs = [(own[s], busiest[s]) for s in own.keys() & busiest.keys()]
+        pairs = pairs or [(list(chain(*own.values())), list(chain(*busiest.values())))]
+        weights = np.repeat([min(map(len, pair)) for pair in pairs], 4)
+        ours, theirs = (
+            np.hstack([np.median(one, axis=0) for one in side]) for side in zip(*pairs, strict=True)
+        )
+        order = linear_sum_assignment((np.arcsinh(theirs)[:, None] - np.arcsinh(ours)) ** 2 @ weights)[1]
+        orders.append(order.tolist())
+        gains.append(((theirs + 1) @ weights / ((ours[order] + 1) @ weights)).tolist())
+    return replace(features, orders=orders, gains=gains)
 
 
 def decoder_for(excerpts: Sequence[Excerpt], classes: int, frame: int) -> Decoder:

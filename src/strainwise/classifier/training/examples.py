@@ -4,19 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
 from strainwise import units
-from strainwise.classifier import coverage
 from strainwise.classifier.description import ClassifierSettings
 from strainwise.classifier.features import Features
-from strainwise.classifier.labels import UNLABELLED, Excerpt, attach, classes_of, listed, passages_of
+from strainwise.classifier.labels import (
+    MOST_LANES,
+    UNLABELLED,
+    Excerpt,
+    attach,
+    classes_of,
+    listed,
+    passages_of,
+)
 from strainwise.classifier.passages import usable_segments
-from strainwise.classifier.training.design import features_for
+from strainwise.classifier.training import coverage
+from strainwise.classifier.training.design import features_for, with_lanes
 from strainwise.errors import StrainwiseError, option, warn
-from strainwise.events import Events
+from strainwise.events import UNKNOWN, Events
 from strainwise.recording import ChannelSpec, Recording
 
 _HELD_OUT = 1 / 6
@@ -26,11 +34,12 @@ _FEWEST_TO_VALIDATE = 4
 
 @dataclass(frozen=True)
 class TrainingData:
-    """The excerpts hold levelled signal."""
+    """The excerpts hold levelled signal, as each one's lane sees it."""
 
     inputs: tuple[ChannelSpec, ...]
     rate: float
     classes: tuple[str, ...]
+    lanes: tuple[str, ...]
     features: Features
     training: Sequence[Excerpt]
     validation: Sequence[Excerpt]
@@ -48,36 +57,37 @@ class TrainingData:
         # A file that was given for both, perhaps with its folder, only validates.
         given = {recording.path.resolve() if recording.path else recording for recording in validate}
         recordings = [r for r in recordings if (r.path.resolve() if r.path else r) not in given]
-        labelled = attach([*recordings, *validate], labels)
-        classes = classes_of(labelled)
-        if validate and not any(item.recording.name in apart for item in labelled):
+        labelled, lanes = attach([*recordings, *validate], labels)
+        classes = [name for name in classes_of(labelled) if name != UNKNOWN]
+        if validate and not any(item.recording.name in apart for item, *_ in labelled):
             raise StrainwiseError(f"No label names {listed(sorted(apart))}. Validate on labelled recordings.")
-        specs = _specs(labelled[0].recording, inputs)
+        specs = _specs(labelled[0][0].recording, inputs)
         rate = max(spec.rate for spec in specs)
         sources = [
-            (item, s)
-            for item in labelled
-            for s in usable_segments([item.recording], specs, rate, labelled=True)
+            (item, segment)
+            for items in labelled
+            for segment in usable_segments([items[0].recording], specs, rate, labelled=True)
+            for item in items
         ]
-        raw = [item.excerpt(segment, classes) for item, segment in sources]
+        excerpts = [item.excerpt(segment, classes) for item, segment in sources]
         trains = [item.recording.name not in apart for item, _ in sources]
-        own = [excerpt for excerpt, train in zip(raw, trains, strict=True) if train]
-        _check_learnable(own, classes)
+        _check_learnable(list(compress(excerpts, trains)), classes, lanes)
 
-        features = features_for(
-            own, settings, [units.quantity(s.unit) in ("strain", "stress") for s in specs]
-        )
-        levelled = [replace(excerpt, signal=features.levelled(excerpt.signal)) for excerpt in raw]
-        levelled = coverage.checked(sources, levelled, "That span is left out.")
-        training = [excerpt for excerpt, train in zip(levelled, trains, strict=True) if train]
-        validation = [excerpt for excerpt, train in zip(levelled, trains, strict=True) if not train]
+        strains = [units.quantity(spec.unit) in ("strain", "stress") for spec in specs]
+        features = features_for(list(compress(excerpts, trains)), settings, strains)
+        excerpts = [replace(e, signal=features.levelled(e.signal)) for e in excerpts]
+        features = with_lanes(features, list(compress(excerpts, trains)), len(lanes))
+        excerpts = [replace(e, signal=features.in_lane(e.signal, e.lane)) for e in excerpts]
+        excerpts = coverage.checked(sources, excerpts, "That span is left out.")
+        training = list(compress(excerpts, trains))
+        validation = [excerpt for excerpt, train in zip(excerpts, trains, strict=True) if not train]
         # Not the user's seed: fits that are to be compared must validate on the same passages.
         random = np.random.default_rng(0)
         training = _blocks_of(training, 2 * features.window * features.frame)
         if not validate:
             training, validation = _hold_out(training, len(classes) + 1, random)
         if settings.hours:
-            training = at_most(training, round(settings.hours * 3600 * rate), random)
+            training = at_most(training, round(settings.hours * 3600 * rate * max(len(lanes), 1)), random)
             if not len(passages_of(training)):
                 raise StrainwiseError(f"{option('hours', settings.hours)} leaves no passage. Allow more.")
         if rare := _absent(validation, classes):
@@ -85,7 +95,7 @@ class TrainingData:
                 f"Too few passages to validate {listed(rare)}: the validation scores and the confidence say "
                 "nothing about them. Label more, spread over the recordings, or merge classes."
             )
-        return cls(specs, rate, tuple(classes), features, training, validation)
+        return cls(specs, rate, tuple(classes), tuple(lanes), features, training, validation)
 
 
 def _specs(recording: Recording, inputs: Sequence[str] | None) -> tuple[ChannelSpec, ...]:
@@ -95,13 +105,14 @@ def _specs(recording: Recording, inputs: Sequence[str] | None) -> tuple[ChannelS
     return tuple(ChannelSpec.of(recording.channel(name)) for name in names)
 
 
-def _check_learnable(excerpts: Sequence[Excerpt], classes: Sequence[str]) -> None:
+def _check_learnable(excerpts: Sequence[Excerpt], classes: Sequence[str], lanes: Sequence[str]) -> None:
     if not classes:
-        raise StrainwiseError("The labels hold no passage. Label some first: strainwise label")
-    if absent := _absent(excerpts, classes):
+        raise StrainwiseError("The labels hold no passage with a class. Label some first: strainwise label")
+    used = {excerpt.lane for excerpt in excerpts if len(excerpt.passages)}
+    if absent := _absent(excerpts, classes) + [f"lane {n}" for i, n in enumerate(lanes) if i not in used]:
         raise StrainwiseError(
             f"There is nothing to learn {listed(absent)} from: no such passage lies where a training "
-            "recording has all inputs. Label some there, leave out a dead input, or delete the class."
+            "recording has all inputs. Label some there, leave out a dead input, or delete its rows."
         )
 
 
@@ -134,13 +145,14 @@ def _blocks_of(excerpts: Sequence[Excerpt], shortest: int) -> list[Excerpt]:
 def _hold_out(
     blocks: Sequence[Excerpt], states: int, random: np.random.Generator
 ) -> tuple[list[Excerpt], list[Excerpt]]:
-    """Choose validation blocks that hold a sixth of the time and of each class, as nearly as can be.
+    """Choose validation blocks with a sixth of the time, of each class and of each lane, or nearly so.
 
     Training keeps at least half of each class, and all of a class with very few passages.
     """
     blocks = [blocks[i] for i in random.permutation(len(blocks))]
     counts = np.array([np.bincount(block.passages[:, 2], minlength=states) for block in blocks], float)
     counts[:, 0] = [known_samples([block]) for block in blocks]
+    counts = np.c_[counts, [np.arange(MOST_LANES) == b.lane for b in blocks] * counts[:, 1:].sum(1)[:, None]]
     totals = np.maximum(counts.sum(axis=0), 1)
     shares, most = counts / totals, np.where(totals >= _FEWEST_TO_VALIDATE, 0.5, 0)
     wanted = np.minimum(np.maximum(_HELD_OUT, 1 / totals), most)

@@ -22,7 +22,9 @@ from strainwise.classifier.labels import UNLABELLED, Excerpt, passages_of
 from strainwise.classifier.training.batches import WindowSampler
 from strainwise.classifier.training.design import decoder_for, default_steps
 from strainwise.classifier.training.examples import TrainingData, at_most, known_samples
+from strainwise.classifier.training.familiar import FEWEST, familiar_from
 from strainwise.classifier.training.network import BiLSTM
+from strainwise.classifier.unknown import Familiar, shapes_of
 from strainwise.errors import StrainwiseError, option
 from strainwise.nn.training import Plan, Training, repeatable, usable_device
 from strainwise.recording import Floats
@@ -38,7 +40,7 @@ _LATE_WEIGHT = 0.3
 
 def fit(
     examples: TrainingData, settings: ClassifierSettings
-) -> tuple[ClassifierDescription, dict[str, Floats]]:
+) -> tuple[ClassifierDescription, dict[str, Floats], Familiar | None]:
     kinds = list(_HANDICAP) if settings.features == "auto" else [settings.features]
     if not len(passages_of(examples.validation)):
         kinds = kinds[-1:]
@@ -56,11 +58,12 @@ def fit(
             winner.finish()
         if not math.isfinite(winner.training.best_score):
             raise StrainwiseError(f"Training diverged. Give a lower {option('learning_rate')}.")
-        validation, decoder = winner.validated()
+        validation, decoder, familiar = winner.validated()
     description = ClassifierDescription(
         inputs=examples.inputs,
         rate=examples.rate,
         classes=examples.classes,
+        lanes=examples.lanes,
         settings=settings,
         features=winner.features,
         decoder=decoder,
@@ -70,9 +73,9 @@ def fit(
             (c.step, c.loss, c.score) for c in winner.training.history if math.isfinite(c.loss + c.score)
         ],
         steps=winner.training.steps,
-        hours=known_samples(examples.training) / examples.rate / 3600,
+        hours=known_samples(examples.training) / examples.rate / 3600 / max(len(examples.lanes), 1),
     )
-    return description, winner.network.arrays()
+    return description, winner.network.arrays(), familiar
 
 
 class _Candidate:
@@ -159,7 +162,7 @@ class _Candidate:
         Ours is one less a smooth macro F1 over steps (Dice's): F1 over a few passages moves in leaps.
         """
         frame, states, probabilities = self.features.frame, [], []
-        for excerpt, scores in self._scored(self.probe):
+        for excerpt, (scores, _) in self._scored(self.probe):
             own = excerpt.states.take(np.arange(len(scores)) * frame + frame // 2, mode="clip")
             states.append(own[own != UNLABELLED])
             probabilities.append(scores[own != UNLABELLED, :-1])
@@ -170,25 +173,32 @@ class _Candidate:
         shared = np.bincount(true, said[np.arange(len(true)), true], len(counts))
         return float(1 - np.mean((2 * shared / (counts + (said**2).sum(axis=0) + 1e-9))[counts > 0]))
 
-    def _scored(self, excerpts: Sequence[Excerpt]) -> Iterator[tuple[Excerpt, Floats]]:
+    def _scored(self, excerpts: Sequence[Excerpt]) -> Iterator[tuple[Excerpt, tuple[Floats, Floats]]]:
         weights = self.network.arrays()
-        return ((excerpt, network.scores(weights, self.features, excerpt.signal)) for excerpt in excerpts)
-
-    def validated(self) -> tuple[PassageScores, Decoder]:
-        """The scores on the validation data, and the decoder with its confidence calibrated there."""
-        examples, frame = self.examples, self.features.frame
-        decoder, scorer = (
-            decoder_for(examples.training, len(examples.classes), frame),
-            Scorer(examples.classes),
+        return (
+            (excerpt, network.scores(weights, self.features, excerpt.signal, excerpt.lane))
+            for excerpt in excerpts
         )
-        confidences, rights = [np.empty(0)], [np.empty(0, bool)]
-        for excerpt, scores in self._scored(examples.validation):
-            table, confidence = decoder.passages(scores)
-            table[:, :2] *= frame
-            known = excerpt.states.take(table[:, :2].mean(axis=1).astype(int), mode="clip") != UNLABELLED
-            paired, right = scorer.add_passages(excerpt.passages.astype(float), table, known)
+
+    def validated(self) -> tuple[PassageScores, Decoder, Familiar | None]:
+        """The scores on the validation data, the decoder calibrated there, and what the classes look like."""
+        examples, frame, classes = self.examples, self.features.frame, self.examples.classes
+        excerpts = [*examples.training, *examples.validation]
+        decoder, validation = decoder_for(examples.training, len(classes), frame), Scorer(classes)
+        found = []
+        for number, (excerpt, (scores, hidden)) in enumerate(self._scored(excerpts)):
+            held_out = number >= len(examples.training)
+            scorer = validation if held_out else Scorer(classes)
+            table, confidences = decoder.passages(scores)
+            known = excerpt.states.take(table[:, :2].sum(axis=1) * frame // 2, mode="clip") != UNLABELLED
+            paired, right = scorer.add_passages(excerpt.passages * 1.0, table * (frame, frame, 1.0), known)
             scorer.add_samples(excerpt.states, scores[:, :-1].argmax(axis=1).repeat(frame)[: len(excerpt)])
-            predicted = paired[:, 1] != NONE
-            confidences.append(confidence[paired[predicted, 1]])
-            rights.append(right[predicted])
-        return scorer.scores(), decoder.calibrated(np.concatenate(confidences), np.concatenate(rights))
+            rows, right = paired[paired[:, 1] != NONE, 1], right[paired[:, 1] != NONE]
+            shapes = shapes_of(table[rows], hidden)
+            found.append((confidences[rows], right, np.full(len(rows), held_out), shapes, table[rows, 2]))
+        confidences, right, held, shapes, states = map(np.concatenate, zip(*found, strict=True))
+        familiar = None
+        if right.sum() >= FEWEST:
+            seen = (shapes[right], states[right], held[right])
+            familiar = familiar_from(*seen, excerpts, self.features, len(classes))
+        return validation.scores(), decoder.calibrated(confidences[held], right[held]), familiar

@@ -1,6 +1,7 @@
 """Make rare encounters common by adding pieces of levelled signal: a bridge's responses add up."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,7 +34,7 @@ def with_neighbour(
     )
     states[begin : begin + length] = state
     passages = np.vstack([excerpt.passages, (begin, begin + length, state)])
-    return Excerpt(signal, states, passages[passages[:, 0].argsort()])
+    return Excerpt(signal, states, passages[passages[:, 0].argsort()], excerpt.lane)
 
 
 class Disturbances:
@@ -60,7 +61,7 @@ class Disturbances:
             return excerpt
         signal = excerpt.signal.copy()
         signal[:, first : first + length] += _faded(piece, length // 5)
-        return Excerpt(signal, excerpt.states, excerpt.passages)
+        return replace(excerpt, signal=signal)
 
 
 def _passage_at(excerpt: Excerpt, place: int) -> list[int]:
