@@ -151,7 +151,7 @@ def test_evaluation_counts_no_false_alarm_outside_the_labelled_part(vehicles, tr
 
 
 @pytest.mark.slow
-def test_evaluation_counts_a_class_that_the_model_lacks_as_wrong(vehicles, traffic):
+def test_evaluation_counts_a_class_that_the_model_lacks_as_wrong_unless_it_is_unknown(vehicles, traffic):
     labels = [replace(e, label="tram") if e.label == "bus" else e for e in traffic[1]]
     with pytest.warns(sw.StrainwiseWarning, match="cannot find tram"):
         evaluation = vehicles.evaluate([traffic[0]], labels)

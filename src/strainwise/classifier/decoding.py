@@ -32,7 +32,8 @@ class Decoder:
 
     def passages(self, scores: Floats) -> tuple[Integers, Floats]:
         """Rows of start and end in steps and state, and the confidence of each passage."""
-        path = _likeliest_path(scores, np.array(self.prices))
+        halves = np.minimum(2 * np.c_[1 - scores[:, -1], scores[:, -1]], 1)
+        path = _likeliest_path(np.log(scores + _FLOOR), np.log(halves + _FLOOR), np.array(self.prices))
         states, late = (path + 1) // 2, (path > 0) & (path % 2 == 0)
         changes = np.flatnonzero((states[1:] != states[:-1]) | (late[:-1] & ~late[1:])) + 1
         edges = np.concatenate([[0], changes, [len(path)]])
@@ -59,22 +60,21 @@ class Decoder:
 
 
 @jit()
-def _likeliest_path(scores: Floats, prices: Floats) -> NDArray[np.int32]:
+def _likeliest_path(fits: Floats, halves: Floats, prices: Floats) -> NDArray[np.int32]:
     """0 for the background, then early and late for each class. The ends may cut a passage short."""
-    steps, count = len(scores), 2 * len(prices) + 1
+    steps, count = len(fits), 2 * len(prices) + 1
     stayed = np.ones((steps, count), np.bool_)
     ended = np.zeros(steps, np.int32)
     best = np.zeros(count)
     best[1::2] = best[2::2] = -prices
     for t in range(steps):
-        ended[t] = 2 * best[::2].argmax()
-        free = best[ended[t]]
-        late = scores[t, -1]
-        if_early, if_late = np.log(min(2 - 2 * late, 1) + _FLOOR), np.log(min(2 * late, 1) + _FLOOR)
+        for state in range(2, count, 2):
+            ended[t] = state if best[state] > best[ended[t]] else ended[t]
+        free, if_early, if_late = best[ended[t]], halves[t, 0], halves[t, 1]
         stayed[t, 0] = ended[t] == 0
-        best[0] = free + np.log(scores[t, 0] + _FLOOR)
+        best[0] = free + fits[t, 0]
         for k in range(len(prices)):
-            early, fit = 2 * k + 1, np.log(scores[t, k + 1] + _FLOOR)
+            early, fit = 2 * k + 1, fits[t, k + 1]
             stayed[t, early + 1] = best[early + 1] >= best[early]
             best[early + 1] = max(best[early + 1], best[early]) + fit + if_late
             stayed[t, early] = best[early] >= free - prices[k]

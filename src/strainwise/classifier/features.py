@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from strainwise.classifier import baseline
 from strainwise.dsp.fsst import fsst_blocks
@@ -14,6 +13,7 @@ from strainwise.jit import jit
 from strainwise.recording import Floats
 
 Kind = Literal["waveform", "fsst", "both"]
+_CACHED = 1 << 15  # FSST values in work at one time
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,11 @@ class Features:
         return self.per_channel * len(self.scales) + len(self.orders)
 
     @property
+    def additive(self) -> bool:
+        """Whether all channels are rises from a baseline, so that loads add up and size means weight."""
+        return all(level is None for level in self.levels)
+
+    @property
     def reach(self) -> int:
         """Samples on either side of a frame that its features depend on."""
         median = self.baseline_block * (baseline.BLOCKS + 2) if None in self.levels else 0
@@ -58,7 +63,7 @@ class Features:
         """`signal[channel, sample]`, from sample `origin` on, less its level or baseline, over its scale."""
         result = np.empty(signal.shape, np.float32)
         for row, values, level, scale in zip(result, signal, self.levels, self.scales, strict=True):
-            row[:] = baseline.removed(values, level, self.baseline_block, scale, origin) / scale
+            np.divide(baseline.removed(values, level, self.baseline_block, scale, origin), scale, row, casting="same_kind")
         return result
 
     def in_lane(self, levelled: Floats, lane: int) -> Floats:
@@ -102,17 +107,25 @@ class Features:
         joined = np.empty((len(levelled), columns * self.frame), np.float32)
         low, high = max(-begin, 0), max(-begin, 0) + inside.shape[1]
         joined[:, :low], joined[:, low:high], joined[:, high:] = inside[:, :1], inside, inside[:, -1:]
-        member = _membership(self.fsst_window // 2 + 1, self.bands)
-        sizes = (np.abs(b.values.T) for b in fsst_blocks(joined.ravel(), 1.0, self.fsst_window, self.frame))
-        pooled = np.concatenate([size if len(member) == self.bands else size @ member for size in sizes])
+        bins, pooled = self.fsst_window // 2 + 1, np.zeros((joined.size // self.frame, self.bands), np.float32)
+        # Bands are single bins at first, and widen towards the top.
+        firsts = (np.arange(self.bands) + (bins - self.bands) * (np.arange(self.bands) / self.bands) ** 3).astype(int)
+        bands, block = np.searchsorted(firsts, np.arange(bins), "right") - 1, max(_CACHED // bins, 16)
+        for number, part in enumerate(fsst_blocks(joined.ravel(), 1.0, self.fsst_window, self.frame, block=block)):
+            _add_magnitudes(part.values.T.view(np.float32).ravel(), bands, pooled[number * block :])
         return pooled.reshape(len(levelled), columns, -1)[:, wanted].transpose(1, 0, 2)
 
 
-@cache
-def _membership(bins: int, bands: int) -> Floats:
-    """1 where `[bin, band]` belong together. Bands are single bins at first, and widen towards the top."""
-    firsts = (np.arange(bands) + (bins - bands) * (np.arange(bands) / bands) ** 3).astype(int)
-    return np.eye(bands, dtype=np.float32)[np.searchsorted(firsts, np.arange(bins), "right") - 1]
+@jit(fastmath=True)
+def _add_magnitudes(parts: Floats, bands: NDArray[np.int64], out: Floats) -> None:
+    """`parts` has the real and the imaginary part of each bin of each column."""
+    sizes = np.empty(len(parts) // 2, np.float32)
+    for i in range(len(sizes)):
+        sizes[i] = np.sqrt(parts[2 * i] ** 2 + parts[2 * i + 1] ** 2)
+    columns = sizes.reshape(-1, len(bands))
+    for k, band in enumerate(bands):
+        for column in range(len(columns)):
+            out[column, band] += columns[column, k]
 
 
 @jit(fastmath=True)
@@ -124,9 +137,12 @@ def _waveform(values: Floats, first: int, pace: float, frame: int, taps: int, ou
         for tap in range(taps):
             total = squares = 0.0
             for sample in range(step * frame + tap * size, step * frame + (tap + 1) * size):
-                place = first + sample * pace
-                below = min(int(place), last)
-                value = values[below] + (place - int(place)) * (values[min(below + 1, last)] - values[below])
+                if pace == 1:
+                    value = float(values[np.uint64(min(first + sample, last))])
+                else:
+                    place = first + sample * pace
+                    below = min(int(place), last)
+                    value = values[below] + (place - int(place)) * (values[min(below + 1, last)] - values[below])
                 total += value
                 squares += value * value
             out[step, tap] = total / size

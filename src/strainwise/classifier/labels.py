@@ -23,7 +23,7 @@ UNLABELLED = -1
 
 
 @dataclass(frozen=True, eq=False)
-class Excerpt:
+class LabelledExcerpt:
     """Unbroken `signal[channel, sample]` with a state for each sample, in the lane of that number.
 
     `passages` has rows of first sample, sample past the end, and state, in time order.
@@ -37,13 +37,13 @@ class Excerpt:
     def __len__(self) -> int:
         return len(self.states)
 
-    def cut(self, first: int, end: int) -> Excerpt:
+    def cut(self, first: int, end: int) -> LabelledExcerpt:
         inside = (self.passages[:, 1] > first) & (self.passages[:, 0] < end)
         passages = self.passages[inside] - np.array([first, first, 0], np.int64)
-        return Excerpt(self.signal[:, first:end], self.states[first:end], passages, self.lane)
+        return LabelledExcerpt(self.signal[:, first:end], self.states[first:end], passages, self.lane)
 
 
-def passages_of(excerpts: Sequence[Excerpt]) -> Integers:
+def passages_of(excerpts: Sequence[LabelledExcerpt]) -> Integers:
     return np.concatenate([np.empty((0, 3), np.int64), *(excerpt.passages for excerpt in excerpts)])
 
 
@@ -66,7 +66,7 @@ class Labelled:
         starts, ends = np.sort(np.array(self.known).reshape(-1, 2), axis=0).T
         return np.searchsorted(starts, times, "right") > np.searchsorted(ends, times, "right")
 
-    def excerpt(self, segment: Segment, classes: Sequence[str]) -> Excerpt:
+    def excerpt(self, segment: Segment, classes: Sequence[str]) -> LabelledExcerpt:
         count = len(segment.values)
         states = np.full(count, UNLABELLED, np.int16)
         for first, end in ((np.reshape(self.known, (-1, 2)) - segment.time) * segment.rate).clip(0, count):
@@ -77,7 +77,7 @@ class Labelled:
         passages = passages[passages[:, 1] > passages[:, 0]]
         for first, end, state in passages:
             states[first:end] = state
-        return Excerpt(segment.values.T, states, passages[passages[:, 2] > 0], self.lane)
+        return LabelledExcerpt(segment.values.T, states, passages[passages[:, 2] > 0], self.lane)
 
 
 def attach(

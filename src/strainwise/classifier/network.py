@@ -3,14 +3,22 @@
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, softmax
 from threadpoolctl import ThreadpoolController
 
 from strainwise.classifier.features import Features
+from strainwise.classifier.labels import Integers
+from strainwise.jit import jit
 from strainwise.nn.layer import LayerPass, Weights
 from strainwise.recording import Floats
 
+Hidden = NDArray[np.int16]
+HIDDEN_UNIT = 32_000
+"""An LSTM's outputs lie between -1 and 1, and are kept as whole numbers in half the memory."""
+
 _LENGTH, _STRIDE = 3, 2.5  # in training windows
-_VALUES_IN_BATCH = 1 << 21
+_VALUES_IN_BATCH = 1 << 20
 _pools = ThreadpoolController()
 
 
@@ -25,57 +33,62 @@ def lstm_layers(weights: Mapping[str, Floats]) -> list[list[Weights]]:
     return [[direction(f"l{layer}"), direction(f"l{layer}_reverse")] for layer in range(count)]
 
 
-def logits(weights: Mapping[str, Floats], inputs: Floats) -> tuple[Floats, list[Floats]]:
-    """What `BiLSTM` computes from `inputs[step, window, value]`, and the output of each LSTM layer."""
-
-    def dense(name: str, x: Floats) -> Floats:
-        flat = x.reshape(-1, x.shape[2]) @ weights[f"{name}.weight"].T
-        flat += weights[f"{name}.bias"]
-        return flat.reshape(*x.shape[:2], -1)
-
-    x: Floats = (inputs - weights["mean"]) / weights["deviation"]
-    if "encoder.weight" in weights:
-        x = np.maximum(dense("encoder", x), 0)
-    hidden = []
-    for directions in lstm_layers(weights):
-        rest = np.zeros((2, x.shape[1], directions[0].hidden.shape[1]), np.float32)
-        hidden.append(x := LayerPass(x, rest, rest, directions).y)
-    return dense("head", x), hidden
-
-
-def scores(
-    weights: Mapping[str, Floats], features: Features, levelled: Floats, lane: int
-) -> tuple[Floats, Floats]:
+def scores(weights: Mapping[str, Floats], features: Features, levelled: Floats, lane: int) -> tuple[Floats, Hidden]:
     """For each step, the probability of each state and then that of being late in a passage.
 
     The second result is the network's `hidden[layer, step, cell]`. Windows overlap, and each counts for
     little near its ends, where it has seen only one side.
     """
-    steps = features.steps(levelled.shape[1])
-    length = min(_LENGTH * features.window, steps)
+    steps, layers = features.steps(levelled.shape[1]), lstm_layers(weights)
+    length, (outputs, cells) = min(_LENGTH * features.window, steps), weights["head.weight"].shape
     firsts = np.append(np.arange(0, steps - length, stride(features) // features.frame), steps - length)
     inward = np.minimum(np.arange(1, length + 1), np.arange(length, 0, -1))
-    taper = (np.minimum(inward / (features.window / 2), 1) ** 3).astype(np.float32)[:, None]
-    total, weight = np.zeros((steps, len(weights["head.bias"])), np.float32), np.zeros((steps, 1), np.float32)
-    hidden = np.empty((len(lstm_layers(weights)), steps, weights["head.weight"].shape[1]), np.float32)
+    taper = (np.minimum(inward / (features.window / 2), 1) ** 3).astype(np.float32)
+    total, weight = np.zeros((outputs, steps), np.float32), np.zeros(steps, np.float32)
+    hidden = np.empty((len(layers), steps, cells), np.int16)
     together = max(_VALUES_IN_BATCH // (length * max(features.width, 256)) // 4 * 4, 4)
-    for batch in np.split(firsts, range(together, len(firsts), together)):
-        with _pools.limit(limits=1, user_api="blas"):  # Its idle threads spin on the LSTM kernel's cores.
+    with _pools.limit(limits=1, user_api="blas"):  # Its idle threads spin on the LSTM kernel's cores.
+        for batch in np.split(firsts, range(together, len(firsts), together)):
             frames = features.frames(levelled, batch[-1] - batch[0] + length, batch[0] * features.frame)
-            found, states = logits(
-                weights, features.finished(frames, lane)[np.arange(length)[:, None] + batch - batch[0]]
-            )
-        for window, first in enumerate(batch):
-            total[first : first + length] += taper * found[:, window]
-            weight[first : first + length] += taper
-            skip = features.window // 4 if first else 0
-            for kept, state in zip(hidden, states, strict=True):
-                kept[first + skip : first + length] = state[skip:, window]
-    total /= weight
-    odds = np.exp(total[:, :-1] - total[:, :-1].max(axis=1, keepdims=True))
-    total[:, :-1] = odds / odds.sum(axis=1, keepdims=True)
-    total[:, -1] = 0.5 + 0.5 * np.tanh(total[:, -1] / 2)
-    return total, hidden
+            x = _encoded(weights, features.finished(frames, lane))[np.arange(length)[:, None] + batch - batch[0]]
+            rest = np.zeros((2, len(batch), cells // 2), np.float32)
+            for directions, kept in zip(layers, hidden, strict=True):
+                x = LayerPass(x, rest, rest, directions).y
+                _keep(x, batch, features.window // 4, kept)
+            _blend(x.reshape(-1, cells) @ weights["head.weight"].T, batch, taper, total, weight)
+    total = total / weight + weights["head.bias"][:, None]
+    total[:-1], total[-1] = softmax(total[:-1], axis=0), expit(total[-1])
+    return np.ascontiguousarray(total.T), hidden
+
+
+def _encoded(weights: Mapping[str, Floats], inputs: Floats) -> Floats:
+    """What `BiLSTM` hands to its LSTM."""
+    mean, deviation = weights["mean"], weights["deviation"]
+    if "encoder.weight" not in weights:
+        return (inputs - mean) / deviation
+    matrix = weights["encoder.weight"] / deviation
+    x: Floats = inputs @ matrix.T
+    x += weights["encoder.bias"] - matrix @ mean
+    return np.maximum(x, 0, out=x)
+
+
+@jit(fastmath=True)
+def _keep(states: Floats, firsts: Integers, skip: int, kept: Hidden) -> None:
+    """Lay `states[step, window, cell]` end to end. Where two windows overlap, each gives the nearer half."""
+    for window, first in enumerate(firsts):
+        for step in range(skip if first else 0, len(states)):
+            source, target = states[step, window], kept[first + step]
+            for cell in range(len(source)):
+                target[cell] = np.int32(source[cell] * np.float32(HIDDEN_UNIT))
+
+
+@jit(fastmath=True)
+def _blend(logits: Floats, firsts: Integers, taper: Floats, total: Floats, weight: Floats) -> None:
+    for window, first in enumerate(firsts):
+        for step in range(len(taper)):
+            weight[first + step] += taper[step]
+            for output in range(len(total)):
+                total[output, first + step] += taper[step] * logits[step * len(firsts) + window, output]
 
 
 def stride(features: Features) -> int:

@@ -10,7 +10,7 @@ import numpy as np
 from strainwise.classifier import network
 from strainwise.classifier.description import ClassifierDescription
 from strainwise.classifier.labels import Integers
-from strainwise.classifier.unknown import Familiar
+from strainwise.classifier.unknown import REACH, Familiar
 from strainwise.dsp.segments import align_pieces, split
 from strainwise.errors import StrainwiseError, warn
 from strainwise.events import UNKNOWN, Event
@@ -46,7 +46,8 @@ class Finder:
     def context(self) -> int:
         """Samples on either side of a moment that the answer for it depends on."""
         features = self.description.features
-        return network.reach(features) + features.window * features.frame
+        windows = 1 + (2 * REACH if self.familiar else 0)  # for the decoder, and for queues
+        return network.reach(features) + windows * features.window * features.frame
 
     @property
     def lanes(self) -> range:
@@ -87,9 +88,8 @@ class Finder:
         frame, rate = self.description.features.frame, segment.rate
         sample = math.floor((zero + segment.time) * self.description.rate + 0.3)
         lead = sample % network.stride(self.description.features)
-        padded = Segment(
-            np.pad(segment.values, ((lead, 0), (0, 0)), "symmetric"), rate, segment.time - lead / rate
-        )
+        head = np.pad(segment.values[:lead], ((lead, 0), (0, 0)), "symmetric")[:lead] if lead else segment.values[:0]
+        padded = Segment(np.concatenate([head, segment.values]), rate, segment.time - lead / rate)
         for event in self.passages(file, [padded], clock=sample - lead - round(padded.time * rate)):
             if event.end > segment.time + 1.5 * frame / rate:
                 yield event if event.start >= segment.time else replace(event, start=segment.time)
@@ -100,7 +100,7 @@ class Finder:
         scored = ((chunk, list(self._scored(chunk))[lane][1]) for chunk in self._chunks([segment]))
         return np.concatenate([scores[:, :-1].repeat(frame, 0)[c.first : c.end] for c, scores in scored])
 
-    def _scored(self, chunk: Chunk, clock: int = 0) -> Iterator[tuple[Floats, Floats, Floats]]:
+    def _scored(self, chunk: Chunk, clock: int = 0) -> Iterator[tuple[Floats, Floats, network.Hidden]]:
         """Each lane's signal, scores and hidden states."""
         features = self.description.features
         levelled = features.levelled(chunk.signal, clock + round(chunk.time * chunk.rate))
@@ -109,17 +109,19 @@ class Finder:
             yield signal, *network.scores(self.weights, features, signal, lane)
 
     def _events(
-        self, file: str, chunk: Chunk, lane: int, signal: Floats, scores: Floats, hidden: Floats
+        self, file: str, chunk: Chunk, lane: int, signal: Floats, scores: Floats, hidden: network.Hidden
     ) -> list[Event]:
         features, classes = self.description.features, self.description.classes
         table, confidences = self.description.decoder.passages(scores)
         kept, unknown = np.ones(len(table), bool), np.zeros(len(table), bool)
         if self.familiar and len(table):
-            odd = self.familiar.unknown(table, hidden, signal, features.frame)
-            for rows in self.familiar.vehicles(table, odd, features.window):
-                longest = rows[np.argmax(table[rows, 1] - table[rows, 0])]
-                table[rows[0], 1:] = table[rows[-1], 1], table[longest, 2]
-                kept[rows[1:]], unknown[rows[0]], confidences[rows[0]] = False, True, 0
+            odd, noise = self.familiar.judged(table, hidden, signal, features)
+            kept &= ~noise
+            for first, last in self.familiar.vehicles(table, odd, features.window):
+                parts = table[first : last + 1]
+                table[first, 1:] = parts[-1, 1], parts[np.argmax(parts[:, 1] - parts[:, 0]), 2]
+                kept[first + 1 : last + 1], unknown[first], confidences[first] = False, True, 0
+                kept[first] = True
         spans = np.minimum(table[:, :2] * features.frame, signal.shape[1])
         kept &= (spans[:, 1] > chunk.first) & (spans[:, 0] < chunk.end)
         columns = ((chunk.time + spans / chunk.rate).round(6), table[:, 2], confidences.round(4), unknown)

@@ -7,7 +7,16 @@ from pydantic import BaseModel, ConfigDict
 
 FAMILIAR_ARRAYS = {
     name: f"familiar.{name}"
-    for name in ("means", "whitening", "farthest", "channel_weights", "largest", "closest")
+    for name in (
+        "means",
+        "whitening",
+        "usual",
+        "farthest",
+        "channel_weights",
+        "largest",
+        "faintest",
+        "closest",
+    )
 }
 """Arrays beside the network's weights, which have PyTorch's names. Format 1 has none of them."""
 

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from strainwise.classifier.features import Features
 from strainwise.classifier.labels import Integers
+from strainwise.classifier.network import HIDDEN_UNIT, Hidden
 from strainwise.jit import jit
 from strainwise.recording import Floats
 
-_FEWEST_IN_QUEUE = 3  # unknown passages in a row, which are then taken for the axles of slow vehicles
-_QUEUE_REACH = 4  # windows either side, within which the widest gap parts a queue
+_QUEUE = 3  # doubtful passages close together, which are then taken for the axles of slow vehicles
+REACH = 4  # windows on either side that count as close
+_DOUBTFUL, _UNUSUAL = 0.65, 0.2  # shares of the way from the usual distance to the limit
+_FAINTER = 0.3  # as a logarithm: how far below `faintest` a passage that looks familiar is still believed
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,9 +29,12 @@ class Familiar:
     """`[class, layer, value]`."""
     whitening: Floats
     """`[class, layer, value, value]`: the inverse root of the covariance."""
+    usual: Floats
     farthest: Floats
     channel_weights: Floats
     largest: Floats
+    faintest: Floats
+    """One number: the size below which a passage is only noise."""
     closest: Floats
     """One number: the steps that nearly always lay between two passages."""
 
@@ -39,48 +46,58 @@ class Familiar:
             found[states == state] = np.log(squares + 1e-12).mean(axis=0) / 2
         return found
 
-    def unknown(self, table: Integers, hidden: Floats, signal: Floats, frame: int) -> NDArray[np.bool_]:
-        """Which rows of first step, step past the end and state are unknown."""
-        states = table[:, 2]
-        far = self.distances(shapes_of(table, hidden), states) > self.farthest[states - 1]
-        heavy = sizes_of(table[:, :2] * frame, signal, self.channel_weights) > self.largest[states - 1]
-        return np.asarray(far | heavy)
+    def judged(
+        self, table: Integers, hidden: Hidden, signal: Floats, features: Features
+    ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Which rows of first step, step past the end and state are unknown, and which are only noise."""
+        own = table[:, 2] - 1
+        distances = self.distances(shapes_of(table, hidden), table[:, 2])
+        far = (distances - self.usual[own]) / (self.farthest - self.usual)[own]
+        # Among mostly doubtful passages, the few that happen to look like something are not believed either.
+        low, high = _around(table[:, 0], REACH * features.window)
+        counted = np.cumsum(np.append(0, far > _DOUBTFUL))
+        doubtful = counted[high] - counted[low] >= np.maximum(_QUEUE, (high - low) / 2)
+        sizes = sizes_of(table[:, :2] * features.frame, signal, self.channel_weights)
+        unknown = (far > np.where(doubtful, _UNUSUAL, 1)) | (sizes > self.largest[own])
+        noise = sizes < self.faintest - np.where(doubtful | unknown, 0, _FAINTER)
+        return unknown & ~noise, noise
 
     def vehicles(self, table: Integers, unknown: NDArray[np.bool_], window: int) -> list[Integers]:
-        """The rows that make up each unknown vehicle.
+        """The first and the last row of each unknown vehicle.
 
         The network cuts what it does not know into parts, and takes each axle of a slow vehicle for a
         vehicle. So an unknown passage takes in those that nearly touch it, and a queue of them is joined.
         """
         starts, ends = table[:, 0], table[:, 1]
-        gaps = starts[1:] - ends[:-1]
-        touching = np.cumsum(np.append(0, gaps >= self.closest))
+        touching = np.cumsum(np.append(0, starts[1:] - ends[:-1] >= self.closest))
         rows = np.flatnonzero(np.isin(touching, touching[unknown]))
-        gaps = np.append(np.inf, np.append(starts[rows[1:]] - ends[rows[:-1]], np.inf))
-        chains = np.cumsum(gaps[:-1] > window)
-        queued = np.bincount(chains)[chains[1:]] >= _FEWEST_IN_QUEUE
+        before = np.append(np.inf, np.append(starts[rows[1:]] - ends[rows[:-1]], np.inf))
+        gaps, chains = before[1:-1], np.cumsum(before[:-1] > window)
+        queued = (np.bincount(chains)[chains[1:]] >= _QUEUE) & (gaps <= window)
         # Parting a queue at its widest gaps keeps its passages short, and so independent of far signal.
-        places = starts[rows]
-        low, high = (places.searchsorted(places[1:] + way * _QUEUE_REACH * window) for way in (-1, 1))
-        widest = np.array([gaps[a : b + 1].max() for a, b in zip(low, high, strict=True)])
-        joined = (gaps[1:-1] < self.closest) | (queued & (gaps[1:-1] <= window))
-        parts = np.split(rows, 1 + np.flatnonzero(~joined | (gaps[1:-1] >= widest)))
-        return [np.arange(part[0], part[-1] + 1) for part in parts if len(part)]
+        widest = [before[a : b + 1].max() for a, b in _around(starts[rows], REACH * window).T[1:]]
+        parted = ~(queued | (gaps < self.closest)) | (gaps >= widest)
+        return [part[[0, -1]] for part in np.split(rows, 1 + np.flatnonzero(parted)) if len(part)]
+
+
+def _around(places: Integers, reach: int) -> Integers:
+    """For each of the ordered places, the first within reach and the one past the last."""
+    return np.asarray(places.searchsorted([places - reach, places + reach]))
 
 
 @jit(fastmath=True)
-def shapes_of(table: Integers, hidden: Floats) -> Floats:
+def shapes_of(table: Integers, hidden: Hidden) -> Floats:
     """`[passage, layer, value]` from `hidden[layer, step, cell]`."""
     layers, _, cells = hidden.shape
     shapes = np.zeros((len(table), layers, 2 * cells + 1), np.float32)
     for row in range(len(table)):
         first, length = table[row, 0], table[row, 1] - table[row, 0]
-        shapes[row, :, -1] = np.log(length)
+        shapes[row, :, -1], share = np.log(length), np.float32(1 / (length * HIDDEN_UNIT))
         for layer in range(layers):
             for half_step in range(2 * length):
-                total = shapes[row, layer, half_step // length * cells :]
+                total, state = shapes[row, layer, half_step // length * cells :], hidden[layer, first + half_step // 2]
                 for cell in range(cells):
-                    total[cell] += hidden[layer, first + half_step // 2, cell] / np.float32(length)
+                    total[cell] += state[cell] * share
     return shapes
 
 

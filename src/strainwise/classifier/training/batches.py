@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from strainwise.classifier.features import Features
-from strainwise.classifier.labels import UNLABELLED, Excerpt, Integers, passages_of
+from strainwise.classifier.labels import UNLABELLED, Integers, LabelledExcerpt, passages_of
 from strainwise.classifier.training.overlay import Disturbances, with_neighbour
 from strainwise.recording import Floats
 
@@ -33,7 +33,9 @@ class WindowBatch(NamedTuple):
 class WindowSampler:
     """Windows never leave their excerpt and are never padded: short ones are batched with each other."""
 
-    def __init__(self, excerpts: Sequence[Excerpt], features: Features, paper: bool, seed: int) -> None:
+    def __init__(
+        self, excerpts: Sequence[LabelledExcerpt], features: Features, paper: bool, seed: int
+    ) -> None:
         self._stretches, self._features, self._paper = excerpts, features, paper
         self._random = np.random.default_rng(seed)
         self.size = 4 * int(np.clip(round(_STEPS_IN_BATCH / features.window / 4), 1, 12))
@@ -41,10 +43,8 @@ class WindowSampler:
         self._lengths = np.minimum([features.steps(len(s)) for s in excerpts], features.window)[self._owners]
         self._boldness = _boldness(excerpts)
         self._pace = max(_PACE, _spread_of_durations(excerpts) / 2)
-        # Signals add up only as rises from a baseline.
-        self._additive = all(level is None for level in features.levels)
         self._disturbances = Disturbances(
-            excerpts if self._additive else (), features.window * features.frame
+            excerpts if features.additive else (), features.window * features.frame
         )
         self._pool: list[Integers] = []
 
@@ -62,12 +62,12 @@ class WindowSampler:
         frames = self._masked(frames) if self._paper else self._varied(frames, variety)
         return WindowBatch(self._features.finished(frames, lanes), states.astype(np.int64), late)
 
-    def _anchor(self, number: int) -> tuple[Excerpt, int]:
+    def _anchor(self, number: int) -> tuple[LabelledExcerpt, int]:
         return self._stretches[self._owners[number]], int(self._places[number])
 
-    def _surroundings(self, anchor: int) -> tuple[Excerpt, int]:
+    def _surroundings(self, anchor: int) -> tuple[LabelledExcerpt, int]:
         (excerpt, place), luck = self._anchor(anchor), self._random.random()
-        if not self._additive or luck > _WITH_NEIGHBOUR + _DISTURBED:
+        if not self._features.additive or luck > _WITH_NEIGHBOUR + _DISTURBED:
             return excerpt, place
         reach = 2 * self._features.window * self._features.frame
         excerpt, place = excerpt.cut(max(place - reach, 0), place + reach), min(place, reach)
@@ -77,7 +77,7 @@ class WindowSampler:
         return with_neighbour(excerpt, place, *other, self._random), place
 
     def _window(
-        self, excerpt: Excerpt, place: int, steps: int, variety: float
+        self, excerpt: LabelledExcerpt, place: int, steps: int, variety: float
     ) -> tuple[Floats, NDArray[np.int16], Floats]:
         random, frame = self._random, self._features.frame
         pace = (
@@ -131,7 +131,7 @@ class WindowSampler:
 
 
 def _anchors(
-    excerpts: Sequence[Excerpt], features: Features, paper: bool
+    excerpts: Sequence[LabelledExcerpt], features: Features, paper: bool
 ) -> tuple[Integers, Integers, Floats]:
     """Samples to draw windows round: the excerpt, the sample and the cumulative chance of each.
 
@@ -148,13 +148,13 @@ def _anchors(
     return owners, np.concatenate(even + middles), chances / chances[-1]
 
 
-def _spread_of_durations(excerpts: Sequence[Excerpt]) -> float:
+def _spread_of_durations(excerpts: Sequence[LabelledExcerpt]) -> float:
     """The deviation of the logarithm within a class. If speeds vary widely, more will come between them."""
     first, end, states = passages_of(excerpts).T
     return float(np.median([np.log(end - first)[states == state].std() for state in np.unique(states)]))
 
 
-def _boldness(excerpts: Sequence[Excerpt]) -> float:
+def _boldness(excerpts: Sequence[LabelledExcerpt]) -> float:
     """How far windows may be varied. A faint class beside a strong one would drown in cross-talk."""
     powers = np.array([np.mean(s.signal[:, max(a, 0) : b] ** 2) for s in excerpts for a, b, _ in s.passages])
     states = passages_of(excerpts)[:, 2]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from strainwise.classifier.labels import UNLABELLED, WHOLE, Excerpt, Integers, Labelled, passages_of
+from strainwise.classifier.labels import UNLABELLED, WHOLE, Integers, Labelled, LabelledExcerpt, passages_of
 from strainwise.errors import warn
 from strainwise.events import LABELLED
 from strainwise.recording import Floats, Segment
@@ -15,8 +15,8 @@ _IMPROBABLE = 5  # nats by which a gap outlasts the longest that chance would gi
 
 
 def checked(
-    sources: Sequence[tuple[Labelled, Segment]], excerpts: Sequence[Excerpt], consequence: str
-) -> list[Excerpt]:
+    sources: Sequence[tuple[Labelled, Segment]], excerpts: Sequence[LabelledExcerpt], consequence: str
+) -> list[LabelledExcerpt]:
     """Warn of spans of levelled excerpts that look unlabelled, and mark them so.
 
     A user who has said what is labelled is believed.
@@ -36,7 +36,7 @@ def checked(
     return result
 
 
-def _unlabelled_traffic(excerpts: Sequence[Excerpt]) -> list[list[tuple[int, int]]]:
+def _unlabelled_traffic(excerpts: Sequence[LabelledExcerpt]) -> list[list[tuple[int, int]]]:
     """For each excerpt, the improbably long gaps between labels that are as busy as the rest."""
     passages = passages_of(excerpts)
     if len(passages) < _FEWEST:
@@ -60,5 +60,5 @@ def _unlabelled_traffic(excerpts: Sequence[Excerpt]) -> list[list[tuple[int, int
     ]
 
 
-def _gaps(excerpt: Excerpt) -> Integers:
+def _gaps(excerpt: LabelledExcerpt) -> Integers:
     return np.flatnonzero(np.diff(excerpt.states == 0, prepend=False, append=False)).reshape(-1, 2)

@@ -11,7 +11,7 @@ from strainwise.classifier import baseline
 from strainwise.classifier.decoding import Decoder
 from strainwise.classifier.description import ClassifierSettings
 from strainwise.classifier.features import Features
-from strainwise.classifier.labels import UNLABELLED, Excerpt, passages_of
+from strainwise.classifier.labels import UNLABELLED, LabelledExcerpt, passages_of
 from strainwise.recording import Floats
 
 _MOST_TAPS = _MOST_BANDS = 16
@@ -22,7 +22,7 @@ _MOST_MILLISECONDS = 75_000
 
 
 def features_for(
-    excerpts: Sequence[Excerpt], settings: ClassifierSettings, strains: Sequence[bool]
+    excerpts: Sequence[LabelledExcerpt], settings: ClassifierSettings, strains: Sequence[bool]
 ) -> Features:
     """Lengths from the labels' durations, and levels and scales from the signal."""
     passages = passages_of(excerpts)
@@ -54,7 +54,7 @@ def features_for(
     return replace(tuned, kind="fsst", compressed=False, frame=1, taps=1, bands=bins, window=samples)
 
 
-def with_lanes(features: Features, levelled: Sequence[Excerpt], lanes: int) -> Features:
+def with_lanes(features: Features, levelled: Sequence[LabelledExcerpt], lanes: int) -> Features:
     """Order and scale each lane's channels so that its vehicles look like those of the busiest lane.
 
     One network then serves all lanes, and learns a class that is rare in one lane from the others.
@@ -82,7 +82,7 @@ def with_lanes(features: Features, levelled: Sequence[Excerpt], lanes: int) -> F
     return replace(features, orders=orders, gains=gains)
 
 
-def decoder_for(excerpts: Sequence[Excerpt], classes: int, frame: int) -> Decoder:
+def decoder_for(excerpts: Sequence[LabelledExcerpt], classes: int, frame: int) -> Decoder:
     """The price follows a class's shorter durations: neighbouring steps are not independent evidence."""
     first, end, states = passages_of(excerpts).T
     durations = [(end - first)[states == state + 1] for state in range(classes)]
@@ -106,7 +106,7 @@ def _scale(levelled: Floats) -> float:
     return float(max(1.5 * usual, peak / 200) or np.abs(levelled).max() or 1)
 
 
-def _level_tells_class(excerpts: Sequence[Excerpt], channel: int, block: int) -> bool:
+def _level_tells_class(excerpts: Sequence[LabelledExcerpt], channel: int, block: int) -> bool:
     """Whether some class holds a level of its own, which the baseline would take for drift.
 
     On a bridge none does: each passage rises from rest and returns, wherever the temperature has put that.
@@ -127,13 +127,13 @@ def _level_tells_class(excerpts: Sequence[Excerpt], channel: int, block: int) ->
     return held and unexplained(raw) < min(0.6, bar)
 
 
-def _spans(excerpt: Excerpt, channel: int, block: int) -> Floats:
+def _spans(excerpt: LabelledExcerpt, channel: int, block: int) -> Floats:
     """For each span: its state, length, mean level and rise, and how far its middle stands out."""
     values = excerpt.signal[channel].astype(np.float64)
     firsts = np.flatnonzero(np.diff(excerpt.states, prepend=UNLABELLED - 1))
     sizes = np.diff(firsts, append=len(values))
     raw = np.add.reduceat(values, firsts) / sizes
-    risen = raw - np.add.reduceat(baseline.running_median(values, block), firsts) / sizes
+    risen = np.add.reduceat(baseline.removed(values, None, block, np.inf), firsts, dtype=float) / sizes
     middles = [
         values[a + size // 4 : a + size - size // 4].mean() for a, size in zip(firsts, sizes, strict=True)
     ]

@@ -14,7 +14,7 @@ from strainwise.classifier.features import Features
 from strainwise.classifier.labels import (
     MOST_LANES,
     UNLABELLED,
-    Excerpt,
+    LabelledExcerpt,
     attach,
     classes_of,
     listed,
@@ -41,8 +41,8 @@ class TrainingData:
     classes: tuple[str, ...]
     lanes: tuple[str, ...]
     features: Features
-    training: Sequence[Excerpt]
-    validation: Sequence[Excerpt]
+    training: Sequence[LabelledExcerpt]
+    validation: Sequence[LabelledExcerpt]
 
     @classmethod
     def of(
@@ -105,7 +105,9 @@ def _specs(recording: Recording, inputs: Sequence[str] | None) -> tuple[ChannelS
     return tuple(ChannelSpec.of(recording.channel(name)) for name in names)
 
 
-def _check_learnable(excerpts: Sequence[Excerpt], classes: Sequence[str], lanes: Sequence[str]) -> None:
+def _check_learnable(
+    excerpts: Sequence[LabelledExcerpt], classes: Sequence[str], lanes: Sequence[str]
+) -> None:
     if not classes:
         raise StrainwiseError("The labels hold no passage with a class. Label some first: strainwise label")
     used = {excerpt.lane for excerpt in excerpts if len(excerpt.passages)}
@@ -116,19 +118,19 @@ def _check_learnable(excerpts: Sequence[Excerpt], classes: Sequence[str], lanes:
         )
 
 
-def _absent(excerpts: Sequence[Excerpt], classes: Sequence[str]) -> list[str]:
+def _absent(excerpts: Sequence[LabelledExcerpt], classes: Sequence[str]) -> list[str]:
     present = set(passages_of(excerpts)[:, 2])
     return [name for state, name in enumerate(classes, 1) if state not in present]
 
 
-def known_samples(excerpts: Sequence[Excerpt]) -> int:
+def known_samples(excerpts: Sequence[LabelledExcerpt]) -> int:
     return sum(int(np.count_nonzero(excerpt.states != UNLABELLED)) for excerpt in excerpts)
 
 
-def _blocks_of(excerpts: Sequence[Excerpt], shortest: int) -> list[Excerpt]:
+def _blocks_of(excerpts: Sequence[LabelledExcerpt], shortest: int) -> list[LabelledExcerpt]:
     """Cut long excerpts between passages. Many short recordings stay whole, as they often differ in kind."""
     length = max(known_samples(excerpts) // _BLOCKS, shortest)
-    blocks: list[Excerpt] = []
+    blocks: list[LabelledExcerpt] = []
     for excerpt in excerpts:
         cuts = {0, len(excerpt)}
         for cut in np.linspace(0, len(excerpt), len(excerpt) // length + 1)[1:-1].astype(int):
@@ -143,8 +145,8 @@ def _blocks_of(excerpts: Sequence[Excerpt], shortest: int) -> list[Excerpt]:
 
 
 def _hold_out(
-    blocks: Sequence[Excerpt], states: int, random: np.random.Generator
-) -> tuple[list[Excerpt], list[Excerpt]]:
+    blocks: Sequence[LabelledExcerpt], states: int, random: np.random.Generator
+) -> tuple[list[LabelledExcerpt], list[LabelledExcerpt]]:
     """Choose validation blocks with a sixth of the time, of each class and of each lane, or nearly so.
 
     Training keeps at least half of each class, and all of a class with very few passages.
@@ -169,7 +171,9 @@ def _hold_out(
     return [blocks[i] for i in np.flatnonzero(~held)], [blocks[i] for i in np.flatnonzero(held)]
 
 
-def at_most(blocks: Sequence[Excerpt], samples: int, random: np.random.Generator) -> list[Excerpt]:
+def at_most(
+    blocks: Sequence[LabelledExcerpt], samples: int, random: np.random.Generator
+) -> list[LabelledExcerpt]:
     """Randomly chosen blocks with that many labelled samples in all."""
     chosen = []
     for index in random.permutation(len(blocks)):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from strainwise.classifier.features import Features
-from strainwise.classifier.labels import Excerpt, Integers, passages_of
+from strainwise.classifier.labels import Integers, LabelledExcerpt, passages_of
 from strainwise.classifier.unknown import Familiar, sizes_of
 from strainwise.recording import Floats
 
@@ -15,23 +15,24 @@ FEWEST = 10  # passages to learn from
 _FOLDS = 6
 _BORROWED = 30  # passages' worth of the covariance of all classes, in that of each
 _RIDGE = 0.05
-# The limits, as logarithms. A distance may be e to the _FARTHER times the usual one of its class, and more
-# where held-out passages scatter widely. A size may be e to the _LARGER times the largest.
-_FARTHER, _SCATTER, _LARGER = 1.0, 1.5, 0.15
+# The limits, as logarithms. A distance may be e to the _FARTHER times the usual one of its class. It may be
+# more where held-out passages scatter widely, where passages are few, and where a static level is kept, as
+# each new mounting shifts that. A size may be e to the _LARGER times the largest.
+_FARTHER, _SCATTER, _FEW, _MOUNTING, _LARGER = 0.95, 1.5, 2.0, 0.5, 0.15
 
 
 def familiar_from(
     shapes: Floats,
     states: Integers,
     held_out: NDArray[np.bool_],
-    excerpts: Sequence[Excerpt],
+    excerpts: Sequence[LabelledExcerpt],
     features: Features,
     classes: int,
 ) -> Familiar:
     """`shapes` and `states` are those of the passages that the network finds rightly, in time order."""
     gaps = np.concatenate([e.passages[1:, 0] - e.passages[:-1, 1] for e in excerpts]) / features.frame
     closest = min(np.quantile(gaps, 0.02) - 1, features.window / 5) if len(gaps) else 0
-    limits = (np.zeros(classes), *_size_limits(excerpts, features, classes), np.array(closest))
+    limits = (*np.zeros((2, classes)), *_size_limits(excerpts, features, classes), np.array(closest))
 
     def fitted(rows: NDArray[np.bool_]) -> Familiar:
         return Familiar(*_gaussians(shapes[rows], states[rows], classes), *limits)
@@ -44,8 +45,9 @@ def familiar_from(
         [np.median(distances[states == s] if s in states else distances) for s in range(1, classes + 1)]
     )
     beyond = (distances - usual[states - 1])[held_out if held_out.sum() >= FEWEST else slice(None)]
+    room = _FARTHER + _SCATTER * max(np.quantile(beyond, 0.9), 0) + _FEW / len(states) ** 0.5
     return replace(
-        fitted(folds >= 0), farthest=usual + _FARTHER + _SCATTER * max(np.quantile(beyond, 0.9), 0)
+        fitted(folds >= 0), usual=usual, farthest=usual + room + _MOUNTING * (not features.additive)
     )
 
 
@@ -63,7 +65,9 @@ def _gaussians(shapes: Floats, states: Integers, classes: int) -> tuple[Floats, 
     return means.astype(np.float32), np.array([np.linalg.inv(root).mT for root in roots], np.float32)
 
 
-def _size_limits(excerpts: Sequence[Excerpt], features: Features, classes: int) -> tuple[Floats, Floats]:
+def _size_limits(
+    excerpts: Sequence[LabelledExcerpt], features: Features, classes: int
+) -> tuple[Floats, Floats, Floats]:
     """Channels count by how little they respond to anything else, such as traffic in another lane."""
 
     def power(masks: Sequence[NDArray[np.bool_]]) -> Floats:
@@ -71,12 +75,15 @@ def _size_limits(excerpts: Sequence[Excerpt], features: Features, classes: int) 
         return np.asarray(energy / max(sum(mask.sum() for mask in masks), 1))
 
     weights = (1 / (1 + power([excerpt.states == 0 for excerpt in excerpts]))).astype(np.float32)
+    if not features.additive:
+        return weights, np.full(classes, np.inf), np.array(-np.inf)
     sizes = np.concatenate([sizes_of(e.passages[:, :2], e.signal, weights) for e in excerpts])
     members = [sizes[passages_of(excerpts)[:, 2] == state] for state in range(1, classes + 1)]
-    # Few passages seldom hold the heaviest. Where a static level is kept, size says nothing about weight.
-    loaded = all(level is None for level in features.levels)
-    largest = [
-        own.max() + _LARGER + 3 * max(own.std(), 0.1) / len(own) ** 0.5 if loaded and len(own) else np.inf
+    largest = [  # Few passages seldom hold the heaviest.
+        own.max() + _LARGER + 3 * max(own.std(), 0.1) / len(own) ** 0.5 if len(own) else -np.inf
         for own in members
     ]
-    return weights, np.array(largest)
+    # The channels' scales are about their noise.
+    faintest = min(sizes.min(), np.log(1.5 * weights.sum() ** 0.5))
+    # Beside a lorry a light vehicle seems heavy, and its weight matters least.
+    return weights, np.maximum(largest, max(largest) - np.log(2)), np.array(faintest)

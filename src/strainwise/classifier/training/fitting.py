@@ -18,7 +18,7 @@ from strainwise.classifier.decoding import Decoder
 from strainwise.classifier.description import ClassifierDescription, ClassifierSettings
 from strainwise.classifier.evaluation import NONE, PassageScores, Scorer
 from strainwise.classifier.features import Kind
-from strainwise.classifier.labels import UNLABELLED, Excerpt, passages_of
+from strainwise.classifier.labels import UNLABELLED, LabelledExcerpt, passages_of
 from strainwise.classifier.training.batches import WindowSampler
 from strainwise.classifier.training.design import decoder_for, default_steps
 from strainwise.classifier.training.examples import TrainingData, at_most, known_samples
@@ -173,7 +173,9 @@ class _Candidate:
         shared = np.bincount(true, said[np.arange(len(true)), true], len(counts))
         return float(1 - np.mean((2 * shared / (counts + (said**2).sum(axis=0) + 1e-9))[counts > 0]))
 
-    def _scored(self, excerpts: Sequence[Excerpt]) -> Iterator[tuple[Excerpt, tuple[Floats, Floats]]]:
+    def _scored(
+        self, excerpts: Sequence[LabelledExcerpt]
+    ) -> Iterator[tuple[LabelledExcerpt, tuple[Floats, network.Hidden]]]:
         weights = self.network.arrays()
         return (
             (excerpt, network.scores(weights, self.features, excerpt.signal, excerpt.lane))

@@ -5,15 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from strainwise.classifier.labels import Excerpt
+from strainwise.classifier.labels import LabelledExcerpt
 from strainwise.recording import Floats
 
 _MEAN_GAP = 0.6  # of the added passage's length
 
 
 def with_neighbour(
-    excerpt: Excerpt, place: int, other: Excerpt, other_place: int, random: np.random.Generator
-) -> Excerpt:
+    excerpt: LabelledExcerpt,
+    place: int,
+    other: LabelledExcerpt,
+    other_place: int,
+    random: np.random.Generator,
+) -> LabelledExcerpt:
     """Add the passage at `other_place` just before or after the one at `place`, if there is room."""
     if excerpt.states[place] <= 0 or other.states[other_place] <= 0:
         return excerpt
@@ -34,13 +38,13 @@ def with_neighbour(
     )
     states[begin : begin + length] = state
     passages = np.vstack([excerpt.passages, (begin, begin + length, state)])
-    return Excerpt(signal, states, passages[passages[:, 0].argsort()], excerpt.lane)
+    return LabelledExcerpt(signal, states, passages[passages[:, 0].argsort()], excerpt.lane)
 
 
 class Disturbances:
     """Pieces of `n/a`, drawn by their size: mostly traffic in other lanes, which can hide a faint vehicle."""
 
-    def __init__(self, excerpts: Sequence[Excerpt], length: int) -> None:
+    def __init__(self, excerpts: Sequence[LabelledExcerpt], length: int) -> None:
         self._pieces = [
             excerpt.signal[:, first : first + length]
             for excerpt in excerpts
@@ -51,7 +55,7 @@ class Disturbances:
             [np.mean(piece[:, length // 4 : -length // 4] ** 2) for piece in self._pieces]
         )
 
-    def added(self, excerpt: Excerpt, place: int, random: np.random.Generator) -> Excerpt:
+    def added(self, excerpt: LabelledExcerpt, place: int, random: np.random.Generator) -> LabelledExcerpt:
         if not self._pieces:
             return excerpt
         piece = self._pieces[np.searchsorted(self._chances, random.random() * self._chances[-1])]
@@ -64,7 +68,7 @@ class Disturbances:
         return replace(excerpt, signal=signal)
 
 
-def _passage_at(excerpt: Excerpt, place: int) -> list[int]:
+def _passage_at(excerpt: LabelledExcerpt, place: int) -> list[int]:
     return list(excerpt.passages[np.searchsorted(excerpt.passages[:, 0], place, "right") - 1])
 
 
