@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -21,7 +22,9 @@ def road():
 def model():
     """No lorry is labelled in the fast lane."""
     recording, labels = bridge.traffic(900, seed=1, vehicles_per_hour=2000, lanes=2, shares=MIX)
-    labels = [replace(e, label="unknown") if e.lane == "fast" and e.label not in "car van" else e for e in labels]
+    labels = [
+        replace(e, label="unknown") if e.lane == "fast" and e.label not in "car van" else e for e in labels
+    ]
     return sw.Classifier.fit(recording, labels, INPUTS, features="waveform", layers=1, steps=400)
 
 
@@ -31,14 +34,14 @@ def test_vehicles_side_by_side_are_each_found_in_their_lane(model, road):
     assert scores.macro_f1 > 0.95
     found = scores.predictions
     assert [e.start for e in found] == sorted(e.start for e in found)
-    assert sum(a.lane != b.lane and b.start < a.end for a, b in zip(found, found[1:], strict=False)) > 15
+    assert sum(a.lane != b.lane and b.start < a.end for a, b in pairwise(found)) > 15
 
 
 def test_a_class_of_one_lane_is_found_in_the_other(model):
     shares = dict.fromkeys(bridge.CLASSES, 0) | {"articulated": 1}
     recording, labels = bridge.traffic(300, seed=3, vehicles_per_hour=500, lanes=2, shares=shares, speed=0.9)
-    found = [e.label for e in model.predict(recording) if e.lane == "fast"]
-    assert found.count("articulated") >= 0.8 * sum(e.lane == "fast" for e in labels) > 10
+    found = [dict(e.other).get("nearest", e.label) for e in model.predict(recording) if e.lane == "fast"]
+    assert found.count("articulated") >= 0.9 * sum(e.lane == "fast" for e in labels) > 10
 
 
 def test_the_right_class_in_the_wrong_lane_is_a_mistake(model, road):

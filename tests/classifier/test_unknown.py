@@ -34,7 +34,9 @@ def test_ordinary_traffic_is_not_unknown(vehicles):
 
 
 def test_a_familiar_shape_that_is_heavier_than_ever_is_unknown(vehicles):
-    recording, labels = bridge.traffic(600, seed=6, vehicles_per_hour=150, weight=3.5, shares=only("articulated"))
+    recording, labels = bridge.traffic(
+        600, seed=6, vehicles_per_hour=150, weight=3.5, shares=only("articulated")
+    )
     found = vehicles.predict(recording)
     assert found.counts()["unknown"] >= 0.9 * len(labels)
     assert "articulated" not in found.counts()
@@ -55,11 +57,15 @@ def test_a_queues_passages_do_not_depend_on_where_the_record_was_cut(vehicles):
         [(round(e.start + zero, 3), round(e.end + zero, 3), e.label) for e in vehicles.predict_part(r, zero)]
         for r, zero in ((whole, 0), (part, 200.37))
     ]
-    a, b = ([row for row in rows if 201 + vehicles.context < row[0] < 700 - vehicles.context] for rows in found)
+    a, b = (
+        [row for row in rows if 201 + vehicles.context < row[0] < 700 - vehicles.context] for rows in found
+    )
     assert a == b != []
 
 
-def test_corrected_predictions_serve_as_labels_and_unknown_is_no_class(cli, vehicles, oddities, tmp_path, monkeypatch):
+def test_corrected_predictions_serve_as_labels_and_unknown_is_no_class(
+    cli, vehicles, oddities, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     vehicles.save("m")
     sw.write(oddities[0], "odd.parquet")
@@ -67,6 +73,8 @@ def test_corrected_predictions_serve_as_labels_and_unknown_is_no_class(cli, vehi
     assert (tmp_path / "found.csv").read_text().startswith("file,start,end,label,confidence,nearest\n")
     scores = cli("classifier", "evaluate", "m", "odd.parquet", "--labels", "found.csv", "--json").json
     assert (scores["macro_f1"], scores["classes"][-1]["found"]) == (1, counts["unknown"])
-    again = sw.Classifier.fit("odd.parquet", "found.csv", bridge.INPUTS, features="waveform", layers=1, steps=150)
+    again = sw.Classifier.fit(
+        "odd.parquet", "found.csv", bridge.INPUTS, features="waveform", layers=1, steps=150
+    )
     assert again.classes == vehicles.classes
     assert again.predict("odd.parquet").counts()["unknown"] > counts["unknown"] / 2

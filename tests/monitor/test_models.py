@@ -73,7 +73,7 @@ def test_cuts_through_lorries_and_late_files_change_nothing(site, whole, record)
     rows = [each.traffic.passages[each.traffic.counted] for each in (found, expected)]
     for field in ("start", "end", "confidence"):
         assert rows[0][field] == pytest.approx(rows[1][field], rel=0, abs=2e-4)
-    assert min(found.vehicles.values()) > 20
+    assert min(found.vehicles["heavy"], found.vehicles["light"]) > 20
     assert found.hot_spots[0].damage == pytest.approx(expected.hot_spots[0].damage, rel=1e-12, abs=0)
     for one, other, tolerance in zip(found.hot_spots, expected.hot_spots, (1e-4, 1e-3), strict=True):
         assert one.by_class == pytest.approx(other.by_class, abs=tolerance * other.damage)
@@ -108,7 +108,7 @@ def test_the_monitor_agrees_with_the_single_steps(whole, models):
     predicted, _ = sw.load(models / "weld").assess(run)
     for spot, signal in zip(summary.hot_spots, (run, predicted), strict=True):
         (expected,) = assess(signal, ["weld"], CURVE, scale=0.21, events=events).channels
-        assert spot.by_class == pytest.approx(expected.by_class, abs=1e-3 * expected.damage)
+        assert spot.by_class == pytest.approx({"unknown": 0} | expected.by_class, abs=1e-3 * expected.damage)
         assert spot.by_class["heavy"] > 0.9 * spot.damage
 
 
@@ -172,7 +172,7 @@ def test_the_report_and_export_outlive_the_recordings(whole, cli, tmp_path):
         "report", whole.site, "--json", "-o", tmp_path / "r.html", "--export", tmp_path / "x.csv"
     ).json
     passages = pl.read_csv(tmp_path / "x-passages.csv")
-    assert dict(passages["label"].value_counts().rows()) == report["vehicles"]
+    assert {"unknown": 0} | dict(passages["label"].value_counts().rows()) == report["vehicles"]
     toe = report["hot_spots"][0]
     assert passages["damage: toe"].sum() == pytest.approx(toe["damage"] - toe["by_class"]["unattributed"])
     assert [row["damage"] for row in toe["worst_passages"]] == passages["damage: toe"].sort(descending=True)[

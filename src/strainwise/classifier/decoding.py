@@ -68,8 +68,8 @@ def _likeliest_path(fits: Floats, halves: Floats, prices: Floats) -> NDArray[np.
     best = np.zeros(count)
     best[1::2] = best[2::2] = -prices
     for t in range(steps):
-        for state in range(2, count, 2):
-            ended[t] = state if best[state] > best[ended[t]] else ended[t]
+        for last in range(2, count, 2):
+            ended[t] = last if best[last] > best[ended[t]] else ended[t]
         free, if_early, if_late = best[ended[t]], halves[t, 0], halves[t, 1]
         stayed[t, 0] = ended[t] == 0
         best[0] = free + fits[t, 0]

@@ -63,7 +63,12 @@ class Features:
         """`signal[channel, sample]`, from sample `origin` on, less its level or baseline, over its scale."""
         result = np.empty(signal.shape, np.float32)
         for row, values, level, scale in zip(result, signal, self.levels, self.scales, strict=True):
-            np.divide(baseline.removed(values, level, self.baseline_block, scale, origin), scale, row, casting="same_kind")
+            np.divide(
+                baseline.removed(values, level, self.baseline_block, scale, origin),
+                scale,
+                row,
+                casting="same_kind",
+            )
         return result
 
     def in_lane(self, levelled: Floats, lane: int) -> Floats:
@@ -107,11 +112,18 @@ class Features:
         joined = np.empty((len(levelled), columns * self.frame), np.float32)
         low, high = max(-begin, 0), max(-begin, 0) + inside.shape[1]
         joined[:, :low], joined[:, low:high], joined[:, high:] = inside[:, :1], inside, inside[:, -1:]
-        bins, pooled = self.fsst_window // 2 + 1, np.zeros((joined.size // self.frame, self.bands), np.float32)
+        bins, pooled = (
+            self.fsst_window // 2 + 1,
+            np.zeros((joined.size // self.frame, self.bands), np.float32),
+        )
         # Bands are single bins at first, and widen towards the top.
-        firsts = (np.arange(self.bands) + (bins - self.bands) * (np.arange(self.bands) / self.bands) ** 3).astype(int)
+        firsts = (
+            np.arange(self.bands) + (bins - self.bands) * (np.arange(self.bands) / self.bands) ** 3
+        ).astype(int)
         bands, block = np.searchsorted(firsts, np.arange(bins), "right") - 1, max(_CACHED // bins, 16)
-        for number, part in enumerate(fsst_blocks(joined.ravel(), 1.0, self.fsst_window, self.frame, block=block)):
+        for number, part in enumerate(
+            fsst_blocks(joined.ravel(), 1.0, self.fsst_window, self.frame, block=block)
+        ):
             _add_magnitudes(part.values.T.view(np.float32).ravel(), bands, pooled[number * block :])
         return pooled.reshape(len(levelled), columns, -1)[:, wanted].transpose(1, 0, 2)
 
@@ -142,7 +154,9 @@ def _waveform(values: Floats, first: int, pace: float, frame: int, taps: int, ou
                 else:
                     place = first + sample * pace
                     below = min(int(place), last)
-                    value = values[below] + (place - int(place)) * (values[min(below + 1, last)] - values[below])
+                    value = values[below] + (place - int(place)) * (
+                        values[min(below + 1, last)] - values[below]
+                    )
                 total += value
                 squares += value * value
             out[step, tap] = total / size

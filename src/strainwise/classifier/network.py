@@ -33,7 +33,9 @@ def lstm_layers(weights: Mapping[str, Floats]) -> list[list[Weights]]:
     return [[direction(f"l{layer}"), direction(f"l{layer}_reverse")] for layer in range(count)]
 
 
-def scores(weights: Mapping[str, Floats], features: Features, levelled: Floats, lane: int) -> tuple[Floats, Hidden]:
+def scores(
+    weights: Mapping[str, Floats], features: Features, levelled: Floats, lane: int
+) -> tuple[Floats, Hidden]:
     """For each step, the probability of each state and then that of being late in a passage.
 
     The second result is the network's `hidden[layer, step, cell]`. Windows overlap, and each counts for
@@ -50,7 +52,9 @@ def scores(weights: Mapping[str, Floats], features: Features, levelled: Floats, 
     with _pools.limit(limits=1, user_api="blas"):  # Its idle threads spin on the LSTM kernel's cores.
         for batch in np.split(firsts, range(together, len(firsts), together)):
             frames = features.frames(levelled, batch[-1] - batch[0] + length, batch[0] * features.frame)
-            x = _encoded(weights, features.finished(frames, lane))[np.arange(length)[:, None] + batch - batch[0]]
+            x = _encoded(weights, features.finished(frames, lane))[
+                np.arange(length)[:, None] + batch - batch[0]
+            ]
             rest = np.zeros((2, len(batch), cells // 2), np.float32)
             for directions, kept in zip(layers, hidden, strict=True):
                 x = LayerPass(x, rest, rest, directions).y

@@ -88,7 +88,11 @@ class Finder:
         frame, rate = self.description.features.frame, segment.rate
         sample = math.floor((zero + segment.time) * self.description.rate + 0.3)
         lead = sample % network.stride(self.description.features)
-        head = np.pad(segment.values[:lead], ((lead, 0), (0, 0)), "symmetric")[:lead] if lead else segment.values[:0]
+        head = (
+            np.pad(segment.values[:lead], ((lead, 0), (0, 0)), "symmetric")[:lead]
+            if lead
+            else segment.values[:0]
+        )
         padded = Segment(np.concatenate([head, segment.values]), rate, segment.time - lead / rate)
         for event in self.passages(file, [padded], clock=sample - lead - round(padded.time * rate)):
             if event.end > segment.time + 1.5 * frame / rate:

@@ -95,7 +95,10 @@ def shapes_of(table: Integers, hidden: Hidden) -> Floats:
         shapes[row, :, -1], share = np.log(length), np.float32(1 / (length * HIDDEN_UNIT))
         for layer in range(layers):
             for half_step in range(2 * length):
-                total, state = shapes[row, layer, half_step // length * cells :], hidden[layer, first + half_step // 2]
+                total, state = (
+                    shapes[row, layer, half_step // length * cells :],
+                    hidden[layer, first + half_step // 2],
+                )
                 for cell in range(cells):
                     total[cell] += state[cell] * share
     return shapes

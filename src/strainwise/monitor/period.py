@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from strainwise.errors import StrainwiseError, nearest
+from strainwise.events import UNKNOWN
 from strainwise.fatigue.attribution import REST_SECONDS, UNATTRIBUTED
 from strainwise.monitor.scan import sha256
 from strainwise.monitor.site import HotSpot, Site
@@ -80,7 +81,7 @@ class Period:
         classes: tuple[str, ...] = ()
         if site.classifier:
             classifier = load_classifier(site.locate(site.classifier), models.classifier)
-            classes = tuple(classifier.classes)
+            classes = (*classifier.classes, *[UNKNOWN] * bool(classifier.familiar))
             if UNATTRIBUTED in classes:
                 raise StrainwiseError(f"{site.classifier} has a class named {UNATTRIBUTED!r}. Rename it.")
             channels += [spec.name for spec in classifier.inputs]

@@ -154,7 +154,9 @@ def _hold_out(
     blocks = [blocks[i] for i in random.permutation(len(blocks))]
     counts = np.array([np.bincount(block.passages[:, 2], minlength=states) for block in blocks], float)
     counts[:, 0] = [known_samples([block]) for block in blocks]
-    counts = np.c_[counts, [np.arange(MOST_LANES) == b.lane for b in blocks] * counts[:, 1:].sum(1)[:, None]]
+    counts = np.c_[
+        counts, [np.arange(1, MOST_LANES) == b.lane for b in blocks] * counts[:, 1:].sum(1)[:, None]
+    ]
     totals = np.maximum(counts.sum(axis=0), 1)
     shares, most = counts / totals, np.where(totals >= _FEWEST_TO_VALIDATE, 0.5, 0)
     wanted = np.minimum(np.maximum(_HELD_OUT, 1 / totals), most)
