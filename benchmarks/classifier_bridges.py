@@ -29,13 +29,14 @@ def drawn(seed):
     site = {
         "span": round(np.exp(random.uniform(np.log(10), np.log(60)))),
         "rate": (100, 50, 400, 200, 1000, 100, 250, 64)[seed % 8],
-        "noise": round(np.exp(random.uniform(np.log(0.7), np.log(6))), 1),
+        "noise": round(np.exp(random.uniform(np.log(1.5), np.log(6))), 1),
         "vehicles_per_hour": round(random.uniform(500, 1800)),
+        "variety": random.uniform(3, 4.5),
         "lanes": 2 if seed % 4 == 2 else 1,
     }
-    speeds = random.uniform(0.65, 1.1) * np.geomspace(random.choice([1, 1, 0.5]), 1, 3)
+    speeds = random.uniform(0.65, 1.1) * np.geomspace(0.5 if seed % 3 == 0 else 1, 1, 3)
     gauges = GAUGES[seed // 2 % 4] + bridge.FAST_LANE_INPUTS * (site["lanes"] - 1)
-    return site, speeds, gauges, int(random.uniform(250, 600))
+    return site, speeds, gauges, int(random.uniform(120, 350))
 
 
 def recorded(site, speeds, vehicles, seed):
@@ -66,7 +67,7 @@ def main(part, *changes):
         began = time.process_time()
         model = sw.Classifier.fit(recordings, labels, gauges, **settings)
         times.append(time.process_time() - began)
-        scores = model.evaluate(*recorded(site, speeds, 2000, seed + 1000))
+        scores = model.evaluate(*recorded(site, speeds, 1500, seed + 1000))
         errors.append(1 - scores.macro_f1)
         shares = (len(scores.mistakes), scores.predictions.counts().get("unknown", 0))
         row = (

@@ -1,8 +1,13 @@
+import base64
+import json
+import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import strainwise as sw
+from strainwise.simulate import bridge
 
 pytestmark = pytest.mark.slow
 QUICK = ("--steps", 200, "--layers", 1, "--cells", 16, "--features", "waveform")
@@ -60,11 +65,49 @@ def test_the_report_shows_the_mistakes_and_keeps_labels_as_text(cli, site, traff
     command = ("classifier", "evaluate", "vehicles.model", "monday.parquet", "--labels", "labels.csv")
     assert cli(*command, "--report", "report.html").code == 0
     page = (site / "report.html").read_text().partition("</head>")[2]
-    assert all(
-        part in page for part in ("Worst mistakes", "false alarm: ", "taken for", "FSST of", "&lt;img")
-    )
+    assert all(part in page for part in ("Mistakes", "false alarm: ", "taken for", "FSST of", "&lt;img"))
     assert "<img" not in page
     assert "\\u003cimg" not in page
+
+
+def test_the_report_alerts_and_links_a_miss_to_its_signal_in_real_units(cli, site, traffic):
+    night = bridge.traffic(60, vehicles_per_hour=0)[0]
+    sw.write(night, "night.parquet")
+    wrong = [replace(e, label="van") if e.label == "car" else e for e in traffic[1]]
+    sw.write_events(
+        [*wrong, sw.Event("night.parquet", 30, 31, "bus"), sw.Event("x.csv", 0, 1, "bus")], "labels.csv"
+    )
+    done = cli(
+        "classifier",
+        "evaluate",
+        "vehicles.model",
+        "*.parquet",
+        "--labels",
+        "labels.csv",
+        "--report",
+        "r.html",
+    )
+    page = (site / "r.html").read_text().partition("</head>")[2]
+    said = [line.removeprefix("Warning: ") for line in done.err.splitlines()]
+    assert "No passage was found in night.parquet." in said
+    assert re.findall('class="alert">(.*)</p>', page)[:2] == said
+    (anchor,) = re.findall(r'<td>night.parquet<.*<td>missed<.*href="#([^"]+)"', page)
+    figure = page[page.index(f'id="{anchor}"') :]
+    traces = json.JSONDecoder().raw_decode(figure[figure.index("[{") :])[0]
+    (drawn,) = (
+        np.frombuffer(base64.b64decode(t["y"]["bdata"]), "f4") for t in traces if t.get("name") == "deck_a"
+    )
+    assert drawn.std() == pytest.approx(night["deck_a"][2900:3200].std(), rel=0.1)
+
+
+def test_a_useless_fit_does_not_end_like_a_good_one(cli, bursts, humps, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    recording, labels = bursts(dict.fromkeys("abcdef", humps["up"]), count=120)
+    sw.write(recording, "run.csv")
+    sw.write_events(labels, "labels.csv")
+    done = cli("classifier", "fit", "run.csv", "--labels", "labels.csv", "-o", "m", *QUICK)
+    assert (done.code, "NOT FIT FOR USE" in done.out, "macro F1" in done.err) == (3, True, True)
+    assert "not fit for use" in cli("classifier", "predict", "m", "run.csv", "-o", "found.csv").err
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 import strainwise as sw
 from strainwise.classifier import baseline
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:This classifier is not fit")]
 SMALL = {"layers": 1, "cells": 16, "steps": 200}
 
 

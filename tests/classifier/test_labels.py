@@ -8,6 +8,8 @@ import strainwise as sw
 from strainwise.events import LABELLED
 from strainwise.simulate import bridge
 
+pytestmark = pytest.mark.filterwarnings("ignore:This classifier is not fit")
+
 
 def fitted(recordings, labels, validate=(), **settings):
     """One step of training shows what a fit makes of its labels."""
@@ -114,6 +116,43 @@ def test_labels_that_stop_early_are_noticed_and_the_rest_is_not_learnt():
     early = [replace(event, label="vehicle") for event in labels if event.end < 600]
     with pytest.warns(sw.StrainwiseWarning, match=r"look partial: from 59\d to 2400 s"):
         assert seconds(fitted([recording], early)) == pytest.approx(600, abs=10)
+
+
+@pytest.mark.parametrize(
+    ("chosen", "say_so", "message"),
+    [
+        (slice(7), False, "7 are too few"),
+        (slice(7), True, "7 are too few"),
+        (slice(None, None, 66), False, r"about \d{3} more passages look the same.*\(labelled\)"),
+        (slice(None, None, 3), False, r"about [234]\d\d more passages look the same"),
+        (slice(None, None, 3), True, "hardly any time between"),
+    ],
+)
+def test_labels_for_a_small_part_of_the_traffic_are_refused(chosen, say_so, message):
+    recording, labels = bridge.traffic(2400, seed=1)
+    rows = labels.rows[chosen]
+    with pytest.raises(sw.StrainwiseError, match=message):
+        fitted([recording], [*rows, *(replace(e, label=LABELLED) for e in rows if say_so)])
+
+
+def test_a_few_labels_in_one_of_many_recordings_are_refused(bursts, humps):
+    runs = [bursts(humps, count=8, seed=n, name=f"{n}.csv") for n in range(5)]
+    with pytest.warns(sw.StrainwiseWarning), pytest.raises(sw.StrainwiseError, match="8 are too few"):
+        fitted([recording for recording, _ in runs], runs[0][1])
+
+
+def test_some_skipped_passages_are_noted_and_a_user_who_means_it_is_believed():
+    recording, labels = bridge.traffic(2400, seed=1)
+    with pytest.warns(sw.StrainwiseWarning, match="more passages look the same"):
+        fitted([recording], [e for number, e in enumerate(labels) if number % 4])
+    fitted([recording], [*labels.rows[::3], sw.Event(recording.name, 0, 2400, LABELLED)])
+
+
+def test_other_lanes_and_classes_that_were_left_out_on_purpose_raise_no_doubt():
+    recording, labels = bridge.traffic(2400, seed=1)
+    assert seconds(fitted([recording], labels, inputs=["girder"])) == pytest.approx(2400)
+    heavy = [e for e in labels if e.label in ("lorry", "lorry_trailer", "articulated", "bus")]
+    assert seconds(fitted([recording], heavy)) == pytest.approx(2400)
 
 
 def test_a_quiet_night_is_not_taken_for_missing_labels():

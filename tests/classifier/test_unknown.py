@@ -74,7 +74,7 @@ def test_corrected_predictions_serve_as_labels_and_unknown_is_no_class(
     scores = cli("classifier", "evaluate", "m", "odd.parquet", "--labels", "found.csv", "--json").json
     assert (scores["macro_f1"], scores["classes"][-1]["found"]) == (1, counts["unknown"])
     again = sw.Classifier.fit(
-        "odd.parquet", "found.csv", bridge.INPUTS, features="waveform", layers=1, steps=150
+        "odd.parquet", "found.csv", bridge.INPUTS, features="waveform", layers=1, steps=300
     )
     assert again.classes == vehicles.classes
     assert again.predict("odd.parquet").counts()["unknown"] > counts["unknown"] / 2

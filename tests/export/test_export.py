@@ -119,6 +119,7 @@ def test_encoder_angles_are_taken_as_they_are_measured(tmp_path, sizes, lead):
 
 @pytest.mark.filterwarnings("ignore:Too few passages")
 @pytest.mark.parametrize("options", [{"features": "both"}, {"recipe": "paper", "layers": 1}])
+@pytest.mark.filterwarnings("ignore:This classifier is not fit")
 def test_a_classifier_gives_the_logits_of_its_network(cli, tmp_path, options):
     run, labels = bridge.traffic(120, 0)
     model = sw.Classifier.fit([run], labels, bridge.INPUTS[:2], steps=3, cells=6, **options)

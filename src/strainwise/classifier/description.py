@@ -10,6 +10,8 @@ from strainwise.classifier.features import Features, Kind
 from strainwise.errors import option
 from strainwise.recording import ChannelSpec
 
+_LEAST_F1 = 0.5
+
 
 class ClassifierSettings(BaseModel):
     """A setting left at `None` follows from the recipe and the data."""
@@ -85,8 +87,20 @@ class ClassifierDescription(BaseModel):
     hours: float
     """The labelled signal that was trained on."""
 
+    @property
+    def fault(self) -> str | None:
+        """Why the model must not be used, if its validation says so."""
+        if not (self.validation and self.validation.macro_f1 < _LEAST_F1):
+            return None
+        return (
+            f"This classifier is not fit for use: its macro F1 on validation data is "
+            f"{self.validation.macro_f1:.2f}. Check that every passage is labelled and that the inputs "
+            f"respond to the traffic. Then label more, merge classes that look alike, or train longer."
+        )
+
     def as_dict(self) -> dict[str, Any]:
-        return self.model_dump(mode="json") | {"validation": self.validation and self.validation.as_dict()}
+        validation = self.validation and self.validation.as_dict()
+        return self.model_dump(mode="json") | {"validation": validation, "fit_for_use": not self.fault}
 
     def explain(self) -> str:
         """What the fit chose, a sentence to a line."""

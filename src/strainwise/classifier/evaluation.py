@@ -206,7 +206,10 @@ def evaluate(
     """`find` gives a recording's passages, its segments, and the likeliest state of `[lane, sample]`."""
     unseen = [name for name in classes_of(labelled) if name not in (*classes, UNKNOWN)]
     if unseen:
-        warn(f"The model cannot find {listed(unseen)}: it knows only {', '.join(classes)}.")
+        warn(
+            f"The model cannot find {listed(unseen)}: it knows only {', '.join(classes)}. "
+            f"For other classes, {UNKNOWN!r} counts as right."
+        )
     scorer = Scorer(classes, unseen)
     predictions: list[Event] = []
     mistakes: list[Mistake] = []
@@ -230,6 +233,9 @@ def evaluate(
                     f"The labels of {item.recording.name} look partial: {extra} passages were found beside "
                     f"them, and count as false alarms. Say what is fully labelled in {LABELLED} rows."
                 )
+    found = {event.file for event in predictions}
+    if empty := [item.recording.name for item, *_ in labelled if item.recording.name not in found]:
+        warn(f"No passage was found in {listed(empty)}.")
     mistakes.sort(key=lambda mistake: -((mistake.prediction and mistake.prediction.confidence) or 0.5))
     scores, used = scorer.scores(), Events(e for items in labelled for item in items for e in item.passages)
     counts = (scores.classes, scores.confusion, scores.samples)

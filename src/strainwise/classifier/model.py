@@ -19,7 +19,7 @@ from strainwise.classifier.passages import Finder, usable_segments
 from strainwise.classifier.schema import FAMILIAR_ARRAYS, StoredClassifier
 from strainwise.classifier.unknown import Familiar
 from strainwise.dsp.segments import align, split
-from strainwise.errors import StrainwiseError, checked, option
+from strainwise.errors import StrainwiseError, checked, option, warn
 from strainwise.events import BACKGROUND, LABELLED, Event, Events
 from strainwise.files import PathLike
 from strainwise.io import Passages, Source, Sources
@@ -95,7 +95,10 @@ class Classifier(Result):
         table, recordings = io.as_events(labels), io.as_sources(recordings)
         inputs = None if inputs is None else io.match_channels(inputs, recordings)
         own, apart = (io.as_recordings(files, inputs, rate) for files in (recordings, validate or ()))
-        return cls(*fit(TrainingData.of(own, apart, table, inputs, settings), settings))
+        model = cls(*fit(TrainingData.of(own, apart, table, inputs, settings), settings))
+        if model.description.fault:
+            warn(model.description.fault)
+        return model
 
     @classmethod
     def load(cls, path: PathLike) -> Classifier:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+import strainwise
 from strainwise.cli.app import (
     Cells,
     Device,
@@ -25,12 +26,14 @@ from strainwise.cli.app import (
     names,
 )
 from strainwise.cli.output import print_json, print_table
+from strainwise.errors import collected_warnings, warn
 
 if TYPE_CHECKING:
     from strainwise.classifier.evaluation import PassageScores
 
 Labels = Annotated[Path, typer.Option(metavar="CSV", help="Labelled passages: file,start,end,label.")]
 Inputs = Annotated[str | None, typer.Option(metavar="A,B", help="Channels to use. [default: all]")]
+_TRIAL_STEPS = 200
 
 
 @classifier.command()
@@ -88,12 +91,16 @@ def fit(
     )
     model.save(output)
     if json:
-        return print_json({"model": output, **model.as_dict()})
-    print(model.description.explain())
-    if model.validation:
-        print("\nOn the validation data:")
-        _print_scores(model.validation)
-    return print(f"\nWrote {output}")
+        print_json({"model": output, **model.as_dict()})
+    else:
+        print(model.description.explain())
+        if model.validation:
+            print("\nOn the validation data:")
+            _print_scores(model.validation)
+        print(f"\nWrote {output}" + (", but it is NOT FIT FOR USE." if model.description.fault else ""))
+    # Whoever asks for a few steps is trying the command out, and expects no good model.
+    if model.description.fault and (steps or _TRIAL_STEPS) >= _TRIAL_STEPS:
+        raise typer.Exit(3)
 
 
 @classifier.command()
@@ -106,12 +113,11 @@ def predict(
 ) -> None:
     """List the passages in recordings, with time, class and confidence."""
     from strainwise import io
-    from strainwise.classifier import Classifier
     from strainwise.io import check_table
 
     paths = io.expand(files)
     check_table(output, [*paths, model])
-    fitted = Classifier.load(model)
+    fitted = _loaded(model)
     events = fitted.predict_files(paths, rate=rate)
     io.write_events(events, output, [*paths, model])
     counts = dict.fromkeys(fitted.classes, 0) | events.counts()
@@ -132,25 +138,34 @@ def evaluate(
 ) -> None:
     """Compare a classifier's passages with labelled ones."""
     from strainwise import io
-    from strainwise.classifier import Classifier
 
     paths = io.expand(files)
     sources = [*paths, model, labels]
     if report:
         io.spare_recordings(report, sources, ".html")
-    fitted, table = Classifier.load(model), io.read_events(labels)
-    recordings = [io.read(path, [spec.name for spec in fitted.inputs], rate=rate) for path in paths]
-    evaluation = fitted.evaluate(recordings, table)
+    with collected_warnings() as warnings:
+        fitted, table = _loaded(model), io.read_events(labels)
+        recordings = [io.read(path, [spec.name for spec in fitted.inputs], rate=rate) for path in paths]
+        evaluation = fitted.evaluate(recordings, table)
+    for message in warnings:
+        warn(message)
     if report:
         from strainwise.report.classifier import write_report
 
-        write_report(report, fitted, recordings, evaluation, sources)
+        write_report(report, fitted, recordings, evaluation, sources, warnings)
     if json:
         return print_json(evaluation.as_dict())
     _print_scores(evaluation)
     print("\nRows are labels and columns predictions:")
     print(evaluation.confusion_table())
     return print(f"\nWrote {report}") if report else None
+
+
+def _loaded(path: Path) -> strainwise.Classifier:
+    model = strainwise.Classifier.load(path)
+    if model.description.fault:
+        warn(model.description.fault)
+    return model
 
 
 def _print_scores(scores: PassageScores) -> None:

@@ -1,96 +1,117 @@
-"""One figure of a span of time: labels, predictions, signal and spectrogram."""
+"""Figures of a span of time: labels and predictions over the signal, in the channels' own units."""
+
+from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from strainwise.charts import COLOURS, plain
+from strainwise.charts import COLOURS, GREY, plain
 from strainwise.classifier import Classifier, ClassifierEvaluation
 from strainwise.dsp.envelope import peak_indices
 from strainwise.dsp.fsst import fsst
 from strainwise.dsp.segments import align, split
-from strainwise.events import Events
+from strainwise.events import UNKNOWN, Event, Events
 from strainwise.recording import Floats, Recording
 
 _POINTS, _COLUMNS, _CHANNELS = 2000, 500, 8
 
 
-def scene(
-    model: Classifier,
-    recording: Recording,
-    evaluation: ClassifierEvaluation,
-    start: float,
-    end: float,
-    title: str,
-) -> go.Figure:
-    figure = make_subplots(3, 1, shared_xaxes=True, row_heights=[0.17, 0.48, 0.35], vertical_spacing=0.03)
-    for row, events in (("predicted", evaluation.predictions), ("labelled", evaluation.labels)):
-        figure.add_trace(_bars(row, events, recording.name, start, end, evaluation), 1, 1)
-    times, signal = _signal(model, recording, start, end)
-    strongest = np.argsort(-np.nansum(signal**2, axis=1))
-    for number, channel in enumerate(sorted(strongest[:_CHANNELS])):
-        kept = peak_indices(signal[channel], _POINTS)
-        line = {"width": 1, "color": COLOURS[number]}
-        name = plain(model.inputs[channel].name)
-        figure.add_scatter(
-            x=times[kept], y=np.arcsinh(signal[channel, kept]), name=name, line=line, row=2, col=1
+class Scenes:
+    """Draws the passages of an evaluation."""
+
+    def __init__(
+        self, model: Classifier, recordings: Sequence[Recording], evaluation: ClassifierEvaluation
+    ) -> None:
+        self._model, self._evaluation = model, evaluation
+        self._recordings = {recording.name: recording for recording in recordings}
+        self._segments = lru_cache(4)(
+            lambda file: split(align(self._recordings[file], model.inputs, model.rate))
         )
-    if len(times):
-        hop = max(len(times) // _COLUMNS, 1)
-        values, frequencies, _ = fsst(
-            signal[strongest[0]], model.rate, max(model.features.fsst_window, 64), hop
+
+    def figure(self, first: Event, last: Event, title: str, spectrogram: bool = False) -> go.Figure:
+        """The time from one passage to another, with a panel for each unit."""
+        model, file = self._model, first.file
+        room = model.features.window * model.features.frame / model.rate / 3
+        start, end = max(first.start - room, 0), min(last.end + room, self._recordings[file].duration)
+        times, signal = self.signal(file, start, end)
+        strongest = np.argsort(-np.nansum(signal**2, axis=1) / np.square(model.features.scales))[:_CHANNELS]
+        units = list(dict.fromkeys(model.inputs[channel].unit for channel in sorted(strongest)))
+        heights = [50 * (len(model.lanes) or 1), 170, *[100] * (len(units) - 1), *[140] * spectrogram]
+        figure = make_subplots(len(heights), 1, shared_xaxes=True, row_heights=heights, vertical_spacing=0.04)
+        rows = []
+        for lane in model.lanes or [None]:
+            for name, events in (
+                ("labelled", self._evaluation.labels),
+                ("predicted", self._evaluation.predictions),
+            ):
+                rows.append(name if lane is None else f"lane {plain(lane)}, {name}")
+                figure.add_trace(self._bars(rows[-1], events, file, lane, start, end), 1, 1)
+        figure.update_yaxes(categoryarray=rows, range=[len(rows) - 0.5, -0.5], type="category", row=1)
+        for colour, channel in zip(COLOURS, sorted(strongest), strict=False):
+            spec, kept = model.inputs[channel], peak_indices(signal[channel], _POINTS)
+            row, line = 2 + units.index(spec.unit), {"width": 1, "color": colour}
+            figure.add_scatter(
+                x=times[kept], y=signal[channel, kept], name=plain(spec.name), line=line, row=row, col=1
+            )
+            figure.update_yaxes(title=plain(spec.unit or "no unit"), row=row)
+        if spectrogram and len(times):
+            figure.add_trace(self._spectrogram(times, signal[strongest[0]]), len(heights), 1)
+            name = plain(model.inputs[strongest[0]].name)
+            figure.update_yaxes(title=f"FSST of<br>{name}, Hz", row=len(heights))
+        figure.update_xaxes(range=[start, end]).update_yaxes(automargin=True)
+        figure.update_xaxes(title="seconds from the file's first sample", row=len(heights))
+        return figure.update_layout(
+            title=plain(title), height=130 + sum(heights), barmode="overlay", bargap=0.15
         )
+
+    def signal(self, file: str, start: float, end: float) -> tuple[Floats, Floats]:
+        """Times, and `signal[channel, sample]` less its baseline, with NaN where there is none."""
+        segments, features = self._segments(file), self._model.features
+        rate = segments[0].rate if segments else self._model.rate
+        first, last = round(start * rate), round(end * rate)
+        signal = np.full((len(features.scales), max(last - first, 0)), np.nan)
+        for segment in segments:
+            offset = round(segment.time * rate)
+            low, high = max(first - offset, 0), min(last - offset, len(segment.values))
+            if low < high:
+                begin = max(low - features.reach, 0)
+                levelled = features.levelled(segment.values[begin : high + features.reach].T, offset + begin)
+                signal[:, offset + low - first : offset + high - first] = levelled[
+                    :, low - begin : high - begin
+                ]
+        levels = np.array([level or 0 for level in features.levels])
+        return np.arange(first, last) / rate, (signal.T * features.scales + levels).T.astype(np.float32)
+
+    def _bars(
+        self, row: str, events: Events, file: str, lane: str | None, start: float, end: float
+    ) -> go.Bar:
+        own = [
+            e for e in events if e.file == file and e.end > start and e.start < end and lane in (None, e.lane)
+        ]
+        classes = self._evaluation.classes
+        return go.Bar(
+            y=[row] * len(own),
+            base=[event.start for event in own],
+            x=[event.end - event.start for event in own],
+            orientation="h",
+            marker_color=[
+                GREY if e.label == UNKNOWN else COLOURS[classes.index(e.label) % len(COLOURS)] for e in own
+            ],
+            text=[plain(event.label) for event in own],
+            textposition="auto",
+            insidetextanchor="middle",
+            textangle=0,
+            hovertext=[plain(e.label) + (f", {e.confidence:.2f}" if e.confidence else "") for e in own],
+            hoverinfo="text",
+            showlegend=False,
+        )
+
+    def _spectrogram(self, times: Floats, signal: Floats) -> go.Heatmap:
+        hop, window = max(len(times) // _COLUMNS, 1), max(self._model.features.fsst_window, 64)
+        values, frequencies, _ = fsst(signal, self._model.rate, window, hop)
         decibels = 20 * np.log10(np.abs(values) + 1e-12)
         top = float(np.nan_to_num(decibels, nan=-240).max())
-        colours = {
-            "colorscale": "Blues",
-            "zmin": top - 70,
-            "zmax": top,
-            "showscale": False,
-            "hoverinfo": "skip",
-        }
-        figure.add_heatmap(x=times[::hop], y=frequencies, z=decibels, **colours, row=3, col=1)
-        figure.update_yaxes(title=f"FSST of<br>{plain(model.inputs[strongest[0]].name)}, Hz", row=3)
-    figure.update_yaxes(title="arcsinh of<br>scaled signal", row=2)
-    figure.update_yaxes(categoryarray=["predicted", "labelled"], range=[-0.5, 1.5], type="category", row=1)
-    figure.update_xaxes(range=[max(start, 0), min(end, recording.duration)])
-    figure.update_xaxes(title="seconds from the file's first sample", row=3)
-    return figure.update_layout(title=plain(title), height=520, barmode="overlay", bargap=0.15)
-
-
-def _bars(
-    row: str, events: Events, file: str, start: float, end: float, evaluation: ClassifierEvaluation
-) -> go.Bar:
-    own = [event for event in events if event.file == file and event.end > start and event.start < end]
-    return go.Bar(
-        y=[row] * len(own),
-        base=[event.start for event in own],
-        x=[event.end - event.start for event in own],
-        orientation="h",
-        marker_color=[COLOURS[evaluation.classes.index(event.label) % len(COLOURS)] for event in own],
-        text=[plain(event.label) for event in own],
-        textposition="auto",
-        insidetextanchor="middle",
-        textangle=0,
-        hovertext=[plain(e.label) + ("" if e.confidence is None else f", {e.confidence:.2f}") for e in own],
-        hoverinfo="text",
-        showlegend=False,
-    )
-
-
-def _signal(model: Classifier, recording: Recording, start: float, end: float) -> tuple[Floats, Floats]:
-    """Evenly spaced times and the levelled `signal[channel, sample]`, with NaN where there is none."""
-    segments = split(align(recording, model.inputs, model.rate))
-    rate, reach = segments[0].rate if segments else model.rate, model.features.reach
-    first, last = round(max(start, 0) * rate), round(min(end, recording.duration) * rate)
-    signal = np.full((len(model.inputs), max(last - first, 0)), np.nan, np.float32)
-    for segment in segments:
-        offset = round(segment.time * rate)
-        low, high = max(first - offset, 0), min(last - offset, len(segment.values))
-        if low < high:
-            before = min(low, reach)
-            levelled = model.features.levelled(segment.values[low - before : high + reach].T)
-            signal[:, offset + low - first : offset + high - first] = levelled[
-                :, before : before + high - low
-            ]
-    return np.arange(first, last) / rate, signal
+        colours = {"colorscale": "Blues", "zmin": top - 70, "zmax": top, "showscale": False}
+        return go.Heatmap(x=times[::hop], y=frequencies, z=decibels, hoverinfo="skip", **colours)

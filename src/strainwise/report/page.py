@@ -33,6 +33,21 @@ class Headlines:
 
 
 @dataclass(frozen=True)
+class Anchor:
+    """A place in the page, ahead of the part that a `Link` leads to."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Link:
+    """A table's cell that leads to an `Anchor`."""
+
+    text: str
+    anchor: Anchor
+
+
+@dataclass(frozen=True)
 class Section:
     """A heading over paragraphs (strings), tables, alerts, headlines and Plotly figures."""
 

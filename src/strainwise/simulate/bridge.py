@@ -85,6 +85,7 @@ def traffic(
     noise: float = 1.0,
     speed: float = 1.0,
     weight: float = 1.0,
+    variety: float = 1.0,
     shares: Mapping[str, float] | None = None,
     lanes: int = 1,
 ) -> tuple[Recording, Events]:
@@ -96,6 +97,7 @@ def traffic(
         vehicles_per_hour: In the slow lane. The fast lane has half as many.
         span: In m. A longer span carries more vehicles at once, and vibrates more slowly.
         noise, speed, weight: Factors on the sensors' noise, and on all vehicles' speeds and axle loads.
+        variety: A factor on how much axle spacings and loads differ within a class.
         shares: Other shares of the traffic for some of `CLASSES` and `RARE_CLASSES`. The usual ones sum to 1.
         lanes: With 2, the fast lane has deck gauges and labels too, and each label has its lane.
 
@@ -106,7 +108,7 @@ def traffic(
         raise StrainwiseError(
             "Simulate at least one sample, at 40 Hz or more, and 0 to 3000 vehicles an hour."
         )
-    if not (8 <= span <= 200 and noise >= 0 and speed > 0 and weight > 0 and lanes in (1, 2)):
+    if not (8 <= span <= 200 and min(noise, variety) >= 0 and speed > 0 and weight > 0 and lanes in (1, 2)):
         raise StrainwiseError("Simulate a span of 8 to 200 m with 1 or 2 lanes, and give factors above 0.")
     mix = {label: _KINDS[label].share for label in CLASSES} | dict(shares or {})
     for label in mix.keys() - _KINDS:
@@ -115,8 +117,8 @@ def traffic(
         raise StrainwiseError("Give no share below 0, and at least one above.")
     random = np.random.default_rng(seed)
     time = np.arange(round(seconds * rate)) / rate
-    slow = _lane(random, seconds, vehicles_per_hour, mix, speed, fast=False)
-    fast = _lane(random, seconds, vehicles_per_hour / 2, mix, speed, fast=True)
+    slow = _lane(random, seconds, vehicles_per_hour, mix, speed, variety, fast=False)
+    fast = _lane(random, seconds, vehicles_per_hour / 2, mix, speed, variety, fast=True)
     near, far = (weight * _effects(vehicles, time, rate, span) for vehicles in (slow, fast))
     bending, deck_a, beam, deck_b = near[:4] + np.array([[0.55], [0.03], [0.05], [0.03]]) * far[:4]
     sway, acceleration = _vibration(near[4:] + 0.8 * far[4:], rate, span)
@@ -154,6 +156,7 @@ def _lane(
     per_hour: float,
     mix: Mapping[str, float],
     speed: float,
+    variety: float,
     fast: bool,
 ) -> list[_Vehicle]:
     """Vehicles that cross wholly within the recording. Heavy ones rarely overtake."""
@@ -163,12 +166,14 @@ def _lane(
     while per_hour:
         label = list(mix)[random.choice(len(mix), p=shares / shares.sum())]
         kind = _KINDS[label]
-        gaps = np.array(kind.gaps) * random.uniform(0.93, 1.07, len(kind.gaps))
+        gaps = np.array(kind.gaps) * random.uniform(0.93, 1.07, len(kind.gaps)) ** variety
         vehicle = _Vehicle(
             label,
             speed=kind.speed * random.uniform(0.85, 1.15) * (1.2 if fast else 1) * speed,
             behind=np.concatenate([[0], np.cumsum(gaps)]),
-            loads=kind.loads * random.uniform(0.94, 1.06, len(kind.loads)) * random.uniform(kind.empty, 1),
+            loads=kind.loads
+            * random.uniform(0.94, 1.06, len(kind.loads)) ** variety
+            * random.uniform(kind.empty, 1),
             track=random.uniform(0.85, 1),
             arrival=clock + _HEADWAY + random.exponential(3600 / per_hour - 2 * _HEADWAY),
         )

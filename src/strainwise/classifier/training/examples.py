@@ -21,7 +21,7 @@ from strainwise.classifier.labels import (
     passages_of,
 )
 from strainwise.classifier.passages import usable_segments
-from strainwise.classifier.training import coverage
+from strainwise.classifier.training.coverage import FEWEST_TO_VALIDATE, covered
 from strainwise.classifier.training.design import features_for, with_lanes
 from strainwise.errors import StrainwiseError, option, warn
 from strainwise.events import UNKNOWN, Events
@@ -29,7 +29,6 @@ from strainwise.recording import ChannelSpec, Recording
 
 _HELD_OUT = 1 / 6
 _BLOCKS = 24
-_FEWEST_TO_VALIDATE = 4
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,8 @@ class TrainingData:
         excerpts = [replace(e, signal=features.levelled(e.signal)) for e in excerpts]
         features = with_lanes(features, list(compress(excerpts, trains)), len(lanes))
         excerpts = [replace(e, signal=features.in_lane(e.signal, e.lane)) for e in excerpts]
-        excerpts = coverage.checked(sources, excerpts, "That span is left out.")
+        seen = sum(items[0].recording.duration for items in labelled)
+        excerpts = covered(sources, excerpts, more=sum(r.duration for r in recordings) > 2 * seen)
         training = list(compress(excerpts, trains))
         validation = [excerpt for excerpt, train in zip(excerpts, trains, strict=True) if not train]
         # Not the user's seed: fits that are to be compared must validate on the same passages.
@@ -158,7 +158,7 @@ def _hold_out(
         counts, [np.arange(1, MOST_LANES) == b.lane for b in blocks] * counts[:, 1:].sum(1)[:, None]
     ]
     totals = np.maximum(counts.sum(axis=0), 1)
-    shares, most = counts / totals, np.where(totals >= _FEWEST_TO_VALIDATE, 0.5, 0)
+    shares, most = counts / totals, np.where(totals >= FEWEST_TO_VALIDATE, 0.5, 0)
     wanted = np.minimum(np.maximum(_HELD_OUT, 1 / totals), most)
     held = np.zeros(len(blocks), bool)
     for _ in blocks:
