@@ -3,186 +3,142 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from strainwise.recording import Floats
-from strainwise.wim import kernels
-from strainwise.wim.lanes import STEP, AxleTrain, Influence, groups
+from strainwise.wim import builds, kernels
+from strainwise.wim.builds import Build
+from strainwise.wim.lanes import STEP, AxleTrain, Influence
 
-REACH = 32.0
-"""Metres on either side of an axle in which the rest of its vehicle is sought."""
-
-MOST_AXLES = 16
-T = {"alike": 4.0, "axle": 6.0, "err": 0.02, "light": 0.1, "inner": 0.25}
-_LONGEST = 12.5  # m between two axles of a lorry
-_LIGHT = 22.0  # kN on an axle of a van
-_USUAL = 1.32  # m between the axles of a group
+_REACH = 32.0  # m on either side of an axle in which the rest of its vehicle is sought
+_PACE = 2 * STEP  # m between the samples that are fitted
+_ALIKE = 2.0  # neighbouring samples whose errors are alike, so that they count as one
+_LEAST_ERROR = 0.02  # of the signal: no fit is trusted further
+_AXLE = 6.0  # the evidence that a further axle must bring, in -2 log of the likelihood
 _ACCELERATION = 0.3  # m/s², the deviation in free traffic
 
-Build = list[tuple[float, float]]
-"""The place and the load of each axle."""
 
+class _Attempt(NamedTuple):
+    """A fitted build. `squares` covers all of the residual, and `own` the part under the vehicle."""
 
-def _one_vehicle(build: Build) -> Build:
-    """The part of a build that lies round place 0, without the cars close ahead or behind."""
-    spacings = [b - a for (a, _), (b, _) in pairwise(build)]
-    parts = [build[group] for group in groups(spacings)]
-    loads, first = [sum(load for _, load in part) for part in parts], 0
-    for n in range(1, len(parts)):
-        (ahead, _), (behind, _) = parts[n - 1][-1], parts[n][0]
-        light = min(loads[n - 1 : n + 1]) < _LIGHT or (
-            len(parts[n]) == 1 and loads[n] < 2 * _LIGHT < loads[n - 1] / 2
-        )
-        heavier = max(loads[first:n]) < _LIGHT and loads[n] > 3 * max(loads[first:n])
-        if heavier or behind - ahead > (7.0 if light else _LONGEST):
-            if ahead + behind > 0:
-                return [axle for part in parts[first:n] for axle in part]
-            first = n
-    return [axle for part in parts[first:] for axle in part]
-
-
-@dataclass(frozen=True, eq=False)
-class _Attempt:
     build: Build
-    rest: list[float]  # the stretch, the bend and the gains
+    rest: list[float]  # the stretch, the bend and the gains, as `kernels.refine` has them
     residual: Floats
-    squares: float
     variance: float
-    prior: float
-    misfit: float
+    squares: float = 0.0
+    own: float = 0.0
+    prior: float = 0.0
+    misfit: float = 1.0
+    possible: bool = False
+
+    def gain(self, old: _Attempt) -> float:
+        """By how much this is the likelier."""
+        if not self.possible:
+            return -np.inf
+        return (old.squares - self.squares) / min(old.variance, self.variance) + old.prior - self.prior
 
 
 class AxleFitter:
-    """Finds vehicles in the probes of one lane."""
+    """Finds vehicles in the probes of the lane with the number `lane`."""
 
     def __init__(self, lane: int, influence: Influence) -> None:
         self._lane, self._influence, taps = lane, influence, influence.whitening.shape[1] - 1
-        lines = np.pad(influence.probes @ influence.lines, ((0, 0), (taps, taps)))
-        shapes = kernels.correlate(lines, influence.whitening)
+        lines = np.pad(influence.mixing @ influence.probes @ influence.lines, ((0, 0), (taps, taps)))
+        shapes = kernels.correlate(lines, influence.whitening, 1)
         power = np.square(shapes).sum(axis=0)
         first, last = np.searchsorted(power.cumsum() / power.sum(), [0.001, 0.999])
         origin = round(-influence.start / STEP) + taps // 2
-        first, last = min(first, origin - 4), max(last, origin + round(influence.lag / STEP) + 4)
+        second, most = origin + round(influence.lag / STEP), round(8 / STEP)
+        first, last = np.clip([first, last], [origin - most, second + 4], [origin - 4, second + most])
+        first += (origin - first) % 2
         self._shapes, self._origin = shapes[:, first : last + 1].copy(), int(origin - first)
-        self._power = float(np.square(self._shapes).sum())
+        self._taps = self._shapes[:, ::2].copy()
+        self._power = float(np.square(self._taps).sum())
+        # What a tandem, at its best load, leaves unexplained of a single axle of 1 kN.
+        tandem = sum(np.roll(shapes, way * round(builds.USUAL / 2 / STEP), axis=1) for way in (-1, 1))
+        self._contrast = float(power.sum() - np.vdot(shapes, tandem) ** 2 / np.vdot(tandem, tandem)) / 2
 
     def fit(self, probes: Floats, rate: float, sample: int, speed: float) -> AxleTrain | None:
         """The vehicle that has an axle near the first detector at `sample`, from a rough `speed`."""
-        fit, taps = None, self._influence.whitening.shape[1]
-        half = round(REACH / STEP) + taps // 2
+        half, misfit = round(_REACH / STEP) + self._influence.whitening.shape[1] // 2, 1.0
+        build: Build = []
         for _ in range(3):
             step = rate * STEP / speed
             signals = kernels.along(probes, sample - half * step, step, 2 * half + 1)
-            signals = kernels.correlate(signals, self._influence.whitening)
-            fit = self._search(signals, _ACCELERATION / (2 * speed**2), fit.build if fit else None)
-            if fit is None or not 0.5 < fit.rest[0] < 2:
+            signals = kernels.correlate(self._influence.mixing @ signals, self._influence.whitening, 2)
+            best = self._search(signals, _ACCELERATION / (2 * speed**2), build)
+            if best is None or not 0.5 < best.rest[0] < 2:
                 return None
-            speed, acceleration = speed * fit.rest[0], 2 * fit.rest[1] * speed**2
-            if abs(fit.rest[0] - 1) < 0.03:
+            build, misfit = best.build, best.misfit
+            speed, acceleration = speed * best.rest[0], 2 * best.rest[1] * speed**2
+            if abs(best.rest[0] - 1) < 0.03:
                 break
-        assert fit
-        places, loads = np.array(fit.build).T.copy()
-        return AxleTrain(self._lane, sample / rate, speed, acceleration, places, loads, fit.misfit)
+        places, loads = np.array(build).T.copy()
+        return AxleTrain(self._lane, sample / rate, speed, acceleration, places, loads, misfit)
 
-    def _search(self, signals: Floats, swing: float, build: Build | None) -> _Attempt | None:
+    def _search(self, signals: Floats, swing: float, build: Build) -> _Attempt | None:
+        """Add axles while the residual shows them, and regroup them while that explains more."""
+
         def refined(build: Build, like: _Attempt) -> _Attempt:
-            x = np.array([*(place for place, _ in build), *(load for _, load in build), *like.rest])
-            x, residual, prior = kernels.refine(
-                signals, self._shapes, self._origin, x, like.variance, swing, 12
-            )
-            values, axles = x.tolist(), len(build)
-            build = list(zip(values[:axles], values[axles : 2 * axles], strict=True))
-            low = max(middle + round((values[0] - 1.5) / STEP), 0)
-            own = slice(
-                low, max(middle + round((values[axles - 1] + self._influence.lag + 1.5) / STEP), low + 1)
-            )
-            left, whole = residual[:, own].ravel(), signals[:, own].ravel()
-            squares, power = float(left @ left), float(whole @ whole) + 1e-30
-            variance = T["alike"] * (squares + T["err"] ** 2 * power) / max(len(left), 1)
-            prior += T["axle"] * axles
-            misfit = (squares / power) ** 0.5
-            return _Attempt(
-                build,
-                values[2 * axles :],
-                residual,
-                float(np.vdot(residual, residual)),
-                variance,
-                prior,
-                misfit,
-            )
+            return self._refined(signals, swing, build, like)
 
-        def gain(new: _Attempt, old: _Attempt) -> float:
-            if not self._is_vehicle(new.build):
-                return -np.inf
-            return (old.squares - new.squares) / min(old.variance, new.variance) + old.prior - new.prior
-
-        middle = signals.shape[1] // 2
-        build = build or self._further(signals, [], 1.0, 0.0)
-        if not build:
+        best = _Attempt([], [1.0, 0.0, *[1.0] * len(signals)], signals, 0.0)
+        if not (build := build or next(self._further(best), [])):
             return None
-        variance = 0.01 * self._power * max(load for _, load in build) ** 2
-        best = _Attempt(build, [1.0, 0.0, *[1.0] * len(signals)], signals, 0.0, variance, 0.0, 1.0)
-        best = refined(build, best)
-        if len(build) > 1:
-            best = refined(best.build, best)
-        for _ in range(2 * MOST_AXLES):
-            more = self._further(best.residual, best.build, *best.rest[:2])
-            if more and gain(grown := refined(more, best), best) > 0:
-                best = grown
-                continue
-            best = refined(best.build, best)
-            other = max((refined(b, best) for b in _regrouped(best.build)), key=lambda fit: gain(fit, best))
-            if (not gain(other, best) > 1 and self._is_vehicle(best.build)) or gain(other, best) == -np.inf:
-                break
-            best = other
-        own = _one_vehicle(best.build)
+        used = 0.01 * self._power * max(load for _, load in build) ** 2
+        best = refined(build, best._replace(variance=used))
+        for _ in range(2 * builds.MOST_AXLES):
+            grown = (refined(more, best) for more in self._further(best))
+            better = next((each for each in grown if each.gain(best) > 0), None)
+            if better is None:
+                if best.variance < used / 2:  # The priors weighed too much in that fit.
+                    used, best = best.variance, refined(best.build, best)
+                # Where the probes are sharp, another grouping would differ by more than there is to explain.
+                limit = (3 * best.own / self._contrast) ** 0.5 if best.possible else np.inf
+                others = [refined(other, best) for other in builds.regrouped(best.build, limit)]
+                gains = [other.gain(best) for other in others]
+                if max(gains, default=-np.inf) <= (1 if best.possible else -np.inf):
+                    break
+                better = others[gains.index(max(gains))]
+            used, best = best.variance, better
+        own = builds.one_vehicle(best.build)
         return refined(own, best) if len(own) < len(best.build) else best
 
-    def _further(self, residual: Floats, build: Build, stretch: float, bend: float) -> Build:
-        """The build with the heaviest axle added that the residual still shows, or nothing."""
-        middle, width = residual.shape[1] // 2, self._shapes.shape[1]
-        reach = 1.5 if not build else _LONGEST if max(load for _, load in build) > _LIGHT else 7.0
-        ends = (build[0][0] - reach, build[-1][0] + reach) if build else (-reach, reach)
-        low, high = (middle - self._origin + round(end / stretch / STEP) for end in ends)
+    def _refined(self, signals: Floats, swing: float, build: Build, like: _Attempt) -> _Attempt:
+        places, loads = zip(*build, strict=True)
+        x = np.array([*places, *loads, *like.rest])
+        x, residual, prior = kernels.refine(signals, self._shapes, self._origin, x, like.variance, swing)
+        values, axles, middle = x.tolist(), len(build), signals.shape[1] // 2
+        build = list(zip(values[:axles], values[axles : 2 * axles], strict=True))
+        low, high = values[0] - 1.5, values[axles - 1] + self._influence.lag + 1.5
+        squares, own, power = kernels.powers(signals, residual, middle + low / _PACE, middle + high / _PACE)
+        variance = _ALIKE * (own + _LEAST_ERROR**2 * power) / (len(signals) * max(high - low, 3) / _PACE)
+        possible = builds.is_vehicle(build, self._influence.floor)
+        figures = (variance, squares, own, prior + _AXLE * axles, (own / power) ** 0.5)
+        return _Attempt(build, values[2 * axles :], residual, *figures, possible)
+
+    def _further(self, attempt: _Attempt) -> Iterator[Build]:
+        """The build with one more axle where the residual shows one, the heaviest first."""
+        build, (stretch, bend, *_), residual = attempt[:3]
+        middle, width, floor = residual.shape[1] // 2, self._taps.shape[1], self._influence.floor
+        reach = builds.reach(build) if build else 0
+        ends = (build[0][0] - reach, build[-1][0] + reach) if build else (-1.5, 1.5)
+        low, high = (middle - self._origin // 2 + round(end / stretch / _PACE) for end in ends)
         low, high = max(low, 0), min(high + width, residual.shape[1])
         if high - low < width:
-            return []
-        loads = kernels.correlate(residual[:, low:high].copy(), self._shapes).sum(axis=0) / self._power
-        for _ in range(3):
-            k = int(loads.argmax())
-            if not loads[k] > self._influence.floor / 2:
-                break
-            u = (low + k + self._origin - middle) * STEP
-            more = sorted([*build, ((stretch + bend * u) * u, float(loads[k]))])
-            if self._is_vehicle(more, 0.3):
-                return more
-            loads[max(k - 8, 0) : k + 9] = 0
-        return []
-
-    def _is_vehicle(self, build: Build, strictness: float = 1.0) -> bool:
-        loads = [load for _, load in build]
-        return (
-            len(build) <= MOST_AXLES
-            and min(loads) >= strictness * max(self._influence.floor, T["light"] * max(loads))
-            and all(
-                loads[k] > strictness * T["inner"] * min(max(loads[:k]), max(loads[k:]))
-                for k in range(1, len(loads) - 1)
-            )
-            and all(0.3 < b - a < _LONGEST for (a, _), (b, _) in pairwise(build))
-        )
-
-
-def _regrouped(build: Build) -> Iterator[Build]:
-    """The builds in which one group has an axle more or fewer."""
-    for group in groups([b - a for (a, _), (b, _) in pairwise(build)]):
-        axles = build[group]
-        total = sum(load for _, load in axles)
-        centre = sum(place * load for place, load in axles) / total
-        for count in (len(axles) + 1, len(axles) - 1):
-            spacing = _USUAL if count > len(axles) else _USUAL * (count + 1) / max(count, 1)
-            even = [(centre + spacing * (k - (count - 1) / 2), total / count) for k in range(count)]
-            if other := sorted([*build[: group.start], *even, *build[group.stop :]]):
-                yield other
+            return
+        matches = kernels.correlate(residual[:, low:high].copy(), self._taps, 1).sum(axis=0)
+        least = floor / 2
+        for _ in range(4):
+            k = int(matches.argmax())
+            load, u = matches.item(k) / self._power, (low + k + self._origin // 2 - middle) * _PACE
+            if not load > least:
+                return
+            # Off the shapes' points, where rounding would choose between two slopes.
+            more = sorted([*build, ((stretch + bend * u) * u + 0.001, load)])
+            if builds.is_vehicle(more, floor, 0.3):
+                yield more
+                least = max(least, 0.15 * max(load for _, load in more))
+            matches[max(k - 4, 0) : k + 5] = 0

@@ -12,8 +12,8 @@ import numpy as np
 from strainwise.errors import StrainwiseError
 from strainwise.events import Event
 from strainwise.results import Percent, Result, Table, plain
+from strainwise.wim.doubts import is_doubtful
 from strainwise.wim.lanes import Lane, groups
-from strainwise.wim.weighing import DOUBTFUL
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -99,11 +99,6 @@ class WeighingScores(Result):
         from strainwise.wim.plots import against_static
 
         return against_static(self)
-
-
-def is_doubtful(vehicle: Event) -> bool:
-    """Whether a weighed `vehicle` is marked. Example: `[v for v in vehicles if not is_doubtful(v)]`."""
-    return vehicle.confidence is not None and vehicle.confidence < DOUBTFUL
 
 
 def known_vehicles(rows: Iterable[Event], lanes: Sequence[Lane]) -> list[Event]:

@@ -12,9 +12,11 @@ from strainwise.dsp.segments import align, split
 from strainwise.errors import StrainwiseError, option, warn
 from strainwise.events import Events
 from strainwise.recording import ChannelSpec
-from strainwise.wim.calibration import KnownRun, learn
+from strainwise.results import plain
+from strainwise.wim.calibration import learn
 from strainwise.wim.evaluation import known_vehicles, matched
 from strainwise.wim.lanes import Influence, Lane
+from strainwise.wim.runs import KnownRun
 from strainwise.wim.weighing import Scene, Weighing
 
 _FEWEST, _MOST = 2, 32  # runs for a lane
@@ -39,7 +41,9 @@ def fit(
                 f"Lane {lane.name} needs at least {_FEWEST} known vehicles, and has {count} in these files. "
                 f"Check the table's file and lane columns (its lanes: {listed}), or leave the lane out."
             )
-    return inputs, [_fit_lane(*each, names, len(gauges)) for each in zip(lanes, own, strict=True)]
+    return inputs, [
+        _fit_lane(*each, names, len(gauges), len(lanes) == 1) for each in zip(lanes, own, strict=True)
+    ]
 
 
 def _runs(
@@ -85,7 +89,7 @@ def _runs(
 
 
 def _fit_lane(
-    lane: Lane, runs: list[KnownRun], names: Sequence[str], gauges: int
+    lane: Lane, runs: list[KnownRun], names: Sequence[str], gauges: int, alone: bool
 ) -> tuple[Influence, tuple[float, ...]]:
     def weighed(influence: Influence, runs: Sequence[KnownRun]) -> dict[KnownRun, Weighing]:
         found = {}
@@ -98,7 +102,7 @@ def _fit_lane(
 
     detectors, used = [names.index(lane.first), names.index(lane.second)], runs
     while True:
-        influence = learn(lane, used, detectors, gauges)
+        influence = learn(lane, used, detectors, gauges, alone)
         rows = weighed(influence, used)
         ratios = np.array([rows[r].weighed.loads.sum() / r.loads.sum() if r in rows else 1e-9 for r in used])
         strays = np.abs(np.log(ratios.clip(1e-9) / np.median(ratios).clip(0.1)))
@@ -120,8 +124,13 @@ def _fit_lane(
     trust = np.array([1 / (0.02**2 + (rows[run].weighed.deviation / run.loads.sum()) ** 2) for run in used])
     centre, spread = np.median(ratios), 3 * np.median(np.abs(ratios - np.median(ratios))) + 0.01
     scale = np.average(ratios.clip(centre - spread, centre + spread), weights=trust)
-    misfits = np.median([(row.vehicle.misfit, row.weighed.misfit) for row in rows.values()], axis=0)
-    influence = influence.model_copy(
-        update={"shares": influence.shares / scale, "misfits": tuple(misfits.tolist())}
-    )
+    fits = [(run.loads, row.vehicle, row.weighed) for run, row in rows.items()]
+    axles = [np.log(v.loads / known).std(ddof=1) for known, v, _ in fits if len(known) == len(v.loads)]
+    usual = {
+        "probe_misfit": np.median([v.misfit for _, v, _ in fits]),
+        "gauge_misfit": np.median([w.misfit for _, _, w in fits]),
+        "weight_scatter": np.std([np.log(w.loads.sum() / v.loads.sum()) for _, v, w in fits]),
+        "axle_scatter": np.clip(np.median(axles or [1]), 0.05, 0.2),
+    }
+    influence = influence.model_copy(update={**plain(usual), "shares": influence.shares / scale})
     return influence, tuple((ratios / scale - 1).round(4).tolist())

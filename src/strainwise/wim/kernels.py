@@ -15,7 +15,7 @@ _PARTNERS = 0.2  # the deviation of the log ratio of two loads in a group
 _GAIN = 0.1  # the deviation of a probe's gain from one vehicle to the next
 
 
-@jit()
+@jit(fastmath={"reassoc"})
 def along(signals: Floats, first: float, step: float, count: int) -> Floats:
     """`count` local means of each row, `step` samples apart. Beyond the data the end values last."""
     result, width, last = np.empty((len(signals), count)), max(step, 1.0), signals.shape[1] - 1
@@ -85,12 +85,12 @@ def delays(pair: Floats, centre: int, shortest: float, longest: float) -> list[t
 
 
 @jit(fastmath=True)
-def correlate(signals: Floats, taps: Floats) -> Floats:
+def correlate(signals: Floats, taps: Floats, stride: int) -> Floats:
     """Each row's sliding product with its own taps, where they overlap in full."""
-    result = np.empty((len(signals), signals.shape[1] - taps.shape[1] + 1))
+    result = np.empty((len(signals), (signals.shape[1] - taps.shape[1]) // stride + 1))
     for c in range(len(signals)):
         for i in range(result.shape[1]):
-            result[c, i] = _dot(signals[c, i:], taps[c])
+            result[c, i] = _dot(signals[c, i * stride :], taps[c])
     return result
 
 
@@ -103,18 +103,30 @@ def _dot(one: Floats, other: Floats) -> float:
 
 
 @jit()
+def powers(signals: Floats, residual: Floats, low: float, high: float) -> tuple[float, float, float]:
+    """The sums of squares of the whole residual, and of residual and signals between two indices."""
+    whole, own, power = 0.0, 0.0, 1e-30
+    for c in range(len(signals)):
+        whole += _dot(residual[c], residual[c])
+        for i in range(max(int(low), 0), min(int(high), signals.shape[1])):
+            own, power = own + residual[c, i] ** 2, power + signals[c, i] ** 2
+    return whole, own, power
+
+
+@jit()
 def refine(
-    signals: Floats, shapes: Floats, origin: int, x: Floats, variance: float, swing: float, rounds: int
+    signals: Floats, shapes: Floats, origin: int, x: Floats, variance: float, swing: float
 ) -> tuple[Floats, Floats, float]:
     """Levenberg-Marquardt for the most likely vehicle: it, its residual, and its cost before the data.
 
     `x` holds the axles' places, then their loads, the stretch and the bend that turn a distance from the
     middle of `signals` into the distance gone, and each probe's gain. `shapes` are the probes' responses
-    to 1 kN, with the first detector at index `origin`. `swing` is the deviation of the bend.
+    to 1 kN, with the first detector at index `origin`. `swing` is the deviation of the bend. The
+    signals have a sample for every second point of the shapes.
     """
     size, damping = len(x), 1e-4
     cost, prior, residual, normal, slope = _expand(signals, shapes, origin, x, variance, swing)
-    for _ in range(rounds):
+    for _ in range(12):
         trial = _solve(normal, slope, damping)
         if _dot(trial, slope) < 0.3:
             break
@@ -140,7 +152,7 @@ def _expand(
     residual, normal, slope = signals.copy(), np.zeros((size, size)), np.zeros(size)
     used, row = np.empty(2 * axles + 3, np.int64), np.empty(2 * axles + 3)
     for i in range(count):
-        u = (i - middle) * _STEP
+        u = (i - middle) * 2 * _STEP
         gone = (stretch + bend * u) * u / _STEP + origin
         if not (x[0] / _STEP <= gone < x[axles - 1] / _STEP + shapes.shape[1]):
             continue
@@ -189,7 +201,9 @@ def _axle_prior(normal: Floats, slope: Floats, x: Floats, a: int, axles: int) ->
     firm = math.sqrt(precision / density)
     _pull(normal, slope, a, firm, a - 1, -firm, firm * (spacing - target / precision))
     cost = -2 * math.log(density)
-    closest = 1.0 if max(load, ahead) > 15 else 0.6  # The wheels of a lorry are a metre high.
+    if a == 1:  # Twin steering axles are rare, and have room to turn.
+        cost += 8 / (1 + math.exp(min(12 * (spacing - 1.5), 50.0)))
+    closest = 1.1 if max(load, ahead) > 15 else 0.6  # The wheels of a lorry are a metre high.
     if spacing < closest:
         cost += _pull(normal, slope, a, 30.0, a - 1, -30.0, 30 * (spacing - closest))
     ratio = math.log(load / ahead) / (_PARTNERS if spacing < 2 else 4 * _PARTNERS)

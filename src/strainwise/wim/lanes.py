@@ -6,6 +6,7 @@ import csv
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -20,7 +21,7 @@ STEP = 0.125
 GROUP = 2.0
 """Axles up to so many metres apart form a group."""
 
-SLOWEST, FASTEST = 2.0, 60.0  # m/s
+SLOWEST, FASTEST = 2.0, 50.0  # m/s
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ class Influence(Schema):
     start: float
     probes: StoredArray
     """[probe, channel]: the channels' weights in each probe."""
+    mixing: StoredArray
+    """[probe, probe]: takes out of each probe the error that it shares with those after it: vibration."""
     whitening: StoredArray
     """[probe, tap]: filters that make the errors of the probes even along the road."""
     lag: float
@@ -80,8 +83,19 @@ class Influence(Schema):
     """[gauge]: each gauge's part in a weight."""
     wander: StoredArray
     """[gauge, gauge]: the covariance of the gauges' relative responses from one vehicle to the next."""
-    misfits: tuple[float, float] = (0.0, 0.0)
-    """The usual misfit of the probes and of the gauges, as shares of the signal."""
+    # What was usual on the calibration runs. Misfits are shares of the signal, and scatters of a load.
+    probe_misfit: float = 0.0
+    gauge_misfit: float = 0.0
+    weight_scatter: float = 0.0
+    """Between the weight that the probes give, and that of the gauges."""
+    axle_scatter: float = 0.06
+    """Of the axles' shares in the weight, as the probes give them."""
+
+    @cached_property
+    def breadth(self) -> float:
+        """The area under the summed gauges' line over its peak, in m: about half of the span."""
+        line = np.maximum(self.summing @ self.lines[: len(self.summing)], 0)
+        return float(STEP * line.sum() / line.max())
 
     @property
     def end(self) -> float:

@@ -15,9 +15,10 @@ from strainwise.events import Event, Events
 from strainwise.files import PathLike
 from strainwise.recording import ChannelSpec, Recording
 from strainwise.results import Percent, Result, Table
+from strainwise.wim.doubts import HEAVY
 from strainwise.wim.evaluation import WeighingScores, known_vehicles, matched
 from strainwise.wim.lanes import SLOWEST, Influence, Lane
-from strainwise.wim.weighing import HEAVY, Scene
+from strainwise.wim.weighing import Scene
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure

@@ -10,7 +10,8 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from strainwise import charts
-from strainwise.wim.evaluation import QUANTITIES, WeighingScores, is_doubtful
+from strainwise.wim.doubts import is_doubtful
+from strainwise.wim.evaluation import QUANTITIES, WeighingScores
 from strainwise.wim.lanes import STEP
 
 if TYPE_CHECKING:

@@ -15,6 +15,8 @@ from strainwise.wim.lanes import FASTEST, SLOWEST, AxleTrain, Influence
 _ALIKE = 0.5  # the least correlation of the two detectors under a vehicle
 _NO_VEHICLE = 0.8  # a misfit from which the axles explain nothing
 _CLEAR = 0.3  # a misfit below which no other speed is tried
+_PER_AXLE = 1.03  # Too high a speed fits with more axles, so each must lower the misfit by this factor.
+_BLOCK = 4096  # samples that stay in the cache
 _LEFT_OVER = 0.2  # of what was taken out of a probe may be left by a poor match, and is no new vehicle
 
 
@@ -30,15 +32,32 @@ def delays(probes: Floats, rate: float, sample: int, distance: float) -> list[fl
     return [d / rate for score, d, likeness in found[:3] if likeness > _ALIKE and score > found[0][0] / 5]
 
 
+def _best_fit(
+    fitter: AxleFitter, lane: Influence, probes: Floats, rate: float, sample: int
+) -> AxleTrain | None:
+    """Blurred detectors give only a rough speed, so others are tried while a lorry fits worse than usual."""
+    speeds = [lane.lag / d for d in takewhile(lambda d: d > 0, delays(probes, rate, sample, lane.lag))]
+    best, least = None, _NO_VEHICLE
+    spares = [speed * off for speed in speeds[:1] for off in (0.8, 1.25)]
+    for tried, speed in enumerate(speeds + spares, 1):
+        vehicle = fitter.fit(probes, rate, sample, speed)
+        if vehicle and len(vehicle.places) > 1 and vehicle.misfit * _PER_AXLE ** len(vehicle.places) < least:
+            best, least = vehicle, vehicle.misfit * _PER_AXLE ** len(vehicle.places)
+        heavy = best is not None and best.loads.sum() > 50
+        if best and best.misfit < (1.5 * lane.probe_misfit if heavy else _CLEAR):
+            break
+        if tried == len(speeds) and not heavy:
+            break
+    return best
+
+
 def mixed(weights: Floats, values: Floats) -> Floats:
     """Weighted sums of channels. Through a hole a channel keeps its level, and goes on from there."""
-    result = np.zeros((len(weights), values.shape[1]))
-    for channel in np.flatnonzero(weights.any(axis=0)):
-        signal = values[channel].astype(np.float64)
-        if np.isnan(signal).any():
-            signal = np.nancumsum(np.diff(signal, prepend=0.0))
-        for row in np.flatnonzero(weights[:, channel]):
-            result[row] += weights[row, channel] * signal
+    if np.isnan(values.sum()):
+        values = np.nancumsum(np.diff(values.astype(np.float64), prepend=0.0), axis=1)
+    result = np.empty((len(weights), values.shape[1]))
+    for first in range(0, values.shape[1], _BLOCK):
+        result[:, first : first + _BLOCK] = weights @ values[:, first : first + _BLOCK]
     return result
 
 
@@ -51,10 +70,10 @@ def vehicles(values: Floats, rate: float, lanes: Sequence[Influence]) -> list[Ax
     samples, near = values.shape[1], round(0.1 * rate)
     seeds = []
     for n, lane in enumerate(lanes):
-        heights = rise(probes[n][0], rate, 0, samples).round(4)  # Rounding errors must not break ties.
+        heights = rise(probes[n][0], rate, 0, samples)
         for a, b in runs(heights > lane.floor / 2).tolist():
-            peak = a + int(heights[a:b].argmax())
-            seeds.append((-float(heights[peak]), peak, n))
+            peak = a + int(heights[a:b].round(4).argmax())  # Rounding errors must not break ties.
+            seeds.append((-round(heights.item(peak), 4), peak, n))
     found: list[AxleTrain] = []
     settled: list[list[tuple[float, float]]] = [[] for _ in lanes]
     for height, peak, n in sorted(seeds):
@@ -67,17 +86,7 @@ def vehicles(values: Floats, rate: float, lanes: Sequence[Influence]) -> list[Ax
         if heights.max() < max(lanes[n].floor / 2, -_LEFT_OVER * height):
             continue
         peak = first + int(heights.argmax())
-        vehicle = None
-        for seconds in takewhile(lambda seconds: seconds > 0, delays(probes[n], rate, peak, lanes[n].lag)):
-            other = fitters[n].fit(probes[n], rate, peak, lanes[n].lag / seconds)
-            if (
-                other
-                and len(other.places) > 1
-                and other.misfit < (vehicle.misfit if vehicle else _NO_VEHICLE)
-            ):
-                vehicle = other
-                if vehicle.misfit < _CLEAR:
-                    break
+        vehicle = _best_fit(fitters[n], lanes[n], probes[n], rate, peak)
         if vehicle is None:
             continue
         front, rear = vehicle.places[[0, -1]].tolist()
@@ -88,10 +97,10 @@ def vehicles(values: Floats, rate: float, lanes: Sequence[Influence]) -> list[Ax
         insort(spans, span)
         first = max(int(vehicle.reaches(front + lanes[n].start) * rate), 0)
         end = min(int(vehicle.reaches(rear + lanes[n].end) * rate) + 1, samples)
+        if first >= end:
+            continue
         response = np.zeros((len(vehicle.places), len(signals), end - first))
         gone = vehicle.gone(np.arange(first, end) / rate) - lanes[n].start
         kernels.each_axle(response, seen[n], gone, vehicle.places)
-        signals[:, first:end] -= (vehicle.loads @ response.reshape(len(response), -1)).reshape(
-            len(signals), -1
-        )
+        signals[:, first:end] -= np.einsum("a,act->ct", vehicle.loads, response)
     return sorted(found, key=lambda vehicle: (vehicle.reaches(vehicle.places[0]), vehicle.lane))

@@ -13,15 +13,10 @@ from strainwise.dsp.dead import runs
 from strainwise.dsp.portions import Portion
 from strainwise.events import UNKNOWN, Event
 from strainwise.recording import Floats
-from strainwise.wim import kernels, traffic
+from strainwise.wim import doubts, kernels, traffic
+from strainwise.wim.doubts import CERTAIN, DOUBTFUL, HEAVY
 from strainwise.wim.lanes import AxleTrain, Influence, Lane, groups
 from strainwise.wim.loads import Weighed, weigh
-
-DOUBTFUL = 0.5
-"""A vehicle whose confidence is below this has a doubtful weight."""
-
-HEAVY = 75.0
-"""Lorries and buses weigh more than so many kN."""
 
 _MARGIN = 4.0  # m of signal beyond the influence lines, for the zero
 _NEIGHBOURS = 8.0  # s by which the signal that is weighed may grow, to hold a neighbour in full
@@ -49,7 +44,7 @@ class Scene:
         lanes: Sequence[Lane],
         influences: Sequence[Influence],
     ) -> None:
-        self._excerpt, self._names, self._lanes, self._influences = portion, names, lanes, influences
+        self._portion, self._names, self._lanes, self._influences = portion, names, lanes, influences
         self._values, self._rate = _bridged(portion.values, round(_HOLE * portion.rate)), portion.rate
         self._gauges, self._seconds = self._values[:gauges], (portion.values.shape[1] - 1) / portion.rate
         self._vehicles = traffic.vehicles(self._values, self._rate, influences)
@@ -66,7 +61,7 @@ class Scene:
         """The times at which the gauges carry a lorry that no row accounts for."""
         lane, rate = self._influences[0], self._rate
         total = traffic.mixed(lane.summing[None], self._gauges)[0]
-        heights = kernels.rise(total, 0, len(total), round(0.15 * rate), round(3 * rate))
+        heights = kernels.rise(total, 0, len(total), round(0.15 * rate), round(10 * rate))
         heights /= np.abs(lane.summing @ lane.lines[: len(self._gauges)]).max()
         weighed = [self._on_bridge(row.vehicle) for row in self.rows if row.weighed.loads.sum() > HEAVY / 2]
         starts, ends = np.array(weighed).reshape(-1, 2).T
@@ -74,11 +69,11 @@ class Scene:
         for a, b in runs(heights > 0.8 * HEAVY).tolist():
             time = (a + int(heights[a:b].argmax())) / rate
             if self._owns(time) and time > last + 1 and not ((starts < time) & (time < ends)).any():
-                yield self._excerpt.time + time
+                yield self._portion.time + time
             last = b / rate
 
     def _owns(self, time: float) -> bool:
-        return self._excerpt.own[0] <= self._excerpt.time + time < self._excerpt.own[1]
+        return self._portion.own[0] <= self._portion.time + time < self._portion.own[1]
 
     def _on_bridge(self, vehicle: AxleTrain) -> tuple[float, float]:
         lane, places = self._influences[vehicle.lane], vehicle.places
@@ -107,56 +102,46 @@ class Scene:
         start, end = max(vehicle.reaches(front - 1), 0), min(vehicle.reaches(rear + 1), self._seconds)
         if not (self._owns(start) and start < end):
             return None
-        near = self._spans[self._during(first, last)].T.tolist()
-        span = max(min(near[0]), first - _NEIGHBOURS), min(max(near[1]), last + _NEIGHBOURS)
-        clipped = self._clipped(first, last) if vehicle.loads.sum() > HEAVY / 2 else ()
-        spare = 2 * len(clipped) <= len(self._gauges)
-        weighed = self._weigh(*span, clipped if spare else ()).get(n)
-        doubts = {"the gauges are clipped, so the weight is a lower bound": 0.0 if spare else 3.0}
-        if weighed is None:
-            weighed = Weighed(vehicle.loads, 0.0, 0.0, 0.0, None)
-            doubts["the gauges have no data, so the weight is the detectors' estimate"] = 3.0
-        ratio = max(weighed.loads.sum() / vehicle.loads.sum(), 1e-3)
-        if weighed.astray > 0.3 and ratio > 1.6:
-            return None  # The detectors saw a vehicle in a lane that is not declared.
-        if weighed.rogue is not None and (others := self._weigh(*span, (*clipped, weighed.rogue)).get(n)):
-            change = abs(weighed.loads.sum() / others.loads.sum() - 1)
-            doubts[f"{self._names[weighed.rogue]} disagrees with the other gauges"] = change / 0.04
-            weighed = others
-        weight, speed = float(weighed.loads.sum()), vehicle.speed_at((front + rear) / 2)
-        # A car's weight is never known to a few percent beside a lorry, and need not be.
-        lenient = weight / (abs(weight) + 0.2 * HEAVY)
+        weighed, found = self._weighed(n, first, last)
+        if doubts.is_imagined(vehicle, weighed, influence.floor):
+            return None
         whole = self._is_whole(vehicle, front + lane.distance, rear - lane.distance, start, end)
-        doubts |= {
-            "the data end or have a gap, so axles may be missing": 0.0 if whole else 3.0,
-            "other traffic or noise hides the vehicle": weighed.deviation / (0.05 * abs(weight) + 2),
-            "the axles do not explain the gauges": lenient
-            * weighed.misfit
-            / max(0.1, 3 * influence.misfits[1]),
-            "the axles do not explain the detectors": lenient
-            * vehicle.misfit
-            / max(0.3, 2 * influence.misfits[0]),
-            "the vehicle is off its lane, or has another beside it": lenient * weighed.astray / 0.2,
-            "the gauges and the detectors disagree on the weight": lenient * abs(np.log(ratio)) / 0.5,
-            "the speed changes": abs(vehicle.speed_at(rear) - vehicle.speed_at(front)) / speed / 0.2,
-        }
-        cause, spacings = max(doubts, key=doubts.__getitem__), np.diff(vehicle.places).round(2).tolist()
-        confidence = round(1 / (1 + float(doubts[cause]) ** 4), 3)
+        found |= {} if whole else {"the data end or have a gap, so axles may be missing": 1.1 * CERTAIN}
+        cause, doubt = max((found | doubts.of_fit(vehicle, weighed, influence)).items(), key=lambda d: d[1])
+        confidence, spacings = doubts.confidence(doubt), np.diff(vehicle.places).round(2).tolist()
         loads = np.maximum(weighed.loads, 0.1).round(1).tolist()
         event = Event(
-            self._excerpt.file,
-            round(self._excerpt.time + start, 3),
-            round(self._excerpt.time + end, 3),
+            self._portion.file,
+            round(self._portion.time + start, 3),
+            round(self._portion.time + end, 3),
             "+".join(str(group.stop - group.start) for group in groups(spacings)) if whole else UNKNOWN,
             confidence,
             lane=lane.name,
-            speed=round(3.6 * speed, 1),
+            speed=round(3.6 * vehicle.speed_at((front + rear) / 2), 1),
             weight=round(sum(loads), 1),
             axle_loads=tuple(loads),
             spacings=tuple(spacings),
             other=(("misfit", f"{weighed.misfit:.3f}"), ("doubt", cause if confidence < DOUBTFUL else "")),
         )
         return Weighing(event, vehicle, weighed)
+
+    def _weighed(self, n: int, first: float, last: float) -> tuple[Weighed, dict[str, float]]:
+        """A vehicle's loads from the gauges that are sound, and the doubts about the others."""
+        vehicle, near = self._vehicles[n], self._spans[self._during(first, last)].T.tolist()
+        span = max(min(near[0]), first - _NEIGHBOURS), min(max(near[1]), last + _NEIGHBOURS)
+        clipped = self._clipped(first, last) if vehicle.loads.sum() > HEAVY / 2 else ()
+        too_many = 2 * len(clipped) > len(self._gauges)
+        weighed = self._weigh(*span, () if too_many else clipped).get(n)
+        if weighed is None:
+            return Weighed(vehicle.loads), {
+                "the gauges have no data, so the detectors give the weight": CERTAIN
+            }
+        if too_many:
+            return weighed, {"the gauges are clipped, so the weight is a lower bound": CERTAIN}
+        if weighed.rogue is not None and (others := self._weigh(*span, (*clipped, weighed.rogue)).get(n)):
+            change = abs(weighed.loads.sum() / others.loads.sum() - 1)
+            return others, {f"{self._names[weighed.rogue]} disagrees with the other gauges": change / 0.04}
+        return weighed, {}
 
     def _is_whole(self, vehicle: AxleTrain, front: float, rear: float, start: float, end: float) -> bool:
         """Whether an axle ahead would have shown at the second detector, and one behind at the first."""
@@ -172,9 +157,11 @@ class Scene:
 
 
 def _bridged(values: Floats, longest: int) -> Floats:
-    """The values in double precision, with a line across each short hole. It serves the fit alone."""
-    result = values.astype(np.float64)
-    for signal in (signal for signal in result if np.isnan(signal.sum())):
+    """The values with a line across each short hole. It serves the fit alone."""
+    if not np.isnan(values.sum()):
+        return values
+    result = values.copy()
+    for signal in result:
         for a, b in runs(np.isnan(signal)).tolist():
             if b - a <= max(longest, 1) and a > 0 and b < len(signal):
                 signal[a - 1 : b + 1] = np.linspace(signal[a - 1], signal[b], b - a + 2)
