@@ -31,6 +31,7 @@ class Channel:
 
     `starts` has one (index, seconds) pair for each stretch of unbroken clock: a gap, or a clock that runs
     backwards, begins a new one. Seconds count from the first sample of the recording's file.
+    A channel that is `screened` has had a logger's faults taken out, and is not judged again.
     """
 
     name: str
@@ -38,6 +39,7 @@ class Channel:
     rate: float
     unit: str | None = None
     starts: tuple[tuple[int, float], ...] = ((0, 0.0),)
+    screened: bool = False
 
     def __post_init__(self) -> None:
         if not (math.isfinite(self.rate) and self.rate > 0):

@@ -24,6 +24,10 @@ class Exact(float):
     """A count or a time, which a table shows with all its digits."""
 
 
+class AtLeast(float):
+    """A lower bound, which a table shows as one."""
+
+
 @dataclass(frozen=True, repr=False)
 class Table:
     """Rows of plain values. Numbers stay numbers, and are rounded only when they are shown."""
@@ -86,6 +90,8 @@ def shown(value: object) -> str:
     """A table's cell as text."""
     if isinstance(value, Percent | Exact) and math.isfinite(value):
         return f"{value:.1%}" if isinstance(value, Percent) else f"{value:.12g}"
+    if isinstance(value, AtLeast):
+        return f"at least {value:.4g}"
     value = plain(value)
     if value is None:
         return "-"

@@ -51,9 +51,9 @@ def test_each_flaw_is_found_where_it_is():
 
 
 def test_clipping():
-    found = spans(look(np.minimum(WAVE, 90)))
-    assert {label for label, _, _ in found} == {"clipped"}
-    assert sum(end - start for _, start, end in found) == np.count_nonzero(WAVE >= 90)
+    found = look(np.minimum(WAVE, 90)).findings
+    assert [*found.counts] == ["clipped"]
+    assert 100 * found.seconds["clipped"] == pytest.approx(np.count_nonzero(WAVE >= 90), rel=0.01)
 
 
 def test_a_value_that_only_looks_like_a_marker():
@@ -67,7 +67,9 @@ def test_the_cuts_do_not_matter(size):
         Recording((Channel("a", values[i : i + size], 100, starts=((0, i / 100),)),))
         for i in range(0, len(values), size)
     )
-    assert survey(pieces) == [look(values)]
+    (found,), whole = survey(pieces), look(values)
+    assert (spans(found), found.min, found.max) == (spans(whole), whole.min, whole.max)
+    assert (found.mean, found.peak_loss) == pytest.approx((whole.mean, whole.peak_loss), rel=1e-3)
 
 
 def test_noise_on_slow_cycles_is_not_coarse_sampling():

@@ -138,8 +138,8 @@ def test_a_stuck_gauge_is_left_out_with_its_leap():
 
 
 @pytest.mark.parametrize("way", [np.linspace(0, 100, 50), np.zeros(50)], ids=["ramp", "step"])
-def test_a_held_peak_still_counts(way):
-    values = align(one(np.concatenate([way, np.full(900, 100.0), way[::-1]])), ["a"])["a"]
+def test_a_peak_that_is_held_for_hours_still_counts(way):
+    values = align(one(np.concatenate([way, np.full(20_000, 100.0), way[::-1]])), ["a"])["a"]
     assert (np.nanmax(values), np.isnan(values[500])) == (100, True)
 
 
@@ -175,5 +175,5 @@ def test_the_cuts_do_not_matter(shares, rate, names, stuck, resumed):
 def test_hours_of_one_value_pass_through_in_bounded_pieces():
     pieces = (one(np.zeros(1000), starts=((0, 100.0 * i),)) for i in range(200))
     aligned = [piece["a"] for piece in align_pieces(pieces, ["a"])]
-    assert max(map(len, aligned)) < 2000
+    assert max(map(len, aligned)) < 25_000
     assert np.isnan(np.concatenate(aligned)).sum() == 200_000

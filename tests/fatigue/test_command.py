@@ -47,7 +47,7 @@ def test_damage_with_its_conventions(file, fatigue, counted):
     assert (found["name"], found["cycles"], found["damage"]) == ("s", 2, pytest.approx(1e-6))
     assert found["equivalent_range"] == pytest.approx(1)
     out = fatigue(path).out
-    assert all(words in out for words in ("half cycles", "gamma_mf 1, gamma_ff 1", "taken as MPa", "ranges"))
+    assert all(words in out for words in ("half cycles", "gamma_mf 1, gamma_ff 1", "not scaled", "ranges"))
 
 
 @pytest.mark.parametrize(
@@ -118,16 +118,6 @@ def test_gaps_and_dead_spans_are_reported(file, counted):
 
 def test_zero_damage_is_not_infinite_life(file, fatigue):
     assert "no proof of infinite life" in fatigue(file([0, 5, 0]), curve="en1993:71").err
-
-
-def test_spikes_and_clipping_stay_unless_excluded(file, fatigue, counted):
-    clean = 10 * np.sin(np.arange(4000) / 20)
-    spiked = file(clean + 300 * (np.arange(4000) == 1005))
-    assert counted(spiked)["damage_shares"]["spike"] > 0.98
-    assert "--exclude spike" in fatigue(spiked).err
-    assert counted(spiked, "--exclude", "spikes")["damage"] == damage_of(sw.rainflow(clean).table())
-    assert counted(file(np.minimum(clean, 7)))["damage_shares"]["clipped"] > 0.95
-    assert counted(file(clean))["damage_shares"] == {"clipped": 0, "spike": 0, "marker": 0}
 
 
 @pytest.mark.parametrize(("samples_in_cycle", "coarse"), [(4.3, True), (30.3, False)])
@@ -229,5 +219,5 @@ def test_no_heavy_library_is_imported(file):
 
 def test_one_timed_row_does_no_damage(cli, tmp_path):
     (tmp_path / "one.csv").write_text("time,s\n0,7\n")
-    result = cli("fatigue", tmp_path / "one.csv", "--channels", "s", "--curve", "en1993:71", "--json").json
+    result = cli("fatigue", tmp_path / "one.csv", "--channels", "s", "--curve", CURVE, "--json").json
     assert (result["channels"][0]["cycles"], result["channels"][0]["damage"]) == (0, 0)

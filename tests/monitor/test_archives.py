@@ -14,6 +14,8 @@ from hypothesis import strategies as st
 
 import strainwise as sw
 
+CURVE = "m=3,range=100,cycles=2e6"
+
 
 def test_the_cycle_between_two_files_is_counted(archive):
     archive.cut(np.array([0, 2, 0, 10, 12, 10.0]), [3])
@@ -77,10 +79,19 @@ def test_other_values_for_the_same_time_are_reported(archive, signal, cli):
 
 
 @pytest.mark.parametrize("late", [0, 5])
-def test_a_changed_file_replaces_its_old_version(archive, signal, exactly, late):
+def test_a_changed_file_replaces_its_old_version_only_when_that_is_withdrawn(
+    archive, signal, exactly, cli, late
+):
     archive.put(3 * signal)
     archive.run()
     archive.put(signal, late=late)
+    result = cli("monitor", archive.site)
+    assert (result.code, "--withdraw from0.parquet" in result.err) == (3, True)
+    assert (
+        archive.summary().hot_spots[0].damage
+        >= sw.SNCurve.parse(CURVE).damage(sw.rainflow(3 * signal)) * 0.999
+    )
+    assert cli("monitor", archive.site, "--withdraw", "from0.parquet").code == 0
     assert archive.damage() == exactly(signal)
 
 
@@ -161,7 +172,7 @@ def test_a_dead_gauge_is_left_out_wherever_the_cuts_fall(archive, signal, exactl
 @pytest.mark.parametrize("cuts", [[8000], [5000, 12_000]])
 @pytest.mark.parametrize("where", ["top", "spot"])
 def test_residues_do_not_carry_across_a_declared_rezero(archive, signal, exactly, cuts, where):
-    stepped = signal + 500 * (np.arange(len(signal)) >= 8000)
+    stepped = signal + 10 * (np.arange(len(signal)) >= 8000)  # too small to be found
     archive.cut(stepped, cuts)
     assert archive.damage() == exactly(stepped)
     archive.describe(**{where: "rezeroed = [2026-03-02T10:01:40]"})
@@ -234,13 +245,13 @@ def test_the_ledger_does_not_grow_with_samples(archives):
     assert sizes[1] - sizes[0] <= 8192
 
 
-def test_a_marker_is_pointed_out_and_can_be_declared_missing(archive, signal, exactly):
-    marked = np.where(np.arange(len(signal)) % 5000 == 99, -9999, signal)
+def test_a_loggers_own_marker_can_be_declared_missing(archive, signal, exactly):
+    marked = np.where(np.arange(len(signal)) % 5000 == 99, -77.5, signal)
     archive.cut(marked, [8000])
+    archive.describe(top="keep = ['spike']")
     assert archive.damage() == exactly(marked)
-    assert archive.summary().hot_spots[0].suspect_share > 0.99
-    archive.describe(top="missing_values = [-9999]")
-    assert archive.damage() == exactly(marked[marked != -9999])
+    archive.describe(top="keep = ['spike']\nmissing_values = [-77.5]")
+    assert archive.damage() == exactly(marked[marked != -77.5])
 
 
 def test_a_wrongly_booked_file_can_be_withdrawn(archive, signal, exactly, cli):
@@ -273,7 +284,7 @@ def test_channels_of_different_rates_and_a_gauge_that_never_lived(archive, signa
                 file.write_segment(
                     [nptdms.ChannelObject("site", name, values, clock | {"wf_start_offset": 0.0})]
                 )
-    archive.describe(spot='[[hot_spot]]\nname = "rib"\nchannel = "rib"\ncurve = "en1993:71"')
+    archive.describe(spot='[[hot_spot]]\nname = "rib"\nchannel = "rib"\ncurve = "en1993:71"\nscale = 1')
     assert archive.damage() == exactly(signal[::10])
     dead = archive.summary().hot_spots[1]
     assert (dead.damage, dead.availability, dead.life.years) == (0, 0, None)

@@ -8,7 +8,7 @@ import pytest
 
 import strainwise as sw
 from strainwise.fatigue.assessment import assess
-from strainwise.fatigue.clocks import first_sample
+from strainwise.fatigue.assessment.joining import first_sample
 from strainwise.simulate import bridge
 
 CURVE = "m=5,range=71,cycles=2e6"

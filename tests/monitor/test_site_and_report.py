@@ -94,7 +94,7 @@ def test_export(archive, signal, exactly, cli, tmp_path, suffix, read):
     assert cli("report", archive.site, "--export", tmp_path / f"out.{suffix}").code == 0
     hourly = read(tmp_path / f"out-damage.{suffix}")
     assert hourly["damage"].sum() == exactly(signal)
-    assert hourly["seconds"].to_list() == pytest.approx([300, 900])
+    assert hourly.filter(label="unattributed")["seconds"].to_list() == pytest.approx([300, 900])
     spectrum = read(tmp_path / f"out-spectrum.{suffix}")
     assert (spectrum["count"] * (spectrum["range"] / 100) ** 3).sum() / 2e6 == pytest.approx(
         hourly["damage"].sum()

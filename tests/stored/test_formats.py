@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import strainwise as sw
-from strainwise.monitor import summarise
+from strainwise.monitor import monitor, summarise
 
 HERE = Path(__file__).parent
 EXPECTED = json.loads((HERE / "expected.json").read_text())
@@ -34,7 +34,20 @@ def test_a_classifier_finds_what_it_did(recording):
     assert found == EXPECTED["classifier-1.model"]
 
 
-def test_a_ledger_reports_as_it_did(tmp_path):
+def test_a_ledger_reports_as_it_did_and_is_left_as_it_is(tmp_path):
     shutil.copytree(HERE, tmp_path, dirs_exist_ok=True)
     (spot,) = summarise(tmp_path / "site.toml").hot_spots
     assert spot.by_class == pytest.approx(EXPECTED["ledger-1.sqlite"])
+    assert (tmp_path / "ledger-1.sqlite").read_bytes() == (HERE / "ledger-1.sqlite").read_bytes()
+
+
+@pytest.mark.parametrize("kept", [True, False], ids=["with its file", "without"])
+def test_the_monitor_migrates_a_ledger_and_loses_nothing(tmp_path, kept):
+    shutil.copytree(HERE, tmp_path, dirs_exist_ok=True)
+    before = summarise(tmp_path / "site.toml")
+    if not kept:
+        (tmp_path / "recording.parquet").unlink()
+    assert not monitor(tmp_path / "site.toml").needs_attention
+    assert str(summarise(tmp_path / "site.toml").as_dict()["hot_spots"]) == str(before.as_dict()["hot_spots"])
+    assert monitor(tmp_path / "site.toml", rebook=True).booked == kept
+    assert summarise(tmp_path / "site.toml").vehicles.items() >= before.vehicles.items()

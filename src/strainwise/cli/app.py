@@ -38,6 +38,12 @@ Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, fold
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
 Rate = Annotated[float | None, typer.Option(metavar="HZ", help="Sampling rate of files without a clock.")]
+Keep = Annotated[str, typer.Option(metavar="KINDS", help="Take as load any of: marker,spike,dead,step.")]
+Exclude = Annotated[str, typer.Option(metavar="KINDS", help="Also leave out any of: clipped,step,spike.")]
+MissingValues = Annotated[
+    list[float] | None,
+    typer.Option("--missing-value", metavar="VALUE", help="A logger's own no-value marker."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Report = Annotated[Path | None, typer.Option(metavar="HTML", help="Also write an offline HTML report.")]
 Recipe = Annotated[Literal["tuned", "paper"], typer.Option(help="Our recipe, or the published one.")]

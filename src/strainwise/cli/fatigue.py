@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from strainwise.cli.app import Files, Json, Rate, Report, app, names
-from strainwise.cli.output import print_json, print_table, say
+from strainwise.cli.app import Exclude, Files, Json, Keep, MissingValues, Rate, Report, app, names
+from strainwise.cli.output import print_json, say
 
 if TYPE_CHECKING:
-    from strainwise.fatigue.results import Assessment
+    from strainwise.fatigue.assessment import Assessment
 
 
 @app.command()
@@ -19,7 +19,7 @@ def fatigue(
     files: Files,
     channels: Annotated[str, typer.Option(metavar="A,B", help="The channels to count.")],
     curve: Annotated[
-        str, typer.Option(help="en1993:71, en1993-shear:80, or m=3,range=100,cycles=2e6 (a stress range).")
+        str, typer.Option(help="As en1993:71, aashto:C, dnv:D, iiw:90 or m=3,range=100,cycles=2e6.")
     ],
     scale: Annotated[float | None, typer.Option(metavar="MPA_PER_UNIT", help="Stress for one unit.")] = None,
     gamma_mf: Annotated[float, typer.Option(help="Partial factor on the strength.")] = 1.0,
@@ -38,9 +38,9 @@ def fatigue(
     in_order: Annotated[
         bool, typer.Option("--in-order", help="Join files as given, whatever their clocks.")
     ] = False,
-    exclude: Annotated[
-        str, typer.Option(metavar="KINDS", help="Leave out any of: clipped,spike,marker.")
-    ] = "",
+    keep: Keep = "",
+    exclude: Exclude = "",
+    missing_values: MissingValues = None,
     rate: Rate = None,
     report: Report = None,
     json: Json = False,
@@ -50,20 +50,22 @@ def fatigue(
     from strainwise.fatigue import SNCurve
     from strainwise.fatigue.assessment import assess
 
-    paths = io.expand(files)
+    paths = [path for pattern in files for path in io.expand(pattern)]
     if report:
         io.spare_recordings(report, [*paths, events], ".html")
     result = assess(
         paths,
-        io.match_channels(names(channels), paths),
+        names(channels),
         SNCurve.parse(curve, gamma_mf=gamma_mf, gamma_ff=gamma_ff),
         scale=scale,
-        events=io.read_events(events) if events else None,
+        events=events,
         separate=separate,
         in_order=in_order,
         mean_stress=mean_stress,
         residue=residue,
+        keep=names(keep),
         exclude=names(exclude),
+        missing_values=missing_values or (),
         rate=rate,
     )
     if report:
@@ -80,8 +82,7 @@ def fatigue(
 
 
 def _print(result: Assessment) -> None:
-    for header, rows in result.tables():
-        print_table(header, rows)
-        print()
+    for table in result.tables():
+        print(table, end="\n\n")
     for topic, words in result.settings():
         print(f"{topic}: {words}")

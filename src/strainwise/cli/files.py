@@ -9,7 +9,6 @@ from strainwise.cli.app import Files, Json, Rate, app, names
 from strainwise.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
-    from strainwise.dsp.quality import Quality
     from strainwise.io.overview import Overview
 
 Channels = Annotated[str | None, typer.Option(metavar="A,B", help='Only these channels, such as "gauge_*".')]
@@ -81,7 +80,17 @@ def _show(file: "Overview") -> None:
     print_table(
         ["channel", "unit", "rate (Hz)", "samples", "missing", "min", "max", "mean", "quality"],
         (
-            [c.name, c.unit, f"{c.rate:.7g}", c.samples, c.missing, c.min, c.max, c.mean, _flaws(c)]
+            [
+                c.name,
+                c.unit,
+                f"{c.rate:.7g}",
+                c.samples,
+                c.missing,
+                c.min,
+                c.max,
+                c.mean,
+                str(c.findings) or "ok",
+            ]
             for c in file.channels
         ),
     )
@@ -92,15 +101,3 @@ def _show(file: "Overview") -> None:
         if why != "is a clock":
             more = f" and {len(skipped) - 3} more" if len(skipped) > 3 else ""
             print(f"Skipped {', '.join(map(repr, skipped[:3]))}{more}: {'each ' * (len(skipped) > 1)}{why}.")
-
-
-def _flaws(channel: "Quality") -> str:
-    told = []
-    for label, count in channel.spans.counts().items():
-        spans = [event for event in channel.spans if event.label == label]
-        seconds = sum(event.end - event.start for event in spans)
-        length = f" for {seconds:.4g} s" if seconds and label != "spike" else ""
-        times = f" {count} times" if count > 1 else ""
-        name = "no-value marker" if label == "marker" else label
-        told.append(f"{name}{times}{length} ({'first ' * (count > 1)}at {spans[0].start:.7g} s)")
-    return "; ".join(told) or "ok"

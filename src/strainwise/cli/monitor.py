@@ -5,21 +5,21 @@ from __future__ import annotations
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from threading import Event, Thread
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from strainwise.cli.app import Json, Scheduler, Workers, app
-from strainwise.cli.output import print_json, print_table, say
+from strainwise.cli.app import Json, Scheduler, Workers, app, names
+from strainwise.cli.output import print_json, say
 
 if TYPE_CHECKING:
     from strainwise.monitor import Outcome, Summary
 
 SiteFile = Annotated[Path, typer.Argument(metavar="SITE_TOML", help="The site file.")]
-SET_ASIDE = 3  # the exit status of a run that went on past bad files
+ATTENTION = 3  # the exit status if files are set aside, an alarm is open or a life is withheld
 
 
 @app.command()
@@ -32,7 +32,7 @@ def monitor(
         bool, typer.Option("--rebook", help="Apply the present models to files booked with earlier ones.")
     ] = False,
     withdraw: Annotated[
-        list[str] | None, typer.Option(metavar="FILE", help="First unbook this file, which you have removed.")
+        list[str] | None, typer.Option(metavar="FILE", help="First unbook this removed or changed file.")
     ] = None,
     json: Json = False,
 ) -> None:
@@ -46,25 +46,31 @@ def monitor(
         with _stopped_by_signals() as stop:
             say("Watching. Stop with Ctrl-C.")
             for latest in library.watch(site, workers=workers, scheduler=scheduler, rebook=rebook, stop=stop):
-                _say_set_aside(latest, outcome)
+                _say_news(latest, outcome)
                 if latest.booked:
                     say(f"Booked {latest.booked} of {latest.files} files.")
                 outcome, booked = latest, booked + latest.booked
-        outcome = library.Outcome(outcome.files, booked, outcome.set_aside, outcome.period)
+        outcome = replace(outcome, booked=booked)
     else:
         outcome = library.monitor(site, workers=workers, scheduler=scheduler, rebook=rebook)
-        _say_set_aside(outcome)
+        _say_news(outcome)
     if json:
-        print_json(
-            asdict(outcome) | {"set_aside": [{"file": f, "reason": r} for f, r in outcome.set_aside.items()]}
-        )
+        print_json(outcome.as_dict())
     else:
-        print(f"Files: {outcome.files}. Booked now: {outcome.booked}. Set aside: {len(outcome.set_aside)}.")
-    if outcome.set_aside:
-        raise typer.Exit(SET_ASIDE)
+        counts = f"Set aside: {len(outcome.set_aside)}. Alarms: {len(outcome.alarms)}."
+        print(f"Files: {outcome.files}. Booked now: {outcome.booked}. {counts}")
+    if outcome.needs_attention:
+        raise typer.Exit(ATTENTION)
 
 
-def _say_set_aside(outcome: Outcome, earlier: Outcome | None = None) -> None:
+def _say_news(outcome: Outcome, earlier: Outcome | None = None) -> None:
+    known = {(alarm.fault, alarm.gauges, alarm.end) for alarm in earlier.alarms} if earlier else set()
+    for alarm in outcome.alarms:
+        if not alarm.acknowledged and (alarm.fault, alarm.gauges, alarm.end) not in known:
+            say(f"Alarm: {alarm}")
+    for name, reason in outcome.withheld.items():
+        if not earlier or name not in earlier.withheld:
+            say(f"No life for {name}: {reason}")
     fresh = [
         item for item in outcome.set_aside.items() if not earlier or item not in earlier.set_aside.items()
     ]
@@ -105,12 +111,22 @@ def report(
     ] = None,
     prior_damage: Annotated[float | None, typer.Option(help="Damage before the first recording.")] = None,
     traffic_growth: Annotated[float | None, typer.Option(help="Yearly growth: 0.02 is 2 %.")] = None,
+    ban: Annotated[
+        list[str] | None, typer.Option(metavar="CLASS", help="Also give the life if this class stayed away.")
+    ] = None,
+    weight_limit: Annotated[
+        float | None,
+        typer.Option(metavar="TONNES", help="Also give the life if heavier vehicles stayed away."),
+    ] = None,
     json: Json = False,
 ) -> None:
     """Say how much life is left at a site's hot spots, and what is using it."""
     from strainwise.monitor import summarise
 
-    summary = summarise(site, prior_damage=prior_damage, traffic_growth=traffic_growth)
+    banned = [name for given in ban or () for name in names(given)]
+    summary = summarise(
+        site, prior_damage=prior_damage, traffic_growth=traffic_growth, ban=banned, weight_limit=weight_limit
+    )
     if output:
         from strainwise.report.monitor import write_report
 
@@ -120,6 +136,8 @@ def report(
         from strainwise.monitor.export import export as write_tables
 
         say(f"Wrote {', '.join(map(str, write_tables(summary, export)))}")
+    for alarm in summary.alarms:
+        say(f"Alarm{', acknowledged' * alarm.acknowledged}: {alarm}")
     for note in summary.notes:
         say(f"Warning: {note}")
     if summary.set_aside:
@@ -131,24 +149,19 @@ def report(
 
 
 def _print(summary: Summary) -> None:
-    vehicles = summary.vehicles
+    from strainwise.results import shown
+
     for spot in summary.hot_spots:
-        given = spot.settings
-        print(f"{spot.name}: damage {spot.damage:.4g}, with data for {spot.availability:.1%} of the time")
-        print(f"Curve {given.sn_curve}, gamma_mf {given.gamma_mf:g}, gamma_ff {given.gamma_ff:g}")
-        print(f"Scale: {spot.detail.scale.reason}")
-        if given.sensor:
-            print(f"Damage from outside the sensor's training range: {spot.outside_share:.1%}")
-        print(f"Remaining life: {spot.life}")
-        if not spot.life.why_none:
-            print(
-                f"Prior damage {given.prior_damage:g}, traffic growth {summary.site.traffic_growth:.1%} a "
-                "year"
-            )
-        total = spot.damage or 1.0
-        rows = (
-            (name, vehicles.get(name), damage, f"{damage / total:.1%}")
-            for name, damage in spot.by_class.items()
+        print(
+            f"{spot.name}: damage {shown(spot.shown_damage())}, with data for {spot.availability:.1%} of the "
+            "time"
         )
-        print_table(("class", "vehicles", "damage", "share"), rows)
-        print()
+        print(f"Remaining life: {spot.life}")
+        for line in summary.explanations(spot):
+            print(line)
+        for table in (summary.class_table(spot), *summary.vehicle_tables(spot).values()):
+            print(table, end="\n\n")
+    if weighing := summary.weighing_in_words():
+        print(weighing)
+    if summary.unknown:
+        print(f"The heaviest vehicles of no known class:\n{summary.unknown_table()}")

@@ -1,4 +1,4 @@
-"""One channel on its way to a common clock: its unit, its dead spans and the samples still needed."""
+"""One channel on its way to a common clock: its unit, its screening and the samples still needed."""
 
 import math
 from collections import deque
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from strainwise import units
-from strainwise.dsp import dead
+from strainwise.dsp.screening import Findings, Screener, Screening
 from strainwise.errors import StrainwiseError, warn
 from strainwise.recording import Channel, ChannelSpec, Floats, same_rate
 
@@ -30,14 +30,18 @@ class Stretch:
 class Feed:
     """Takes the pieces of a channel, and gives its values on a grid of `rate`."""
 
-    def __init__(self, first: Channel, spec: ChannelSpec, rate: float, keep_flat: bool, file: str) -> None:
+    def __init__(
+        self, first: Channel, spec: ChannelSpec, rate: float, screening: Screening | None, file: str
+    ) -> None:
         needed = min(spec.rate, rate)
         if first.rate < needed and not same_rate(first.rate, needed):
             raise StrainwiseError(
                 f"{file}: {first.name!r} is sampled at {first.rate:g} Hz, but {needed:g} Hz is needed. What "
                 "lies between its samples cannot be recovered: record it faster, or fit at the lower rate."
             )
-        self.name, self.own_rate, self.rate, self.keep_flat = first.name, first.rate, rate, keep_flat
+        self.name, self.own_rate, self.rate = first.name, first.rate, rate
+        self.screener = Screener(screening) if screening and not first.screened else None
+        self.screened, self.findings = bool(screening or first.screened), Findings()
         self.unit, self.factor = spec.unit or first.unit, _factor(first, spec, file)
         self.band = 1.0 if same_rate(first.rate, needed) else needed / first.rate
         self.dtype = first.values.dtype
@@ -47,11 +51,11 @@ class Feed:
     @property
     def margin(self) -> int:
         """How many samples on either side a result depends on."""
-        return dead.context(self.own_rate) + math.ceil(64 / self.band)
+        return math.ceil(64 / self.band)
 
-    def push(self, channel: Channel) -> None:
-        for first, end, time in channel.stretches():
-            values, old = channel.values[first:end], self.newest
+    def push(self, channel: Channel, final: bool) -> None:
+        for time, values in self._usable(channel, final):
+            old = self.newest
             if not len(values):
                 continue
             if old and abs((time - old.last) * self.own_rate - 1) < 0.1:
@@ -62,6 +66,14 @@ class Feed:
                 self.newest = old = Stretch(lap, time, time, after, values)
                 self.stretches.append(old)
             old.last = old.time + (old.dropped + len(old.values) - 1) / self.own_rate
+
+    def _usable(self, channel: Channel, final: bool) -> Iterator[tuple[float, Floats]]:
+        if not self.screener:
+            yield from ((time, channel.values[first:end]) for first, end, time in channel.stretches())
+            return
+        for block in self.screener.push(channel, final):
+            self.findings.add(block, self.screener.screening.left_out)
+            yield block.start, block.usable(self.screener.screening.left_out)
 
     def settled(self) -> tuple[float, float]:
         """The lap and time before which no later piece can change a result."""
@@ -102,7 +114,7 @@ class Feed:
             low, high = max(low, first), min(high, end)
             if low >= high:
                 continue
-            values = stretch.values if self.keep_flat else dead.without_dead(stretch.values, self.own_rate)
+            values = stretch.values
             if ratio == 1 and self.band == 1 and abs(shift - round(shift)) < SNAP:
                 offset = round(shift) - stretch.dropped
                 yield low, values[low + offset : high + offset]

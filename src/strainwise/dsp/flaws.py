@@ -1,68 +1,207 @@
-"""What is suspect in a run of samples: spikes, flat tops, and peaks that fall between samples."""
+"""The rules that tell a logger's faults from load. `screening` applies them.
+
+Each rule looks at no more than `AROUND` samples on either side of what it judges, so the answer does not
+depend on how a record is cut into pieces. Most begin with a cheap test that clears sound signal.
+"""
+
+import math
+from collections.abc import Iterator
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
-from strainwise.dsp.dead import Spans, runs
+from strainwise.dsp.spans import Spans, lengths, runs
 from strainwise.recording import Floats
 
-_AROUND = 32
-_WIDEST = 3
-_BLOCK = 64
+AROUND = 512
+WIDEST_SPIKE = 3
+_NINES = (99.99, 999, 999.9, 999.99, 6999, 7999, 9999, 9999.9, 9999.99, 99999, 999999, 9999999)
+MARKERS = (*_NINES, *(-value for value in _NINES), -1e6, 32767, -32767, -32768, 65535, 2**31 - 1, -(2**31))
+_OVERFLOW = 1e30  # Instruments write 9.9e37 or the largest float.
+LEAP = 6  # times the large steps on either side
+_GROSS = 50
+_SIDE = 32  # steps on either side of a leap that it is compared with
+_FEWEST = 64  # samples from which the nature of a signal can be told
 
 
-def spikes(values: Floats) -> Spans:
-    """Up to three samples that leap away and back by four times the large steps round them."""
-    size = np.abs(np.diff(values))
-    size[np.isnan(size)] = 0
-    if not size.any():
-        return np.empty((0, 2), np.intp)
-    padded = np.pad(size, _AROUND, mode="reflect")
-    total = np.concatenate([[0], np.cumsum(padded, dtype=np.float64)])
-    mean = (total[2 * _AROUND + 1 :] - total[: len(size)]) / (2 * _AROUND + 1)
-    # The flicker of a coarse channel's last digit is no spike.
-    leaps = np.flatnonzero(size > np.maximum(4 * mean, 4 * size[size > 0].min()))
-    around = padded[leaps[:, None] + np.arange(2 * _AROUND + 1)]
-    leaps = leaps[size[leaps] > 4 * np.quantile(around, 0.85, axis=1)]
-    mask = np.zeros(len(values), bool)
-    for later in range(1, _WIDEST + 1):
-        away, back = leaps[:-later], leaps[later:]
-        returns = np.abs(values[back + 1] - values[away]) < 0.5 * np.minimum(size[away], size[back])
-        paired = (back - away <= _WIDEST) & returns
-        for first, last in zip(away[paired], back[paired], strict=True):
-            if not mask[first]:  # The way back from one spike is not the way into another.
-                mask[first + 1 : last + 1] = True
-    return runs(mask)
+def markers(values: Floats) -> NDArray[np.bool_]:
+    """The samples with a usual no-value marker, which lies clear of the signal round it."""
+    found = np.zeros(len(values), bool)
+    low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    for marker in np.array(MARKERS, values.dtype):
+        if low <= marker <= high:
+            found |= values == marker
+    if max(-low, high) > _OVERFLOW:
+        found |= np.abs(values) > _OVERFLOW
+    if found.any():
+        others = np.where(found, np.nan, values)
+        for first, end in runs(found):
+            near = _finite(others[max(first - AROUND, 0) : first], others[end : end + AROUND])
+            # A load that switches between two levels may happen to have a marker's value.
+            switched = end - first > WIDEST_SPIKE and len(near) and not np.ptp(near)
+            if len(near) and (switched or _distance(values[first], near) <= 0.1):
+                found[first:end] = False
+    return found
 
 
-def flat_tops(values: Floats, level: float) -> Spans:
-    """The runs at an extreme `level`, if one is too long, or begins too abruptly, for a rounded peak."""
-    spans = runs(values == level)
-    for first, end in spans[spans[:, 1] - spans[:, 0] >= 3][:20]:
-        reach = 256 + end - first
-        near = values[max(first - reach, 0) : end + reach]
-        levels, counts = np.unique(np.abs(near[np.isfinite(near)] - level), return_counts=True)
-        leap = np.nanmax(np.abs(values[max(first - 1, 0) : end + 1] - level))
-        if len(levels) > 4 and (counts[0] > 5 * counts[1] or leap > 4 * np.diff(levels).min()):
-            return spans
-    return spans[:0]
+def is_dead(values: Floats, first: int, end: int, long: bool) -> tuple[bool, bool]:
+    """Whether a run of one value is no measurement, and whether the value itself cannot be load.
 
-
-def peak_shortfall(values: Floats) -> tuple[float, float]:
-    """Two sums whose ratio is the share by which sampling lowers the large peaks.
-
-    A parabola through a peak and its neighbours estimates the true one. A peak counts from the middle of its
-    short block, and weighs as it does in damage: by the fifth power.
+    A channel with noise cannot repeat a value exactly. A drive signal or a coarse channel can, and its
+    held load is load. A run that is not `long` is dead only if it lies far outside the signal.
     """
-    blocks = values[: len(values) // _BLOCK * _BLOCK].reshape(-1, _BLOCK).astype(np.float64)
-    low, high = blocks.min(axis=1), blocks.max(axis=1)
-    # Blocks with a tenth of the largest range weigh next to nothing.
-    large = high - low > 0.1 * np.fmax.reduce(high - low, initial=0.0)
-    blocks, low, high = blocks[large], low[large], high[large]
-    steps = np.diff(blocks)
-    row, at = np.nonzero(steps[:, :-1] * steps[:, 1:] < 0)
-    rise, fall = steps[row, at], steps[row, at + 1]
-    height = np.abs(blocks[row, at + 1] - (low + high)[row] / 2)
-    weight = np.square(np.square(height))
-    # A block on the flank of a slow cycle has no peak, but shows how large the cycles are.
-    sizes = np.maximum(np.bincount(row, weight * height, len(blocks)), ((high - low) / 2) ** 5)
-    return float((weight * (rise + fall) ** 2 / (8 * np.abs(rise - fall))).sum()), float(sizes.sum())
+    sides = [
+        side[np.isfinite(side) & (side != values[first])]
+        for side in (values[max(first - AROUND, 0) : first], values[end : end + AROUND])
+    ]
+    near = np.concatenate(sides)
+    if not len(near):
+        return long, long
+    distance = _distance(values[first], near)
+    if long and 100 < distance < math.inf:
+        return True, True
+    dead = (long or distance > 1) and any(map(has_noise, sides))
+    return dead, dead and distance > 1
+
+
+def has_noise(values: Floats) -> bool:
+    """Whether the spectrum ends in a floor that lies above the signal's resolution."""
+    if len(values) < _FEWEST or not np.ptp(values):
+        return False
+    x = values.astype(np.float64)
+    # A difference of high order passes only the top of the spectrum, and these are scaled to white noise.
+    wide, top = (np.median(np.abs(np.diff(x, n))) / 0.6745 / math.comb(2 * n, n) ** 0.5 for n in (8, 32))
+    resolution = max(np.diff(np.unique(x)).min(), 1e-6 * np.abs(x).max())
+    return bool(top > 0.5 * max(wide, resolution))
+
+
+def leaps(values: Floats) -> tuple[NDArray[np.intp], Floats]:
+    """Each i whose step to i + 1 dwarfs the steps on both sides, and the size of those. No value is NaN."""
+    none = np.empty(0, np.intp), np.empty(0)
+    if len(values) < _FEWEST:
+        return none
+    size = np.abs(np.diff(values))
+    largest = _block_extremes(size, 8, np.maximum)
+    padded = np.pad(largest, 3, "reflect")
+    calm = np.minimum(np.minimum(padded[:-2], padded[1:-1]), padded[2:])
+    blocks = np.flatnonzero(largest > LEAP / 2 * np.maximum(calm[:-4], calm[4:]))
+    if not len(blocks):
+        return none
+    at = (8 * blocks[:, None] + np.arange(8)).ravel()
+    at = at[at < len(size)]
+    at = at[size[at] > LEAP * _resolution(size)]
+    around = sliding_window_view(np.pad(size, _SIDE, "reflect"), 2 * _SIDE + 1)[at]
+    sides = np.stack([around[:, :_SIDE], around[:, -_SIDE:]])
+    usual = np.partition(sides, _SIDE - 6, axis=2)[..., _SIDE - 6].max(axis=0)  # leaves room for other leaps
+    found = size[at] > LEAP * usual
+    return at[found], usual[found]
+
+
+def spikes(values: Floats, at: NDArray[np.intp], usual: Floats, least: float) -> Iterator[tuple[int, int]]:
+    """Up to three samples that leap out of the signal's range and back, and leave it undisturbed.
+
+    A real impact has flanks or rings on, and a pulse on a signal that never moves has nothing against it.
+    A spike is at least `least` times the usual step.
+    """
+    last, shaped = len(values) - 1, []
+    for group in np.split(np.arange(len(at)), np.flatnonzero(np.diff(at) > WIDEST_SPIKE) + 1):
+        a, b = at[group[0]], at[group[-1]] + 1  # the sound samples on either side
+        step = usual[group].max()
+        if b - a == 1 and (a == 0 or b == last):  # The first or last sample has only one side.
+            first, end, height = (b if a else 0), (b + 1 if a else 1), abs(values[b] - values[a])
+            plain = has_noise(values[-AROUND:-1] if a else values[1:AROUND])
+        elif 1 < b - a <= WIDEST_SPIKE + 1:
+            heights = np.abs(values[a + 1 : b] - (values[a] + values[b]) / 2)
+            first, end, height = a + 1, b, heights.max()
+            square = min(heights[0], heights[-1]) >= (0.75 if len(heights) > 2 else 0.25) * height
+            flank = max(abs(values[a] - values[max(a - 1, 0)]), abs(values[min(b + 1, last)] - values[b]))
+            plain = (
+                square and flank <= max(3 * step, height / 100) and abs(values[b] - values[a]) < height / 3
+            )
+        else:
+            continue
+        if plain and height > least * step:
+            shaped.append((first, end, height, step))
+    others = values.copy() if shaped else values
+    for first, end, height, step in shaped:
+        if height > _GROSS * step:  # Lesser ones vouch for each other, as a car's axles do on a coarse clock.
+            others[first:end] = np.nan
+    for first, end, height, _ in shaped:
+        near = _finite(others[max(first - AROUND, 0) : first], others[end : end + AROUND])
+        if np.ptp(near) and height > max(1.5 * np.ptp(near), LEAP * _resolution(np.abs(np.diff(near)))):
+            yield first, end
+
+
+def steps(values: Floats, at: NDArray[np.intp]) -> Iterator[int]:
+    """The first sample after each leap that takes a moving signal to a level that is new, and lasts."""
+    for index in at + 1:
+        before, after = values[max(index - AROUND, 0) : index], values[index : index + AROUND]
+        leap = abs(after[0] - before[-1])
+        clear = min(len(before), len(after)) >= _FEWEST and all(0 < np.ptp(x) < leap for x in (before, after))
+        if clear and abs(np.median(after) - np.median(before)) > leap / 2:
+            yield index
+
+
+def flat_tops(values: Floats, spans: Spans) -> Spans:
+    """The plateaus at the highest or lowest value round them that a rounded peak does not explain."""
+    # A load often rests at zero.
+    spans = np.compress((values[spans[:, 0]] != 0) & (lengths(spans) < AROUND), spans, axis=0)
+    if not len(spans):
+        return spans
+    block, level = spans[:, 0] // (AROUND // 2), values[spans[:, 0]]
+    high, low = (
+        pick.reduce(sliding_window_view(np.pad(_block_extremes(values, AROUND // 2, pick), 1, "edge"), 3), 1)
+        for pick in (np.fmax, np.fmin)
+    )
+    extreme = (level == high[block]) | (level == low[block])
+    if extreme.any():
+        extreme &= (high - low)[block] > 16 * _resolution(np.abs(np.diff(values)))
+    spans, sign = np.compress(extreme, spans, axis=0), np.where(level == high[block], 1, -1)[extreme]
+    if not len(spans):
+        return spans
+    windows = sliding_window_view(np.pad(values, AROUND, constant_values=np.nan), 2 * AROUND + 1)
+    batches = (slice(first, first + 1000) for first in range(0, len(spans), 1000))
+    found = [_cut_off(windows[spans[b, 0]] * sign[b, None], lengths(spans[b])) for b in batches]
+    return np.compress(np.concatenate(found), spans, axis=0)
+
+
+def _cut_off(near: Floats, length: NDArray[np.intp]) -> NDArray[np.bool_]:
+    """Each row has a plateau from its middle on. Too many samples lie at it, or it begins too abruptly."""
+    level, size = near[:, AROUND, None], np.abs(np.diff(near))
+    below = np.where(near < level, near, -np.inf)
+    at_level, at_next = (near == level).sum(1), (below == below.max(1, keepdims=True)).sum(1)
+    resolution = np.where(size > 0, size, np.inf).min(1)
+    edge = np.fmax(size[:, AROUND - 1], size[np.arange(len(near)), AROUND + length - 1])
+    repeats = (size == 0).sum(1) - at_level > AROUND / 2  # as in a channel that a faster clock samples
+    abrupt = (length >= 3) & (edge > np.where(at_level > 4, 12, 300) * resolution) & ~repeats
+    top = ~(near > level).any(1) & (level[:, 0] - np.fmin.reduce(near, 1) > 16 * resolution)
+    return np.asarray(top & (at_level < AROUND) & (abrupt | (at_level > 5 * at_next + 4)))
+
+
+def _block_extremes(values: Floats, width: int, pick: np.ufunc) -> Floats:
+    """`width` is a power of two. NumPy is slow along short rows, so those are halved step by step."""
+    if width > 16:
+        return np.asarray(pick.reduceat(values, np.arange(0, len(values), width)))
+    while width > 1:
+        odd = values[len(values) - len(values) % 2 :]
+        values, width = pick(values[:-1:2], values[1::2]), width // 2
+        values = np.append(values, odd) if len(odd) else values
+    return values
+
+
+def _resolution(sizes: Floats) -> float:
+    """The smallest size above zero. As unsigned integers, floats keep their order and 0 - 1 comes last."""
+    bits = sizes.view(f"u{sizes.itemsize}")
+    return float(sizes[(bits - bits.dtype.type(1)).argmin()]) or math.inf
+
+
+def _finite(*parts: Floats) -> Floats:
+    joined = np.concatenate(parts)
+    return np.extract(np.isfinite(joined), joined)
+
+
+def _distance(value: float, near: Floats) -> float:
+    """How far a value lies beyond these, in units of their range."""
+    beyond, span = max(value - near.max(), near.min() - value), np.ptp(near)
+    return float(beyond / span) if span else math.inf

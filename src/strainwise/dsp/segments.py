@@ -8,8 +8,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from strainwise.dsp.dead import runs
 from strainwise.dsp.feed import SNAP, Feed, Stretch
+from strainwise.dsp.screening import DEFAULT, Findings, Screening
+from strainwise.dsp.spans import runs
 from strainwise.errors import StrainwiseError
 from strainwise.events import Event, Events
 from strainwise.recording import Channel, ChannelSpec, Floats, Recording, Segment, same_rate
@@ -23,14 +24,19 @@ def align(
     rate: float | None = None,
     *,
     keep_flat: bool | Collection[str] = False,
+    screening: Screening = DEFAULT,
+    found: dict[str, Findings] | None = None,
 ) -> Recording:
-    """The channels on one clock, by default the fastest's, with NaN where one is missing or dead.
+    """The channels on one clock, by default the fastest's, with NaN where the screening leaves a sample out.
 
     A `ChannelSpec` also fixes a channel's unit and its lowest rate. A faster channel is filtered before it is
     thinned. A rate within 0.1 % of the recording's own leaves samples and times as they are. `keep_flat`
-    turns the search for dead spans off, for all channels or for those named.
+    turns the search for dead spans off, for all channels or for those named. `found` takes what is left out
+    of each channel, and why.
     """
-    for aligned in align_pieces([recording], channels, rate, keep_flat=keep_flat):
+    for aligned in align_pieces(
+        [recording], channels, rate, keep_flat=keep_flat, screening=screening, found=found
+    ):
         return aligned
     raise StrainwiseError(f"{recording.name} holds no samples.")
 
@@ -41,17 +47,21 @@ def align_pieces(
     rate: float | None = None,
     *,
     keep_flat: bool | Collection[str] = False,
+    screening: Screening = DEFAULT,
+    found: dict[str, Findings] | None = None,
 ) -> Iterator[Recording]:
     """`align` for the consecutive pieces of a recording. The samples do not depend on where the cuts fall."""
     pieces = iter(pieces)
     piece = next(pieces, None)
     if piece is None:
         return
-    grid = _Grid(_feeds(piece, channels, rate, keep_flat))
+    grid = _Grid(_feeds(piece, channels, rate, keep_flat, screening))
+    if found is not None:
+        found.update({feed.name: feed.findings for feed in grid.feeds})
     while piece is not None:
         following = next(pieces, None)
         for feed in grid.feeds:
-            feed.push(piece.channel(feed.name))
+            feed.push(piece.channel(feed.name), final=following is None)
         if aligned := grid.advance(final=following is None):
             yield replace(piece, channels=aligned)
         piece = following
@@ -101,7 +111,11 @@ def _usable(aligned: Recording) -> NDArray[np.bool_]:
 
 
 def _feeds(
-    piece: Recording, wanted: Wanted, rate: float | None, keep_flat: bool | Collection[str]
+    piece: Recording,
+    wanted: Wanted,
+    rate: float | None,
+    keep_flat: bool | Collection[str],
+    screening: Screening,
 ) -> list[Feed]:
     if not wanted:
         raise StrainwiseError(f"Name at least one channel of {piece.name}.")
@@ -111,8 +125,13 @@ def _feeds(
     found = [piece.channel(spec.name) for spec in specs]
     target = rate or max(spec.rate for spec in specs)
     target = next((c.rate for c in found if same_rate(c.rate, target)), target)
-    flat = {c.name for c in found} if keep_flat is True else keep_flat or ()
-    return [Feed(c, spec, target, c.name in flat, piece.name) for c, spec in zip(found, specs, strict=True)]
+
+    def own(channel: Channel) -> Screening | None:
+        if keep_flat is True:  # Only what a filter would smear is taken out.
+            return None if channel.rate == target else screening.keeping("dead")
+        return screening.keeping("dead") if channel.name in (keep_flat or ()) else screening
+
+    return [Feed(c, spec, target, own(c), piece.name) for c, spec in zip(found, specs, strict=True)]
 
 
 class _Grid:
@@ -149,7 +168,14 @@ class _Grid:
             if not whole:
                 break
         return tuple(
-            Channel(f.name, p[0] if len(p) == 1 else np.concatenate(p), self.rate, f.unit, tuple(starts))
+            Channel(
+                f.name,
+                p[0] if len(p) == 1 else np.concatenate(p),
+                self.rate,
+                f.unit,
+                tuple(starts),
+                f.screened,
+            )
             for f, p in zip(self.feeds, zip(*parts, strict=True), strict=False)
         )
 

@@ -1,4 +1,4 @@
-"""From a channel's unit to stress, and the correction for mean stress."""
+"""From a channel's cycles to damage: the scale to stress, the correction for mean stress, and the curve."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from strainwise import units
-from strainwise.errors import StrainwiseError
+from strainwise.errors import StrainwiseError, option
 from strainwise.fatigue.curves import SNCurve
 from strainwise.fatigue.kernel import Values
 
@@ -18,7 +18,7 @@ class Scale:
     """What a channel's values are multiplied by before they meet the curve, their unit then, and why."""
 
     factor: float
-    unit: str
+    unit: str | None
     reason: str
 
     @classmethod
@@ -29,16 +29,19 @@ class Scale:
                 raise StrainwiseError(f"The scale must be a number other than 0, not {given}.")
             replaced = f", in place of the unit's own {conversion:g}" if conversion else ""
             return cls(given, "MPa", f"{given:g} MPa per {unit or 'unit'}, as given{replaced}")
-        if not unit:
-            return cls(1.0, "MPa", "no unit, so taken as MPa")
         if conversion:
             return cls(conversion, "MPa", "in MPa" if conversion == 1 else f"converted from {unit} to MPa")
         if curve.standard:
-            raise StrainwiseError(
-                f"Channel {channel!r} is in {unit}, and {curve} needs stress. Give a scale in MPa per {unit} "
-                "(--scale, or scale in a site file); for steel in µm/m that is 0.21."
-            )
-        return cls(1.0, unit, f"not scaled, so the curve's range is in {unit}")
+            raise _needs_stress(channel, unit, str(curve))
+        return cls(1.0, unit, f"not scaled, so the curve's range is in {unit or 'the unit of the channel'}")
+
+
+def _needs_stress(channel: str, unit: str | None, user: str) -> StrainwiseError:
+    return StrainwiseError(
+        f"Channel {channel!r} {f'is in {unit}' if unit else 'has no unit'}, and {user} needs stress. Give "
+        f"the MPa for one {unit or 'unit'} with {option('scale')}, or with scale in a site file: 0.21 for "
+        "steel in µm/m, or 1 for values in MPa."
+    )
 
 
 @dataclass(frozen=True)
@@ -70,15 +73,42 @@ class MeanStress:
     def __str__(self) -> str:
         return self.rule if math.isinf(self.strength) else f"{self.rule}:{self.strength:g}"
 
-    def correct(self, ranges: Values, means: Values) -> Values:
+    def correct(self, ranges: Values, means: Values, strict: bool = True) -> Values:
+        """A mean that reaches the strength is an error, or else counts as just below it."""
         if self.rule == "none":
             return ranges
         if self.rule == "swt":
             return np.sqrt(2 * ranges * np.maximum(means + ranges / 2, 0))
-        if (means >= self.strength).any():
+        if strict and (means >= self.strength).any():
             raise StrainwiseError(
                 f"A cycle's mean stress of {means.max():.4g} reaches the tensile strength of "
                 f"{self.strength:g}. Check the scale, the channel's zero and the strength."
             )
-        used = np.maximum(means, 0) / self.strength
+        used = np.clip(means / self.strength, 0, 1 - 1e-9)
         return ranges / (1 - (used if self.rule == "goodman" else used**2))
+
+
+@dataclass(frozen=True)
+class Detail:
+    """All that turns a channel's cycles into damage."""
+
+    curve: SNCurve
+    scale: Scale
+    mean_stress: MeanStress
+
+    @classmethod
+    def of(
+        cls, channel: str, unit: str | None, curve: SNCurve, scale: float | None, mean_stress: str
+    ) -> Detail:
+        scaled, correction = Scale.of(channel, unit, curve, scale), MeanStress.parse(mean_stress)
+        if math.isfinite(correction.strength) and scaled.unit != "MPa":
+            raise _needs_stress(channel, unit, f"{correction}, whose strength is in MPa,")
+        return cls(curve, scaled, correction)
+
+    def stress(self, ranges: Values, means: Values, strict: bool = True) -> Values:
+        """The ranges that meet the curve."""
+        return self.mean_stress.correct(ranges * abs(self.scale.factor), means * self.scale.factor, strict)
+
+    def damage(self, ranges: Values, means: Values, strict: bool = True) -> Values:
+        """The damage of one full cycle of each."""
+        return self.curve.damage_of_ranges(self.stress(ranges, means, strict))

@@ -34,7 +34,7 @@ class Overview:
         plain = ("name", "unit", "rate", "samples", "missing", "min", "max", "mean", "coarse")
         channels = [
             {key: getattr(channel, key) for key in plain}
-            | {"quality": channel.spans.counts()}
+            | {"quality": dict(sorted(channel.findings.counts.items()))}
             | {
                 "spans": [
                     {"kind": e.label, "start": e.start, "end": e.end}

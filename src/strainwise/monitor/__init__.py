@@ -1,8 +1,9 @@
 """Book a folder of recordings to a ledger, and ask the ledger what uses up the structure's life."""
 
-from strainwise.monitor.assessing import summarise
-from strainwise.monitor.run import Outcome, monitor, watch, withdraw
+from strainwise.monitor.health import Alarm
+from strainwise.monitor.results import Summary
 from strainwise.monitor.site import Site
-from strainwise.monitor.summary import Summary
+from strainwise.monitor.summary import summarise
+from strainwise.monitor.update import Outcome, monitor, watch, withdraw
 
-__all__ = ["Outcome", "Site", "Summary", "monitor", "summarise", "watch", "withdraw"]
+__all__ = ["Alarm", "Outcome", "Site", "Summary", "monitor", "summarise", "watch", "withdraw"]

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from strainwise.errors import StrainwiseError
 from strainwise.files import check_output
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _APPLICATION = int.from_bytes(b"STRW")
 _PATIENCE = 600  # seconds that the monitor waits for a report to finish reading
 
@@ -25,10 +25,9 @@ def for_writing(path: Path) -> Iterator[sqlite3.Connection]:
     except Timeout:
         raise StrainwiseError(f"Another monitor is writing to {path}. Let it finish, or stop it.") from None
     with lock, _connected(path) as database:
-        if _is_new(database, path):
-            schema = files("strainwise.monitor").joinpath("schema.sql").read_text(encoding="utf-8")
+        if (version := _version(database, path)) < FORMAT_VERSION:
             marks = f"PRAGMA application_id = {_APPLICATION}; PRAGMA user_version = {FORMAT_VERSION};"
-            database.executescript(f"BEGIN; {schema} {marks} COMMIT;")
+            database.executescript(f"BEGIN; {_additions(version)} {marks} COMMIT;")
         yield database
 
 
@@ -39,9 +38,11 @@ def for_reading(path: Path) -> Iterator[sqlite3.Connection]:
     if not path.is_file():
         raise absent
     with _connected(path) as database:
-        database.execute("BEGIN")
-        if _is_new(database, path):
+        if not (version := _version(database, path)):
             raise absent
+        # Each format only adds tables, so an older ledger is read with empty ones, and is left as it is.
+        database.executescript(_additions(version).replace("CREATE TABLE", "CREATE TEMP TABLE"))
+        database.execute("BEGIN")
         yield database
 
 
@@ -62,9 +63,16 @@ def _connected(path: Path) -> Iterator[sqlite3.Connection]:
         ) from error
 
 
-def _is_new(database: sqlite3.Connection, path: Path) -> bool:
+def _additions(version: int) -> str:
+    """The statements that bring a ledger of this format up to date."""
+    scripts = (files("strainwise.monitor") / f"schema-{n + 1}.sql" for n in range(version, FORMAT_VERSION))
+    return "".join(script.read_text(encoding="utf-8") for script in scripts)
+
+
+def _version(database: sqlite3.Connection, path: Path) -> int:
+    """0 for an empty file."""
     if not database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-        return True
+        return 0
     if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
         raise StrainwiseError(f"{path} is another program's database. Name another ledger in the site file.")
     if (version := database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
@@ -72,4 +80,4 @@ def _is_new(database: sqlite3.Connection, path: Path) -> bool:
             f"{path} has ledger format {version}, which is newer than this Strainwise reads "
             f"({FORMAT_VERSION}). Upgrade Strainwise."
         )
-    return False
+    return int(version)

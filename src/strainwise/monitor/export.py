@@ -9,8 +9,9 @@ import polars as pl
 from strainwise.errors import StrainwiseError
 from strainwise.files import PathLike, atomic
 from strainwise.io import as_text
-from strainwise.monitor.plan import HOUR
-from strainwise.monitor.summary import Summary
+from strainwise.monitor.booking.plan import HOUR
+from strainwise.monitor.results import Summary
+from strainwise.monitor.traffic import KN_PER_TONNE
 from strainwise.recording import Floats
 
 
@@ -29,6 +30,12 @@ def tables(summary: Summary) -> dict[str, pl.DataFrame]:
         "confidence": found["confidence"],
         "file": pl.Series(traffic.files).gather(traffic.part_of(rows)),
     }
+    if found["lane"].any():
+        passages["lane"] = pl.Series(traffic.lanes).gather(found["lane"])
+    if not np.isnan(found["weight"]).all():
+        passages |= {name: pl.Series(found[name]).fill_nan(None) for name in ("speed", "weight")}
+        passages |= {name: found[name] for name in ("axles", "doubtful")}
+        passages["overloaded"] = found["weight"] > summary.site.legal_weight * KN_PER_TONNE
     hours, hour = np.unique(traffic.hours, return_inverse=True)
     hourly, spectra = [], []
     for spot in summary.hot_spots:

@@ -2,31 +2,49 @@
 
 from __future__ import annotations
 
+import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
 import strainwise
 from strainwise.dsp.envelope import peak_indices
+from strainwise.dsp.gauges import LEVEL
 from strainwise.errors import StrainwiseError
-from strainwise.fatigue.attribution import POINT
+from strainwise.fatigue.assessment.attribution import POINT
 from strainwise.fatigue.kernel import Values
+from strainwise.monitor.booking.plan import HOUR, Source
+from strainwise.monitor.booking.records import (
+    SHARE,
+    SPECTRUM,
+    Booking,
+    Entry,
+    Evidence,
+    Gauges,
+    Passage,
+    Tally,
+    Waveform,
+)
+from strainwise.monitor.booking.scan import Scan, Seen, sha256
 from strainwise.monitor.period import Period
-from strainwise.monitor.plan import Source
-from strainwise.monitor.records import SHARE, SPECTRUM, Booking, Entry, Tally, Waveform
-from strainwise.monitor.scan import Scan, Seen
 from strainwise.monitor.site import Site
 
 WAVEFORMS_KEPT = 100
 _WAVEFORM_POINTS = 200
-_SCAN, _PERIOD = TypeAdapter(Scan), TypeAdapter(Period)
+_SCAN, _PERIOD, _EVIDENCE = TypeAdapter(Scan), TypeAdapter(Period), TypeAdapter(Evidence)
+_PART = np.dtype(
+    [("id", "i8"), ("start", "f8"), ("end", "f8"), ("classified", "f8"), ("period", "i8"), ("hour", "i8")]
+)
+Parts = NDArray[np.void]
+"""The booked parts in time order. `hour` counts from 1970."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +65,58 @@ class Ledger:
         row = (now, strainwise.__version__, self.site.model_dump_json(), _PERIOD.dump_json(period).decode())
         with self.database:
             self.database.execute("INSERT INTO periods VALUES (NULL, ?, ?, ?, ?)", row)
+
+    def dated(self) -> bool:
+        """Whether times are dates, and not a logger's own seconds."""
+        row = self.database.execute(
+            "SELECT scan FROM recordings WHERE period IS NOT NULL ORDER BY start DESC LIMIT 1"
+        ).fetchone()
+        return bool(row and _SCAN.validate_json(row[0]).dated)
+
+    def parts(self) -> tuple[Parts, list[str]]:
+        """The parts, and the file of each."""
+        rows = self.database.execute(
+            "SELECT parts.id, parts.start, end, classified, period, 0, path FROM parts "
+            "JOIN recordings ON recordings.id = recording ORDER BY parts.start, end"
+        ).fetchall()
+        parts = np.array([row[:-1] for row in rows], _PART)
+        parts["hour"] = (parts["start"] + parts["end"]) / 2 // HOUR
+        return parts, [row[-1] for row in rows]
+
+    def gauges(self, parts: Parts) -> Iterator[Gauges | None]:
+        """None for a part of format 1."""
+        rows = {
+            row[0]: row[1:]
+            for row in self.database.execute("SELECT part, units, levels, spectra FROM gauges")
+        }
+        parsed = {text: json.loads(text) for text in {row[0] for row in rows.values()}}
+        for row in map(rows.get, parts["id"].tolist()):
+            units = parsed[row[0]] if row else {}
+            yield row and Gauges(
+                units,
+                np.frombuffer(row[1], LEVEL),
+                np.frombuffer(row[2], "<f4").reshape(-1, len(units), len(units)),
+            )
+
+    def evidence(self, parts: Parts, spot: str) -> tuple[Values, list[Evidence]]:
+        """Each part's counted seconds and evidence. Format 1 has only the damage of its groups."""
+        query = (
+            "SELECT part, seconds, damage, facts FROM tallies LEFT JOIN evidence USING (part, hot_spot) "
+            "WHERE hot_spot = ?"
+        )
+        rows, seconds, found = {row[0]: row[1:] for row in self.database.execute(query, (spot,))}, [], []
+        for counted, blob, facts in (rows.get(part, (0.0, b"", None)) for part in parts["id"].tolist()):
+            seconds.append(counted)
+            if facts:
+                found.append(_EVIDENCE.validate_json(facts))
+            else:
+                damage = np.frombuffer(blob, "<f8")
+                found.append(
+                    Evidence(
+                        damage.sum(), *(damage[np.arange(len(damage)) & bit > 0].sum() for bit in (1, 2))
+                    )
+                )
+        return np.array(seconds), found
 
     def files(self) -> dict[str, tuple[str, str]]:
         """The stamp of each file when it was scanned, and the settings that it was scanned with."""
@@ -91,17 +161,29 @@ class Ledger:
             self.database.executemany("DELETE FROM files WHERE path = ?", [(path,) for path in paths])
 
     def withdraw(self, names: Collection[str]) -> None:
-        """Take out what was booked from files that have gone, each given by its path or its name."""
+        """Take out what was booked from files, each given by its path or its name.
+
+        Of a file that is still there, only the booking of its last earlier version can be taken out.
+        """
         with self.database:
             for name in names:
                 found = [s for s in self.sources() if name in (self.key(s.path), s.path.name, str(s.path))]
                 if len({source.path for source in found}) != 1:
                     raise StrainwiseError(f"The ledger holds no one file {name}. Name it as the report does.")
-                if found[0].path.exists():
-                    raise StrainwiseError(f"{found[0].path} would be booked again. Move it away first.")
+                if (path := found[0].path).exists():
+                    present = sha256(path)
+                    found = sorted(
+                        (s for s in found if s.booked and s.scan.sha256 != present), key=lambda s: s.id
+                    )[-1:]
+                    if not found:
+                        raise StrainwiseError(f"{path} would be booked again. Move it away first.")
                 rows = [(source.id,) for source in found]
                 self.database.executemany("DELETE FROM files WHERE recording = ?", rows)
                 self.database.executemany("DELETE FROM recordings WHERE id = ?", rows)
+
+    def outrank(self, recordings: Collection[int]) -> None:
+        with self.database:
+            self.database.executemany("REPLACE INTO yielding VALUES (?)", [(each,) for each in recordings])
 
     def set_aside(self, faults: Mapping[int, str]) -> None:
         with self.database:
@@ -115,11 +197,17 @@ class Ledger:
             for seen in files:
                 path, recording = self.key(seen.path), None
                 if scan := seen.scan:
-                    ((recording,),) = self.database.execute(
-                        "INSERT INTO recordings (path, sha256, start, scan) VALUES (?, ?, ?, ?) "
-                        "ON CONFLICT DO UPDATE SET scan = excluded.scan RETURNING id",
-                        (path, scan.sha256, scan.start, _SCAN.dump_json(scan).decode()),
+                    run, text, key = (
+                        self.database.execute,
+                        _SCAN.dump_json(scan).decode(),
+                        (scan.sha256, scan.start),
                     )
+                    run(
+                        "INSERT OR IGNORE INTO recordings (path, scan, sha256, start) VALUES (?, ?, ?, ?)",
+                        (path, text, *key),
+                    )
+                    ((recording,),) = run("SELECT id FROM recordings WHERE sha256 = ? AND start = ?", key)
+                    run("UPDATE recordings SET scan = ? WHERE id = ?", (text, recording))
                 row = (path, seen.stamp, reading, recording, seen.fault)
                 self.database.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?)", row)
 
@@ -143,8 +231,8 @@ class Ledger:
         ):
             booked[recording].append(tuple(span))
         rows = self.database.execute(
-            "SELECT id, recordings.path, stamp, scan, basis, period FROM recordings "
-            "LEFT JOIN files ON files.path = recordings.path AND recording = id"
+            "SELECT id, recordings.path, stamp, scan, basis, period, id IN (SELECT recording FROM yielding) "
+            "FROM recordings LEFT JOIN files ON files.path = recordings.path AND recording = id"
         )
         return [
             Source(
@@ -163,7 +251,7 @@ class Ledger:
         query = "SELECT hot_spot, unit FROM tallies WHERE hot_spot = ? LIMIT 1"
         return dict(row for spot in self.site.hot_spot for row in self.database.execute(query, (spot.name,)))
 
-    def book(self, booking: Booking, period: int, classes: tuple[str, ...]) -> None:
+    def book(self, booking: Booking, period: int) -> None:
         """Put a recording's results in place of any that it, or its file's earlier versions, had."""
         job, run = booking.job, self.database.execute
         with self.database:
@@ -174,21 +262,43 @@ class Ledger:
                 (period, job.basis, sum(r.end - r.start for r in job.repeats), booking.fault, job.source.id),
             )
             for entry in booking.entries or ():
-                self._add(entry, job.source.id, classes)
+                self._add(entry, job.source.id)
 
-    def _add(self, entry: Entry, recording: int, classes: tuple[str, ...]) -> None:
+    def _add(self, entry: Entry, recording: int) -> None:
         run = self.database.execute
         row = (recording, entry.start, entry.end, entry.classified)
-        ((part,),) = run("INSERT INTO parts VALUES (NULL, ?, ?, ?, ?) RETURNING id", row)
-        for number, p in enumerate(entry.passages):
-            passage = (part, number, p.start, p.end, classes.index(p.label), p.confidence, int(p.cut))
-            run("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)", passage)
+        part, gauges = run("INSERT INTO parts VALUES (NULL, ?, ?, ?, ?)", row).lastrowid or 0, entry.gauges
+        self.database.executemany(
+            "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (
+                (
+                    part,
+                    number,
+                    p.event.start,
+                    p.event.end,
+                    entry.classes.index(p.event.label),
+                    p.event.confidence,
+                    int(p.cut),
+                )
+                for number, p in enumerate(entry.passages)
+            ),
+        )
+        details = [_details(passage) for passage in entry.passages]
+        known = json.dumps(details) if any(map(any, details)) else None
+        run("INSERT INTO vehicles VALUES (?, ?, ?)", (part, json.dumps(entry.classes), known))
+        arrays = (array.tobytes() for array in (gauges.levels, gauges.spectra))
+        run("INSERT INTO gauges VALUES (?, ?, ?, ?)", (part, json.dumps(gauges.units), *arrays))
         for spot, t in entry.tallies.items():
             arrays = (array.tobytes() for array in (t.damage.astype("<f8"), t.spectrum, t.shares, t.residue))
             run(
                 "INSERT INTO tallies VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (part, spot, t.seconds, t.unit, t.assessment, *arrays),
             )
+            if t.evidence:
+                run(
+                    "INSERT INTO evidence VALUES (?, ?, ?)",
+                    (part, spot, _EVIDENCE.dump_json(t.evidence).decode()),
+                )
             self._keep_heaviest(part, spot, t.waveforms)
 
     def _keep_heaviest(self, part: int, spot: str, waveforms: Mapping[int, Waveform]) -> None:
@@ -209,3 +319,8 @@ class Ledger:
             f"DELETE FROM waveforms WHERE rowid IN (SELECT rowid {ranked} LIMIT -1 OFFSET ?)",
             (spot, WAVEFORMS_KEPT),
         )
+
+
+def _details(passage: Passage) -> list[Any]:
+    event = passage.event
+    return [event.lane, event.speed, event.weight, event.axle_loads, event.spacings, dict(event.other)]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from strainwise.dsp.dead import runs
+from strainwise.dsp.spans import runs
 from strainwise.fatigue.kernel import Indices, Values
 
 YEAR = 365.25 * 86400
@@ -38,6 +38,11 @@ class Life:
         return "{} years ({} to {})".format(*map(spell_years, (self.years, *self.interval)))
 
 
+def weekday(hours: Indices) -> Indices:
+    """Monday is 0. The hours count from 1970."""
+    return np.asarray((hours // 24 + calendar.THURSDAY) % 7)
+
+
 def spell_years(years: float) -> str:
     return f"{float(f'{years:.3g}'):,g}"
 
@@ -48,46 +53,54 @@ def remaining_life(
     damage: Values,
     *,
     missing: float,
+    future: Values | None = None,
+    once: float = 0.0,
     prior: float = 0.0,
     growth: float = 0.0,
     factors: tuple[float, float] = (1.0, 1.0),
 ) -> Life:
     """Each row is data within one hour, counted from 1970. `missing` is the seconds that the record lacks.
 
-    `factors` bound the true damage over the given damage, where a sensor predicted it.
+    The rate comes from `future`, if the rows would do other damage from now on. The damage `once` is spent
+    too, but is not expected again. `factors` bound the true damage over the given damage, where a sensor
+    predicted it.
     """
     from scipy.special import stdtrit
 
     days, day = np.unique(hours // 24, return_inverse=True)
-    weekday = (days + calendar.THURSDAY) % 7
-    sums = [np.bincount(24 * day + hours % 24, values, 24 * len(days)) for values in (seconds, damage)]
-    daily = np.reshape(sums, (2, -1, 24))
-    week = np.stack([daily[:, weekday == number].sum(axis=1) for number in range(7)], axis=1)
+    weekdays, future = weekday(24 * days), damage if future is None else future
+    sums = [
+        np.bincount(24 * day + hours % 24, values, 24 * len(days)) for values in (seconds, future, damage)
+    ]
+    daily = np.reshape(sums, (3, -1, 24))
+    week = np.stack([daily[:, weekdays == number].sum(axis=1) for number in range(7)], axis=1)
     if lacking := _uncovered(week[0]):
         return Life(why_none=f"The data do not yet cover {lacking}, and traffic varies through the week.")
-    booked = float(damage.sum())
-    if booked == 0:
+    rate, unmonitored = _mean_rate(week[0], week[1]), _mean_rate(week[0], week[2]) * missing
+    if rate <= 0:
         return Life(
-            why_none="No cycle has passed the curve's cut-off. That is no proof of infinite life: a rare "
-            "heavy load may not have come yet."
+            why_none="No recurring cycle has passed the curve's cut-off. That is no proof of infinite life: "
+            "a rare heavy load may not have come yet."
         )
 
     # The jackknife: how far the rate moves when each day in turn is left out.
-    rate, without = _mean_rate(*week), []
+    without = []
     for index in np.flatnonzero(daily[0].sum(axis=1)):
         rest = week.copy()
-        rest[:, weekday[index]] -= daily[:, index]
-        without.append(_mean_rate(*rest))
+        rest[:, weekdays[index]] -= daily[:, index]
+        without.append(_mean_rate(rest[0], rest[1]))
     error = math.sqrt((len(without) - 1) * np.var(without))
-    spread = math.exp(stdtrit(len(without) - 1, (1 + CONFIDENCE) / 2) * error / rate)
+    spread = math.exp(min(stdtrit(len(without) - 1, (1 + CONFIDENCE) / 2) * error / rate, 50))
+    booked = float(damage.sum()) + once
 
-    def years(rate: float, factor: float) -> float:
-        left = max(1 - prior - factor * (booked + rate * missing), 0)
-        steady = left / (factor * rate * YEAR) if factor else math.inf
+    def years(spread: float, factor: float, again: float = 0.0) -> float:
+        left = max(1 - prior - factor * (booked + unmonitored * spread), 0)
+        steady = left / (factor * (rate * spread + again) * YEAR) if factor else math.inf
         return math.log1p(steady * math.log1p(growth)) / math.log1p(growth) if growth else steady
 
-    interval = years(rate * spread, max(factors[1], 1)), years(rate / spread, min(factors[0], 1))
-    return Life(years(rate, 1), interval, rate * YEAR, rate * missing, prior + booked + rate * missing)
+    again = once / (seconds.sum() + missing)
+    interval = years(spread, max(factors[1], 1), again), years(1 / spread, min(factors[0], 1))
+    return Life(years(1, 1), interval, rate * YEAR, unmonitored, prior + booked + unmonitored)
 
 
 def _uncovered(seconds: Values) -> str:

@@ -5,16 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from strainwise.errors import StrainwiseError, nearest
+from strainwise.dsp.gauges import Behaviour
+from strainwise.dsp.screening import STEP
+from strainwise.errors import StrainwiseError, nearest, option
 from strainwise.events import UNKNOWN
-from strainwise.fatigue.attribution import REST_SECONDS, UNATTRIBUTED
-from strainwise.monitor.scan import sha256
+from strainwise.fatigue.assessment.attribution import REST_SECONDS, UNATTRIBUTED, VEHICLE
+from strainwise.monitor.booking.scan import sha256
 from strainwise.monitor.site import HotSpot, Site
 
 if TYPE_CHECKING:
-    from strainwise.classifier import Classifier
     from strainwise.sensor import VirtualSensor
 
 BAND_LOSS_LIMIT = 0.10
@@ -22,10 +23,11 @@ BAND_LOSS_LIMIT = 0.10
 
 @dataclass(frozen=True)
 class Models:
-    """The hash of the classifier, and each hot spot's channel with the hash of its sensor."""
+    """The models' hashes. `signals` has each hot spot's channel with the hash of its sensor."""
 
     classifier: str | None
     signals: dict[str, tuple[str, str | None]]
+    weighing: str | None = None
 
     @classmethod
     def of(cls, site: Site) -> Models:
@@ -36,12 +38,13 @@ class Models:
                 )
             return sha256(site.locate(model)) if model else None
 
-        return cls(digest(site.classifier), {s.name: (s.channel, digest(s.sensor)) for s in site.hot_spot})
+        signals = {spot.name: (spot.channel, digest(spot.sensor)) for spot in site.hot_spot}
+        return cls(digest(site.classifier), signals, digest(site.weighing))
 
     def agree(self, other: Models) -> bool:
         """Whether both give the same results for the hot spots that they share."""
         shared = self.signals.keys() & other.signals.keys()
-        return self.classifier == other.classifier and all(
+        return (self.classifier, self.weighing) == (other.classifier, other.weighing) and all(
             self.signals[n] == other.signals[n] for n in shared
         )
 
@@ -53,56 +56,76 @@ class Prediction:
     unit: str | None
     interval: tuple[float, float]
     band_loss: float
+    inputs: tuple[str, ...] = ()
+    verdict: str | None = None
+    training: Behaviour | None = None
 
 
 @dataclass(frozen=True)
 class Period:
-    """All that planning and reporting need to know of the models, so that neither has to load them."""
+    """All that planning and reporting need to know of the models, so that neither has to load them.
+
+    `counting` stands for the settings that shape the cycles, and is empty in a period of format 1.
+    `traffic` are the channels that the passages come from, and `f1` is the classifier's validation score.
+    """
 
     label: str | None
     models: Models
-    missing_values: tuple[float, ...]
     classes: tuple[str, ...]
     channels: tuple[str, ...]
     reach: float
     predictions: dict[str, Prediction]
+    counting: str = ""
+    traffic: tuple[str, ...] = ()
+    f1: float | None = None
 
     def serves(self, site: Site, models: Models) -> bool:
-        return (self.label, self.models, self.missing_values) == (site.period, models, site.missing_values)
+        return (self.label, self.models, self.counting) == (site.period, models, _counting(site))
 
     def covers(self, later: Period) -> bool:
         """Whether a recording that was booked in this period has all that the later one would give it."""
         complete = self.models.signals.keys() >= later.models.signals.keys()
-        return complete and self.models.agree(later.models) and self.missing_values == later.missing_values
+        return complete and self.models.agree(later.models) and self.counting == later.counting
+
+    def sources(self, spot: HotSpot) -> tuple[str, ...]:
+        """The channels that a hot spot's damage rests on."""
+        return self.predictions[spot.name].inputs if spot.name in self.predictions else (spot.channel,)
 
     @classmethod
     def open(cls, site: Site, models: Models) -> Period:
-        channels, reach, predictions = [], [0.0], {}
+        channels, traffic, reach, predictions = list[str](), list[str](), [0.0], {}
         classes: tuple[str, ...] = ()
-        if site.classifier:
-            classifier = load_classifier(site.locate(site.classifier), models.classifier)
-            classes = (*classifier.classes, *[UNKNOWN] * bool(classifier.familiar))
-            if UNATTRIBUTED in classes:
-                raise StrainwiseError(f"{site.classifier} has a class named {UNATTRIBUTED!r}. Rename it.")
-            channels += [spec.name for spec in classifier.inputs]
-            reach.append(classifier.context)
+        f1 = None
         for spot in site.hot_spot:
             if spot.sensor:
-                sensor = load_sensor(site.locate(spot.sensor), models.signals[spot.name][1])
-                channels += [spec.name for spec in sensor.inputs]
-                reach += sensor_reach(sensor)
+                sensor = load(site, spot.sensor, models.signals[spot.name][1], "sensor")
+                reach.append(sensor_reach(sensor))
                 predictions[spot.name] = _prediction(sensor, spot)
-            else:
-                channels.append(spot.channel)
-        return cls(
-            site.period,
-            models,
-            site.missing_values,
-            classes,
-            tuple(sorted({*channels})),
-            max(reach),
-            predictions,
-        )
+            channels += predictions[spot.name].inputs if spot.sensor else [spot.channel]
+        if site.classifier:
+            classifier = load(site, site.classifier, models.classifier, "classifier")
+            classes = (*classifier.classes, *[UNKNOWN] * bool(classifier.familiar))
+            f1 = classifier.validation and classifier.validation.macro_f1
+            if UNATTRIBUTED in classes:
+                raise StrainwiseError(f"{site.classifier} has a class named {UNATTRIBUTED!r}. Rename it.")
+            traffic += [spec.name for spec in classifier.inputs]
+            reach.append(classifier.context)
+        if site.weighing:
+            weighing = load(site, site.weighing, models.weighing, "weighing model")
+            traffic += [spec.name for spec in weighing.inputs]
+            reach.append(weighing.context)
+        if not traffic:
+            from strainwise.dsp.passages import CONTEXT
+
+            classes, traffic = (VEHICLE,), channels
+            reach.append(CONTEXT)
+        used, sources = (tuple(sorted({*names})) for names in (channels + traffic, traffic))
+        return cls(site.period, models, classes, used, max(reach), predictions, _counting(site), sources, f1)
+
+
+def _counting(site: Site) -> str:
+    screening, corrections = site.screening, {s.name: s.correction for s in site.hot_spot if s.correction}
+    return repr((screening.left_out & ~STEP, screening.missing_values, site.witnesses, corrections))
 
 
 def _prediction(sensor: VirtualSensor, spot: HotSpot) -> Prediction:
@@ -115,38 +138,36 @@ def _prediction(sensor: VirtualSensor, spot: HotSpot) -> Prediction:
     if loss > BAND_LOSS_LIMIT:
         raise StrainwiseError(
             f"The band of {spot.sensor} loses {loss:.0%} of the damage at {spot.channel!r}, and the monitor "
-            f"accepts {BAND_LOSS_LIMIT:.0%} at most. Fit the sensor with a wider --band, or with none."
+            f"accepts {BAND_LOSS_LIMIT:.0%} at most. Fit the sensor with a wider {option('band')}, or with "
+            "none."
         )
     low, high = sensor.damage_interval[spot.channel]
-    return Prediction(sensor.outputs[names.index(spot.channel)].unit, (float(low), float(high)), loss)
+    unit, inputs = sensor.outputs[names.index(spot.channel)].unit, tuple(spec.name for spec in sensor.inputs)
+    return Prediction(
+        unit, (float(low), float(high)), loss, inputs, sensor.verdict[spot.channel], sensor.behaviour
+    )
 
 
-def sensor_reach(sensor: VirtualSensor) -> tuple[float, float]:
-    """Seconds before and after a part. The resting level needs a prediction there, though a rougher one."""
-    return max(sensor.settling, REST_SECONDS + 1), max(sensor.latency, REST_SECONDS + 1)
-
-
-@lru_cache(maxsize=2)
-def load_classifier(path: Path, expected: str) -> Classifier:
-    from strainwise.classifier import Classifier
-
-    return Classifier.load(_unchanged(path, expected))
-
-
-@lru_cache(maxsize=64)
-def load_sensor(path: Path, expected: str) -> VirtualSensor:
-    from strainwise.sensor import VirtualSensor
-
-    return VirtualSensor.load(_unchanged(path, expected))
+def sensor_reach(sensor: VirtualSensor) -> float:
+    """Seconds on either side of a part. The resting level needs a prediction there, though a rougher one."""
+    return max(sensor.settling, sensor.latency, REST_SECONDS + 1)
 
 
 class ModelChangedError(OSError):
     """Unlike a fault in one recording, this ends the run."""
 
 
-def _unchanged(path: Path, expected: str) -> Path:
+def load(site: Site, model: Path, expected: str | None, kind: str) -> Any:
+    return _loaded(site.locate(model), expected, kind)
+
+
+@lru_cache(maxsize=64)
+def _loaded(path: Path, expected: str, kind: str) -> Any:
+    from strainwise import modelfile, models
+
     if not path.is_file() or sha256(path) != expected:
         raise ModelChangedError(
             f"{path} changed while the monitor ran, or a worker cannot see it. Start the monitor again."
         )
-    return path
+    modelfile.read(path, kind)
+    return models.load(path)

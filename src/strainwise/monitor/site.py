@@ -3,32 +3,43 @@
 from __future__ import annotations
 
 import glob
+import math
 import re
 import tomllib
 from datetime import date, datetime
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
+from strainwise.dsp.screening import Screening
 from strainwise.errors import StrainwiseError, checked
-from strainwise.fatigue.clocks import seconds
+from strainwise.fatigue.assessment.joining import seconds
 from strainwise.fatigue.curves import SNCurve
+from strainwise.fatigue.stress import Detail, MeanStress
 from strainwise.files import PathLike
 from strainwise.io import expand
 
 _DIGITS = {"%Y": 4, "%j": 3} | dict.fromkeys(("%y", "%m", "%d", "%H", "%M", "%S"), 2)
 
 
+def _time(given: Any) -> Any:
+    time = datetime.fromisoformat(given) if isinstance(given, str) else given
+    if type(time) is date:
+        raise ValueError("give the time of day too, as in 2026-03-01T09:30:00")
+    return seconds(time)
+
+
 def _span(given: Any) -> list[Any]:
     """A time, or a pair of times, as a pair of seconds."""
-    times = given if isinstance(given, list | tuple) else [given, given]
-    times = [datetime.fromisoformat(time) if isinstance(time, str) else time for time in times]
-    if any(type(time) is date for time in times):
-        raise ValueError("give the time of day too, as in 2026-03-01T09:30:00")
-    return [seconds(time) for time in times]
+    return [_time(time) for time in (given if isinstance(given, list | tuple) else [given, given])]
 
 
+def _listed(given: Any) -> list[Any]:
+    return [*given] if isinstance(given, list | tuple) else [given]
+
+
+Time = Annotated[float, BeforeValidator(_time)]
 Positive = Annotated[float, Field(gt=0)]
 Prior = Annotated[float, Field(ge=0)]
 Rezeroed = tuple[Annotated[tuple[float, float], BeforeValidator(_span)], ...]
@@ -49,11 +60,13 @@ class HotSpot(_Settings):
     gamma_mf: Positive = 1.0
     gamma_ff: Positive = 1.0
     prior_damage: Prior = 0.0
+    mean_stress: str = "none"
     rezeroed: Rezeroed = ()
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         SNCurve.parse(self.curve)
+        MeanStress.parse(self.mean_stress)
         if any(end < start for start, end in self.rezeroed):
             raise ValueError("a span in rezeroed ends before it starts")
         return self
@@ -62,10 +75,33 @@ class HotSpot(_Settings):
     def sn_curve(self) -> SNCurve:
         return SNCurve.parse(self.curve, gamma_mf=self.gamma_mf, gamma_ff=self.gamma_ff)
 
+    def detail(self, unit: str | None) -> Detail:
+        return Detail.of(self.channel, unit, self.sn_curve, self.scale, self.mean_stress)
+
     @property
     def assessment(self) -> str:
         """All that turns this hot spot's ranges into damage."""
-        return f"{self.sn_curve} scale={self.scale} gamma_mf={self.gamma_mf} gamma_ff={self.gamma_ff}"
+        plain = f"{self.sn_curve} scale={self.scale} gamma_mf={self.gamma_mf} gamma_ff={self.gamma_ff}"
+        return plain + self.correction
+
+    @property
+    def correction(self) -> str:
+        """What of that cannot be changed afterwards, as the ledger keeps no means."""
+        rule = MeanStress.parse(self.mean_stress)
+        return "" if rule.rule == "none" else f" mean_stress={rule} at scale={self.scale}"
+
+
+class Gauge(_Settings):
+    """The engineer's word on a channel. Alarms that began up to the time `acknowledged` are known."""
+
+    channel: str
+    acknowledged: Time | None = None
+    replaced: Annotated[tuple[Time, ...], BeforeValidator(_listed)] = ()
+    unchecked: bool = False
+
+    def knows(self, start: float) -> bool:
+        """Whether the engineer has dealt with an alarm that began then. Messages round times down."""
+        return max(self.acknowledged or -math.inf, *self.replaced, -math.inf) >= math.floor(start)
 
 
 class Site(_Settings):
@@ -73,13 +109,20 @@ class Site(_Settings):
     files: str
     ledger: Path = Path("ledger.sqlite")
     classifier: Path | None = None
+    weighing: Path | None = None
     hot_spot: tuple[HotSpot, ...] = Field(min_length=1)
     name: str | None = None
     period: str | None = None
     rate: Positive | None = None
     time_pattern: str | None = None
     missing_values: tuple[float, ...] = ()
+    keep: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    exclude: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
+    logger: Literal["continuous", "scheduled", "triggered"] | None = None
+    witnesses: tuple[str, ...] | None = None
+    gauge: tuple[Gauge, ...] = ()
     traffic_growth: float = 0.0
+    legal_weight: Positive = 40.0
 
     @classmethod
     def load(cls, path: PathLike | Site) -> Site:
@@ -94,7 +137,11 @@ class Site(_Settings):
             raise StrainwiseError(
                 f"{path} is not a TOML file in UTF-8: {error}. Put text in quotes, and write paths with /."
             ) from error
-        shared = {key: given.pop(key) for key in ("gamma_mf", "gamma_ff", "prior_damage") if key in given}
+        shared = {
+            key: given.pop(key)
+            for key in ("gamma_mf", "gamma_ff", "prior_damage", "mean_stress")
+            if key in given
+        }
         everywhere = _listed(given.pop("rezeroed", []))
         if isinstance(spots := given.get("hot_spot"), list) and all(isinstance(s, dict) for s in spots):
             given["hot_spot"] = [
@@ -128,13 +175,32 @@ class Site(_Settings):
             raise ValueError(f"spell a date and time with {' '.join(_DIGITS)}, as in %Y%m%d_%H%M%S")
         return pattern
 
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len({gauge.channel for gauge in self.gauge}) < len(self.gauge):
+            raise ValueError("two [[gauge]] tables have the same channel")
+        Screening.of(self.keep, self.exclude)
+        return self
+
+    @property
+    def screening(self) -> Screening:
+        return Screening.of(self.keep, self.exclude, self.missing_values)
+
+    def gauge_of(self, channel: str) -> Gauge:
+        return next((gauge for gauge in self.gauge if gauge.channel == channel), Gauge(channel=channel))
+
+    def new_zeros(self) -> list[tuple[float, float]]:
+        """The spans in which any gauge was re-zeroed or replaced."""
+        replaced = {(time, time) for gauge in self.gauge for time in gauge.replaced}
+        return sorted(replaced.union(*(spot.rezeroed for spot in self.hot_spot)))
+
     def locate(self, path: PathLike) -> Path:
         """Paths are relative to the site file."""
         return self.path.parent / Path(path).expanduser()
 
     def own_files(self) -> list[Path]:
         """The site file, the ledger with its companions, and the models."""
-        models = (self.classifier, *(spot.sensor for spot in self.hot_spot))
+        models = (self.classifier, self.weighing, *(spot.sensor for spot in self.hot_spot))
         ledger = (f"{self.ledger}{ending}" for ending in ("", "-journal", ".lock"))
         return [self.path, *(self.locate(path) for path in (*ledger, *models) if path)]
 
@@ -160,7 +226,3 @@ def time_in_name(name: str, pattern: str) -> float:
         raise StrainwiseError(
             f"The name {name} holds no time of the form {pattern}. Rename it, or correct time_pattern."
         ) from None
-
-
-def _listed(given: Any) -> list[Any]:
-    return given if isinstance(given, list) else [given]

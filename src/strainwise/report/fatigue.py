@@ -6,9 +6,9 @@ from typing import Any
 import plotly.graph_objects as go
 
 from strainwise.charts import plain
-from strainwise.fatigue.results import Assessment, ChannelDamage
+from strainwise.fatigue.assessment.results import Assessment, ChannelDamage
+from strainwise.fatigue.charts import class_chart, spectrum_chart
 from strainwise.files import PathLike
-from strainwise.report.fatigue_charts import class_chart, spectrum_chart
 from strainwise.report.page import Alert, Section, write_page
 from strainwise.results import Table
 
@@ -20,7 +20,7 @@ def write_report(result: Assessment, path: PathLike, inputs: Iterable[PathLike |
         f" and {len(result.files) - _LISTED} more" * (len(result.files) > _LISTED)
     )
     sections = [
-        Section("Damage", [*map(Alert, result.notes()), *(Table(*table) for table in result.tables())]),
+        Section("Damage", [*map(Alert, result.notes()), *result.tables()]),
         *(_channel(result, channel) for channel in result.channels),
         Section("Conventions", [Table(("", ""), [*result.settings(), ("Read", files)])]),
     ]
@@ -32,10 +32,13 @@ def _channel(result: Assessment, channel: ChannelDamage) -> Section:
     signal.update_layout(
         title="The signal as counted",
         xaxis_title="seconds",
-        yaxis_title=plain(channel.scale.unit),
+        yaxis_title=plain(channel.scale.unit or ""),
         height=300,
     )
-    parts: list[Any] = [signal, spectrum_chart(*channel.spectrum, result.curve, channel.scale.unit)]
+    parts: list[Any] = [
+        signal,
+        spectrum_chart({channel.name: channel.spectrum}, result.curve, channel.scale.unit),
+    ]
     if channel.by_class:
         parts.append(class_chart(channel.by_class))
     if channel.spans:

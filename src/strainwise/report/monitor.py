@@ -7,13 +7,13 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from strainwise.charts import plain
-from strainwise.fatigue.clocks import spell
+from strainwise.fatigue.assessment.joining import spell
+from strainwise.fatigue.charts import class_chart, class_colours, spectrum_chart
 from strainwise.fatigue.kernel import Values
 from strainwise.files import PathLike
+from strainwise.monitor.booking.plan import HOUR
 from strainwise.monitor.life import CONFIDENCE, spell_years
-from strainwise.monitor.plan import HOUR
-from strainwise.monitor.summary import ASSUMPTIONS, SpotSummary, Summary
-from strainwise.report.fatigue_charts import class_chart, class_colours, spectrum_chart
+from strainwise.monitor.results import ASSUMPTIONS, SpotSummary, Summary
 from strainwise.report.page import Alert, Headlines, Section, write_page
 from strainwise.results import Table
 
@@ -110,7 +110,7 @@ def _hot_spot(summary: Summary, spot: SpotSummary) -> Section:
     charts = [
         *([class_chart(spot.by_class)] if summary.vehicles else []),
         _over_time(summary, spot),
-        spectrum_chart(detail.ranges, detail.counts, given.sn_curve, detail.scale.unit),
+        spectrum_chart({spot.name: (detail.ranges, detail.counts)}, given.sn_curve, detail.scale.unit),
     ]
     return Section(spot.name, [Headlines(figures), *words, *charts, *_worst(summary, spot)])
 
@@ -129,7 +129,7 @@ def _over_time(summary: Summary, spot: SpotSummary) -> go.Figure:
 def _worst(summary: Summary, spot: SpotSummary) -> list[Any]:
     if not spot.worst:
         return []
-    unit, colours, lines = spot.detail.scale.unit, _colours(summary), -(-len(spot.worst) // 5)
+    unit, colours, lines = spot.detail.scale.unit or "", _colours(summary), -(-len(spot.worst) // 5)
     titles = [f"{rank}. {plain(worst.label)}" for rank, worst in enumerate(spot.worst, 1)]
     figure = make_subplots(
         lines, 5, subplot_titles=titles, shared_yaxes="all", x_title="seconds", y_title=plain(unit)

@@ -1,34 +1,27 @@
-"""What a sensor says of the samples that it cannot use."""
+"""A sensor's channels on its clock, and what it says of the samples that it cannot use."""
 
-from dataclasses import replace
+from collections.abc import Collection, Mapping
 
-import numpy as np
-
-from strainwise.dsp.quality import survey
-from strainwise.dsp.segments import left_out
+from strainwise.dsp.screening import Findings
+from strainwise.dsp.segments import Wanted, align
 from strainwise.errors import option, warn
 from strainwise.recording import Recording
 
 
-def screened(aligned: Recording) -> Recording:
-    """The recording without a logger's no-value markers, and a warning that names all that is left out."""
-    channels = []
-    for channel, quality in zip(aligned.channels, survey(aligned), strict=True):
-        if markers := [span.start for span in quality.spans if span.label == "marker"]:
-            times = channel.times()
-            values = np.unique([channel.values[np.abs(times - start).argmin()] for start in markers[:20]])
-            warn(
-                f"{aligned.name}: {values[0]:g} in {channel.name!r} is taken for a logger's no-value marker."
-            )
-            channel = replace(
-                channel, values=np.where(np.isin(channel.values, values), np.nan, channel.values)
-            )
-        channels.append(channel)
-    aligned = replace(aligned, channels=tuple(channels))
-    if spans := left_out(aligned):
-        shown = [f"{span.label} from {span.start:g} s to {span.end:g} s" for span in spans.rows[:3]]
-        more = f"; and {len(spans) - 3} more" if len(spans) > 3 else ""
-        holed = [repr(channel.name) for channel in aligned.channels if np.isnan(channel.values).any()]
-        advice = f" Values are lacking in {', '.join(holed)}; for a held level use {option('keep_flat')}."
-        warn(f"{aligned.name}: {'; '.join(shown)}{more}. Nothing is filled in.{advice if holed else ''}")
-    return aligned
+def aligned(recording: Recording, channels: Wanted, rate: float, keep_flat: Collection[str]) -> Recording:
+    """`align`, with a warning that names all that is left out."""
+    found: dict[str, Findings] = {}
+    result = align(recording, channels, rate, keep_flat=keep_flat, found=found)
+    if words := left_out_in_words(found):
+        warn(f"{recording.name}: {words}")
+    return result
+
+
+def left_out_in_words(found: Mapping[str, Findings]) -> str:
+    told = [
+        f"{name!r}: {findings}" for name, findings in found.items() if findings.counts and name.isprintable()
+    ]
+    held = any("dead" in findings.counts for findings in found.values())
+    advice = f" If a dead span is a held level, fit with {option('keep_flat')}." * held
+    more = f", and {len(told) - 3} more channels" * (len(told) > 3)
+    return f"Left out of {', and of '.join(told[:3])}{more}. Nothing is filled in.{advice}" if told else ""

@@ -10,12 +10,12 @@ import numpy as np
 
 from strainwise import progress
 from strainwise.dsp.fir import band_pass
-from strainwise.dsp.segments import align, left_out, split
+from strainwise.dsp.segments import left_out, split
 from strainwise.errors import StrainwiseError
 from strainwise.events import Events
 from strainwise.recording import Floats, Recording
 from strainwise.results import Percent, Result, Table
-from strainwise.sensor.channels import screened
+from strainwise.sensor.channels import aligned
 from strainwise.sensor.conditioning import in_band, without_drift
 from strainwise.sensor.prediction import Account, PiecewisePrediction, check_rates
 from strainwise.sensor.scores import SensorScores, Verdict
@@ -175,27 +175,22 @@ def _holds(run: Floats, known: Floats, tolerance: float) -> bool:
 def _file(sensor: VirtualSensor, recording: Recording, skip: int) -> FileEvaluation:
     check_rates(recording, sensor.inputs + sensor.outputs)
     # From the inputs alone, as `predict` does it: a hole in a measured output must not restart the sensor.
-    inputs = align(recording, sensor.inputs, sensor.rate, keep_flat=sensor.settings.keep_flat)
     prediction = PiecewisePrediction(sensor)
+    (inputs,) = prediction.aligned([recording])
     (ours,) = prediction.of_aligned([inputs])
     linear = np.full((len(ours.channels[0].values), len(sensor.outputs)), np.nan)
     for run in split(inputs):
         linear[run.row : run.row + len(run.values)] = sensor.frf(run.values)
     # Under names that no measured channel has, the predictions join the measurements on one clock.
     made = [
-        replace(ours.channels[0], name=f"\0{index}", values=values)
+        replace(ours.channels[0], name=f"\0{index}", values=values, screened=True)
         for index, values in enumerate([*(channel.values for channel in ours.channels), *linear.T])
     ]
     names, measured = [channel.name for channel in made], [spec.name for spec in sensor.outputs]
     both = replace(recording, channels=(*recording.select(measured).channels, *made))
-    aligned = align(
-        both, [*sensor.outputs, *names], sensor.rate, keep_flat=[*sensor.settings.keep_flat, *names]
-    )
-    aligned = replace(
-        aligned, channels=screened(aligned.select(measured)).channels + aligned.select(names).channels
-    )
+    together = aligned(both, [*sensor.outputs, *names], sensor.rate, sensor.settings.keep_flat)
     traces, fitted_on = [], False
-    for run in split(aligned):
+    for run in split(together):
         raw, predicted, frf = np.split(run.values, 3, axis=1)
         fitted_on |= _holds(raw[:, 0], sensor.excerpts, _SAME * sensor.predictor.outputs.deviation[0])
         if len(raw) > (cut := max(0, skip - run.row)) + 1:
@@ -208,7 +203,7 @@ def _file(sensor: VirtualSensor, recording: Recording, skip: int) -> FileEvaluat
         )
     scores = _scores(sensor, traces)
     return FileEvaluation(
-        recording.name, tuple(traces), *scores, prediction.account, left_out(aligned), fitted_on
+        recording.name, tuple(traces), *scores, prediction.account, left_out(together), fitted_on
     )
 
 

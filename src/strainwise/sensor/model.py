@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from strainwise.dsp.gauges import Behaviour
 from strainwise.errors import checked, warn
 from strainwise.files import PathLike
 from strainwise.io import (
@@ -67,6 +68,8 @@ class VirtualSensor(Result):
     training_range: TrainingRange
     excitation: Excitation | None
     """None in a model of format 1, which did not store it."""
+    behaviour: Behaviour | None
+    """How the inputs behaved against each other in training, which the monitor checks them by."""
     excerpts: Floats
     """Pieces of the first output in training, by which `evaluate` knows the training data."""
     validation: SensorScores

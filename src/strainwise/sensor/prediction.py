@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from strainwise.dsp.dead import runs
+from strainwise.dsp.screening import DEFAULT, Findings
 from strainwise.dsp.segments import align_pieces
+from strainwise.dsp.spans import runs
 from strainwise.errors import StrainwiseError, option
 from strainwise.events import Event, Events
 from strainwise.fatigue import rainflow
 from strainwise.recording import Channel, ChannelSpec, Floats, Recording, same_rate
 from strainwise.results import Percent, Result, Table
+from strainwise.sensor.channels import left_out_in_words
 from strainwise.sensor.predictor import SensorStream
 from strainwise.sensor.scores import Verdict
 from strainwise.sensor.training_range import Watch
@@ -51,6 +53,8 @@ class Account(Result):
     """Spans outside the training range, labelled "amplitude", "slow", "combination" or "frequency"."""
     outside_time_share: float
     damage: tuple[PredictedDamage, ...]
+    screening: str = ""
+    """What the screening has left out of the inputs, in words."""
 
     def headline(self) -> str:
         return f"{self.rows} rows, {self.outside_time_share:.1%} of the time outside the training range"
@@ -72,6 +76,7 @@ class Account(Result):
             notes.append(
                 f"{self.missing_rows} of {self.rows} rows have a missing or dead input, and no prediction."
             )
+            notes += filter(None, [self.screening])
         if self.segments > 1:
             notes.append(f"There are {self.segments} unbroken segments, and the sensor starts anew in each.")
         if self.outside:
@@ -97,6 +102,7 @@ class PiecewisePrediction:
     def __init__(self, sensor: VirtualSensor) -> None:
         self._sensor, self._name = sensor, "The recording"
         self._rows = self._missing = self._segments = 0
+        self._found: dict[str, Findings] = {}
         self._outside: list[Event] = []
         self._run: _Run | None = None
         self._watch = Watch(sensor.training_range, sensor.predictor.band_lead)
@@ -104,10 +110,15 @@ class PiecewisePrediction:
 
     def of(self, pieces: Iterable[Recording]) -> Iterator[Recording]:
         """The outputs for consecutive pieces of a recording, with a row for each of their rows."""
+        return self.of_aligned(self.aligned(pieces))
+
+    def aligned(self, pieces: Iterable[Recording]) -> Iterator[Recording]:
+        """The inputs as the sensor takes them."""
         sensor = self._sensor
         checked = (check_rates(piece, sensor.inputs) for piece in pieces)
-        return self.of_aligned(
-            align_pieces(checked, sensor.inputs, sensor.rate, keep_flat=sensor.settings.keep_flat)
+        screening, flat = DEFAULT.of_inputs(len(sensor.inputs)), sensor.settings.keep_flat
+        return align_pieces(
+            checked, sensor.inputs, sensor.rate, keep_flat=flat, screening=screening, found=self._found
         )
 
     def of_aligned(self, pieces: Iterable[Recording]) -> Iterator[Recording]:
@@ -139,7 +150,13 @@ class PiecewisePrediction:
             )
         flagged = sum(end - first for first, end, _ in self._watch.spans) / (self._rows - self._missing)
         return Account(
-            self._rows, self._missing, self._segments, Events(self._outside), flagged, tuple(damage)
+            self._rows,
+            self._missing,
+            self._segments,
+            Events(self._outside),
+            flagged,
+            tuple(damage),
+            left_out_in_words(self._found),
         )
 
     def _advance(self, piece: Recording) -> Iterator[Floats]:

@@ -14,6 +14,7 @@ import numpy as np
 
 from strainwise import modelfile
 from strainwise.dsp.fir import Fir
+from strainwise.dsp.gauges import Behaviour
 from strainwise.files import PathLike
 from strainwise.modelfile import Schema, StoredArray
 from strainwise.nn.layer import Weights
@@ -132,6 +133,7 @@ class _Sensor(Schema):
     coherence: StoredArray
     training_range: _Range
     excitation: _Excitation | None
+    behaviour: Behaviour | None
     excerpts: StoredArray
     validation: SensorScores
     damage_interval: dict[str, Interval]
@@ -177,6 +179,7 @@ def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
         "training_range": old["training_range"]
         | {"combinations": np.empty((width, 0)), "swing": np.zeros(width)},
         "excitation": None,
+        "behaviour": None,
         "excerpts": np.empty((0, 1)),
         "validation": scores(old["validation"]),
         "least_squares_validation": scores(old["validation"]),

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 import numpy as np
 
-from strainwise.dsp.dead import runs
+from strainwise.dsp.spans import runs
 from strainwise.recording import Floats
 from strainwise.wim import kernels
 from strainwise.wim.axles import AxleFitter

@@ -9,8 +9,8 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from strainwise.dsp import flaws
-from strainwise.dsp.dead import runs
 from strainwise.dsp.portions import Portion
+from strainwise.dsp.spans import runs
 from strainwise.events import UNKNOWN, Event
 from strainwise.recording import Floats
 from strainwise.wim import doubts, kernels, traffic

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from strainwise.dsp.dead import runs
 from strainwise.dsp.fir import Fir
+from strainwise.dsp.spans import runs
 from strainwise.nn.kernel import Array
 from strainwise.recording import Floats
 from strainwise.sensor.conditioning import Mixing, Scaling, in_band

@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from strainwise.dsp.fir import Fir, band_pass
 from strainwise.dsp.frf import h1
+from strainwise.dsp.gauges import Behaviour
 from strainwise.errors import StrainwiseError, option, warn
 from strainwise.recording import Recording
 from strainwise.sensor.conditioning import Mixing, Scaling, without_drift
@@ -152,6 +153,7 @@ def _sensor(measured: Measured, baseline: _Baseline, settings: SensorSettings, b
         coherence=h1(runs, data.inputs, length).coherence,
         training_range=TrainingRange.of(data.x[own], hidden, predictor.band_lead),
         excitation=Excitation.of(measured.x[own], rate, length),
+        behaviour=Behaviour.of(measured.x[own], measured.inputs, rate),
         excerpts=excerpts([run[:, 0] for run in measured.y]),
         validation=delivered[0],
         damage_interval=delivered[1],

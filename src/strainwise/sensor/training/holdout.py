@@ -7,8 +7,8 @@ from functools import cache, partial
 import numpy as np
 from numpy.typing import NDArray
 
-from strainwise.dsp.dead import runs
 from strainwise.dsp.fir import Blocks
+from strainwise.dsp.spans import runs
 from strainwise.errors import option, warn
 from strainwise.recording import Floats
 

@@ -9,9 +9,9 @@ from functools import cache, cached_property
 import numpy as np
 from scipy import fft
 
-from strainwise.dsp.dead import runs
 from strainwise.dsp.fir import Fir
 from strainwise.dsp.frf import cross_spectra, h1, refined_h1
+from strainwise.dsp.spans import runs
 from strainwise.sensor.estimator import Estimator
 from strainwise.sensor.training.dataset import Dataset
 from strainwise.sensor.training.holdout import Fold

@@ -8,10 +8,10 @@ from itertools import combinations
 
 import numpy as np
 
-from strainwise.dsp.segments import align, split
+from strainwise.dsp.segments import split
 from strainwise.errors import StrainwiseError, option, warn
 from strainwise.recording import ChannelSpec, Floats, Recording
-from strainwise.sensor.channels import screened
+from strainwise.sensor.channels import aligned
 from strainwise.sensor.prediction import check_rates
 from strainwise.sensor.settings import SensorSettings
 
@@ -77,8 +77,8 @@ def _runs(
 ) -> list[Floats]:
     found = []
     for recording in recordings:
-        aligned = align(check_rates(recording, specs), specs, rate, keep_flat=settings.keep_flat)
-        found += [segment.values for segment in split(screened(aligned))]
+        together = aligned(check_rates(recording, specs), specs, rate, settings.keep_flat)
+        found += [segment.values for segment in split(together)]
     if brief := sum(len(run) for run in found if len(run) < _SHORTEST_RUN):
         warn(f"{brief} samples lie in unbroken runs of fewer than {_SHORTEST_RUN}, and are left out.")
     return [run for run in found if len(run) >= _SHORTEST_RUN]

@@ -3,27 +3,29 @@
 from __future__ import annotations
 
 import hashlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from threading import Event
 from time import monotonic
+from typing import Any
 
 from strainwise import parallel, progress
 from strainwise.errors import StrainwiseError, warn
-from strainwise.fatigue.stress import Scale
 from strainwise.files import PathLike
-from strainwise.monitor.database import for_writing
+from strainwise.monitor.booking.book import Bookkeeper
+from strainwise.monitor.booking.plan import Job, Rules, Source, plan
+from strainwise.monitor.booking.scan import Reading, Scan, lacking, look, stamp
+from strainwise.monitor.database import FORMAT_VERSION, for_writing
+from strainwise.monitor.doubts import Doubts
+from strainwise.monitor.health import Alarm, Health
 from strainwise.monitor.ledger import Ledger
 from strainwise.monitor.period import Models, Period
-from strainwise.monitor.plan import Job, Rules, Source, plan
-from strainwise.monitor.scan import Reading, lacking, look, stamp
 from strainwise.monitor.site import Site
-from strainwise.monitor.work import Bookkeeper
 
 _ROUNDS = 5  # Plans are made again when a file fails or changes under them, but not for ever.
 _WARNINGS = 5
@@ -32,18 +34,46 @@ _THREADS = 2  # The models' kernels run side by side, but the rest soon waits fo
 
 @dataclass(frozen=True)
 class Outcome:
-    """Of the `files` in the folder, `booked` were worked on in this run. `set_aside` gives reasons."""
+    """Of the `files` in the folder, `booked` were worked on in this run. `set_aside` gives reasons.
+
+    `alarms` are the gauges' faults. `withheld` says for which hot spots a doubt allows no life, and why.
+    """
 
     files: int
     booked: int
     set_aside: dict[str, str]
     period: str
+    alarms: tuple[Alarm, ...] = ()
+    withheld: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def needs_attention(self) -> bool:
+        """Whether the command exits with status 3."""
+        return bool(self.set_aside or self.withheld or not all(alarm.acknowledged for alarm in self.alarms))
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            **vars(self),
+            "set_aside": [{"file": file, "reason": reason} for file, reason in self.set_aside.items()],
+            "alarms": [alarm.as_dict() for alarm in self.alarms],
+            "withheld": [{"hot_spot": name, "reason": reason} for name, reason in self.withheld.items()],
+        }
 
 
 def monitor(
     site: PathLike | Site, *, workers: int | None = None, scheduler: str | None = None, rebook: bool = False
 ) -> Outcome:
-    """Book what is new in a site's folder. With `rebook`, files of earlier periods get the present models."""
+    """Book what is new in a site's folder, and check its gauges.
+
+    Args:
+        site: The site file.
+        workers: Run on this many local Dask processes.
+        scheduler: Run on the Dask scheduler at this address.
+        rebook: Apply the present models to the files of earlier periods too.
+
+    Example:
+        for alarm in monitor("bridge/site.toml").alarms: print(alarm)
+    """
     site = Site.load(site)
     found = site.recordings()
     if not found and not site.locate(site.ledger).exists():
@@ -55,10 +85,18 @@ def monitor(
 
 
 def withdraw(site: PathLike | Site, files: Sequence[str]) -> None:
-    """Take wrongly booked files out of the ledger. They must have left the folder."""
+    """Take wrongly booked files out of the ledger.
+
+    Args:
+        site: The site file.
+        files: Files that have left the folder, or that have changed since they were booked.
+
+    Example:
+        withdraw("bridge/site.toml", ["wrong_clock.parquet"])
+    """
     site = Site.load(site)
     with for_writing(site.locate(site.ledger)) as database:
-        Ledger(database, site).withdraw(files)
+        Ledger(database, site).withdraw([files] if isinstance(files, str) else files)
 
 
 def watch(
@@ -72,7 +110,11 @@ def watch(
 ) -> Iterator[Outcome]:
     """Follow the folder until `stop` is set, and yield after each change.
 
-    A file is left alone until it has stayed the same for `every` seconds.
+    A file is left alone until it has stayed the same for `every` seconds. The other arguments are those of
+    `monitor`.
+
+    Example:
+        for outcome in watch("bridge/site.toml"): print(outcome.booked, outcome.alarms)
     """
     site, stop = Site.load(site), stop or Event()
     with _started(site, workers, scheduler, rebook, stop) as run:
@@ -133,18 +175,29 @@ class _Run:
         problems = self.ledger.problems()
         if unsettled and not self.stop.is_set():
             problems[self.site.files] = "Files kept changing, and some are not booked. Run the monitor again."
-        return Outcome(len(found), len(booked), problems, self.period.label or f"period {self.number}")
+        parts, _ = self.ledger.parts()
+        health = Health.read(self.ledger, parts)
+        doubts = {spot.name: Doubts.read(self.ledger, parts, health, spot) for spot in self.site.hot_spot}
+        withheld = {name: " ".join(own.reasons) for name, own in doubts.items() if own.reasons}
+        label = self.period.label or f"period {self.number}"
+        return Outcome(len(found), len(booked), problems, label, health.alarms, withheld)
 
     def _scan(self, found: Mapping[Path, str | None]) -> None:
-        known, reading = self.ledger.files(), hashlib.sha256(repr(self.reading).encode()).hexdigest()[:16]
+        known, reading = (
+            self.ledger.files(),
+            hashlib.sha256(repr((FORMAT_VERSION, self.reading)).encode()).hexdigest()[:16],
+        )
         keys = {path: self.ledger.key(path) for path in found}
         due = [path for path, mark in found.items() if mark and known.get(keys[path]) != (mark, reading)]
         current = {keys[path] for path, mark in found.items() if known.get(keys[path]) == (mark, reading)}
         self.ledger.forget(known.keys() - current)
         if due:
-            results = self.pool().map(
-                partial(look, self.reading), progress.track(due, "Scanning"), threads=_THREADS
-            )
+            earlier = defaultdict[Path, list[Scan]](list)
+            for source in self.ledger.sources():
+                earlier[source.path] += [source.scan] if source.booked else []
+            # A name that a logger uses over and over has thousands of versions, and only the last ones grow.
+            files = progress.track([(path, earlier[path][-4:]) for path in due], "Scanning")
+            results = self.pool().map(partial(look, self.reading), files, threads=_THREADS)
             while not self.stop.is_set() and (batch := list(islice(results, 32))):
                 self.ledger.record(batch, reading)
         self.ledger.tidy()
@@ -154,10 +207,16 @@ class _Run:
         jobs, sources = self._plan()
         if not jobs:
             return False
-        work, again = Bookkeeper(self.site, self.period, self._units(sources)), False
+        work, again, contested = Bookkeeper(self.site, self.period, self._units(sources)), False, False
         for booking in self.pool().map(work, progress.track(jobs, "Booking"), threads=_THREADS):
-            if booking.entries is not None:
-                self.ledger.book(booking, self.number, self.period.classes)
+            if booking.rivals:
+                self.ledger.outrank(booking.rivals)
+                contested = True
+            elif contested:  # The plan has given away time that stays booked.
+                if not booking.job.source.booked:
+                    break
+            elif booking.entries is not None:
+                self.ledger.book(booking, self.number)
                 booked.add(booking.job.source.id)
             elif booking.fault:
                 self.ledger.set_aside({booking.job.source.id: booking.fault})
@@ -184,8 +243,7 @@ class _Run:
                 if not earlier.covers(self.period):
                     stale.add(source.id)
         self.ledger.set_aside(faults)
-        rezeroed = sorted({span for spot in self.site.hot_spot for span in spot.rezeroed})
-        rules = Rules(rezeroed, self.period.reach, bool(self.site.time_pattern))
+        rules = Rules(self.site.new_zeros(), self.period.reach, bool(self.site.time_pattern))
         return plan(sources, {source.id for source in opened}, stale, rules), opened
 
     def _units(self, sources: list[Source]) -> dict[str, str | None]:
@@ -199,5 +257,5 @@ class _Run:
                 units.setdefault(
                     spot.name, Counter(s.scan.units[spot.channel] for s in in_order).most_common()[0][0]
                 )
-            Scale.of(spot.channel, units[spot.name], spot.sn_curve, spot.scale)
+            spot.detail(units[spot.name])
         return units

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
@@ -12,11 +12,15 @@ from pathlib import Path
 import numpy as np
 
 from strainwise import io, units
-from strainwise.monitor.plan import Part, Slice, Source
-from strainwise.monitor.scan import stamp
+from strainwise.errors import StrainwiseError
+from strainwise.fatigue.assessment.joining import agree
+from strainwise.monitor.booking.plan import Part, Slice, Source
+from strainwise.monitor.booking.scan import Scan, stamp
+from strainwise.monitor.site import Site
 from strainwise.recording import Channel, Floats, Recording, same_rate
 
 _SMALL = 2_000_000  # samples in a file that is worth keeping for the next jobs
+_WATCHED = 12  # channels, up to which witnesses are added
 Run = tuple[float, Floats]
 
 
@@ -24,9 +28,13 @@ class ChangedError(Exception):
     """A file is no longer what was scanned, so the plan must be made again."""
 
 
-def _read(path: Path, expected: str, channels: tuple[str, ...], rate: float | None) -> Recording:
+def _read(
+    path: Path, expected: str, used: tuple[str, ...], more: tuple[str, ...], rate: float | None
+) -> Recording:
     try:
-        return io.read(path, channels, rate=rate)
+        return io.read(path, used + more, rate=rate)
+    except StrainwiseError:  # A channel that only serves as a witness must not cost a file its damage.
+        return io.read(path, used, rate=rate)
     finally:
         if stamp(path) != expected:
             raise ChangedError(path)
@@ -39,21 +47,24 @@ _read_small = lru_cache(maxsize=6)(_read)
 class Shelf:
     """The recordings of one job, each read once."""
 
-    rate: float | None
-    missing_values: tuple[float, ...]
+    site: Site
     held: dict[int, Recording] = field(default_factory=dict)
 
     def __getitem__(self, source: Source) -> Recording:
         if source.id not in self.held:
-            read = _read_small if source.scan.samples <= _SMALL else _read
-            whole = read(source.path, source.stamp, tuple(source.scan.units), self.rate)
-            self.held[source.id] = replace(whole, channels=tuple(map(self._blanked, whole.channels)))
+            scan = source.scan
+            read = _read_small if scan.samples <= _SMALL else _read
+            self.held[source.id] = read(
+                source.path, source.stamp, tuple(scan.units), self._witnesses(scan), self.site.rate
+            )
         return self.held[source.id]
 
-    def _blanked(self, channel: Channel) -> Channel:
-        for marker in self.missing_values:
-            channel = replace(channel, values=np.where(channel.values == marker, np.nan, channel.values))
-        return channel
+    def _witnesses(self, scan: Scan) -> tuple[str, ...]:
+        """Further channels to check the gauges against: by default a few, those in the same unit first."""
+        if self.site.witnesses is not None:
+            return tuple(name for name in self.site.witnesses if name in scan.others)
+        ranked = sorted(scan.others, key=lambda name: scan.others[name] not in scan.units.values())
+        return tuple(ranked[: max(_WATCHED - len(scan.units), 0)])
 
     def like(self, own: Channel, piece: Slice) -> list[Run] | None:
         """A slice of another recording's channel in the unit of `own`, if the two can be joined at all."""
@@ -89,21 +100,17 @@ class Window:
     shelf: Shelf
     part: Part
 
-    def recording(self, names: Sequence[str], before: float, after: float) -> Recording | None:
-        """The part with up to so many seconds on either side. Its times count from the part's start."""
-        whole = self.shelf[self.part.own.source]
-        channels = [self._channel(whole.channel(name), before, after) for name in names]
-        return Recording(tuple(channels), whole.name) if all(len(c.values) for c in channels) else None
-
-    def _channel(self, own: Channel, before: float, after: float) -> Channel:
+    def channel(self, name: str, reach: float) -> Channel:
+        """The part with up to `reach` seconds on either side. Its times count from the part's start."""
+        own = self.shelf[self.part.own.source].channel(name)
         found = runs(own, self.part.own)
         if not found:
             return Channel(own.name, own.values[:0], own.rate, own.unit)
         head = tail = own.values[:0]
         if _reaches(found[0], own.rate, self.part.own)[0]:
-            head = self._beyond(own, self.part.before, -1, round(before * own.rate))
+            head = self._beyond(own, self.part.before, -1, round(reach * own.rate))
         if _reaches(found[-1], own.rate, self.part.own)[1]:
-            tail = self._beyond(own, self.part.after, 1, round(after * own.rate))
+            tail = self._beyond(own, self.part.after, 1, round(reach * own.rate))
         rows = accumulate((len(values) for _, values in found[:-1]), initial=len(head))
         starts = [(row, time) for row, (time, _) in zip(rows, found, strict=True)]
         starts[0] = (0, found[0][0] - len(head) / own.rate)
@@ -137,18 +144,17 @@ def _reaches(run: Run, rate: float, piece: Slice) -> tuple[bool, bool]:
 
 
 def differs(shelf: Shelf, source: Source, other: Slice) -> bool:
-    """Whether two recordings disagree, by more than a format's rounding, on the time that they share."""
+    """Whether two recordings disagree on the time that they share."""
     if not other.source.stamp:
         # It has gone. Two files that begin together and are not the same file most likely lack a real clock.
-        return source.scan.start == other.source.scan.start
-    for own in shelf[source].channels:
+        return source.scan.start == other.source.scan.start or source.path == other.source.path
+    for own in map(shelf[source].channel, source.scan.units):
         if (theirs := shelf.like(own, other)) is None:
             return True
         ours = runs(own, Slice(source, other.start, other.end))
         a, b = (
             np.concatenate([own.values[:0], *(values for _, values in found)]) for found in (ours, theirs)
         )
-        size = np.abs(np.nan_to_num(a)).max(initial=0)
-        if len(a) != len(b) or not np.allclose(a, b, rtol=0, atol=1e-3 * size, equal_nan=True):
+        if not agree(a, b, own.rate):
             return True
     return False

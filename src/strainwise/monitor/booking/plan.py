@@ -14,17 +14,26 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from strainwise.fatigue.attribution import context_seconds
-from strainwise.fatigue.clocks import JITTER
-from strainwise.monitor.scan import Scan, Span, united
+from strainwise.dsp import screening
+from strainwise.fatigue.assessment import joining
+from strainwise.fatigue.assessment.attribution import REST_SECONDS
+from strainwise.fatigue.assessment.joining import JITTER, Span, united
+from strainwise.monitor.booking.scan import Scan
 
 HOUR = 3600.0
-_ROUNDING = 0.0011  # seconds: timestamps often end at the millisecond
+
+
+def context_seconds(rate: float) -> float:
+    """How far on either side of a sample the signal bears on how it is screened and booked."""
+    return max(REST_SECONDS, screening.context(rate) / rate) + 2 / rate
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """A recording that the ledger knows. `stamp` is empty once no usable file holds it."""
+    """A recording that the ledger knows. `stamp` is empty once no usable file holds it.
+
+    One that `yields` contradicts a recording that was booked first, and gets only the time that is free.
+    """
 
     id: int
     path: Path
@@ -33,6 +42,7 @@ class Source:
     booked: tuple[Span, ...] = ()
     basis: str | None = None
     period: int | None = None
+    yields: bool = False
 
 
 @dataclass(frozen=True)
@@ -65,6 +75,11 @@ class Job:
     replaces: tuple[int, ...]
     basis: str
 
+    @property
+    def moved(self) -> bool:
+        """Whether the recording gets other time than it has."""
+        return self.source.booked != tuple((part.own.start, part.own.end) for part in self.parts)
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -76,7 +91,7 @@ class Rules:
 
     def slack(self, source: Source) -> float:
         """Recordings whose ends are nearer than this follow each other."""
-        return JITTER if self.coarse else max(0.5 / source.scan.fastest, _ROUNDING)
+        return JITTER if self.coarse else joining.slack(source.scan.fastest)
 
 
 def plan(sources: Sequence[Source], open_ids: set[int], stale: set[int], rules: Rules) -> list[Job]:
@@ -87,11 +102,13 @@ def plan(sources: Sequence[Source], open_ids: set[int], stale: set[int], rules: 
     for old in sources:
         if old.id in open_ids:
             continue
-        if not old.stamp and (new := by_path.get(old.path)) and _same_recording(old.scan, new.scan):
+        if not old.stamp and (new := by_path.get(old.path)) and _continues(old.scan, new.scan):
             replaces[new.id].append(old.id)
         else:
             fixed += [Slice(old, *span) for span in old.booked]
-    line = sorted([*fixed, *_shares(opened, fixed, rules)], key=lambda piece: (piece.start, piece.end))
+    for yields in (False, True):
+        fixed += [*_shares([source for source in opened if source.yields == yields], fixed, rules)]
+    line = sorted(fixed, key=lambda piece: (piece.start, piece.end))
     ends = [piece.end for piece in line]
     parts = defaultdict(list)
     for index, piece in enumerate(line):
@@ -113,21 +130,18 @@ def plan(sources: Sequence[Source], open_ids: set[int], stale: set[int], rules: 
         )
         # With a neighbour deleted, a second attempt would see less than the first did.
         improves = job.basis != source.basis and all(piece.source.stamp for piece in others)
-        if source.basis is None or source.id in stale or job.replaces or _moved(job) or improves:
+        if source.basis is None or source.id in stale or job.replaces or job.moved or improves:
             jobs.append(job)
     # Time is given up before it is taken, so that an interrupted run has booked nothing twice.
-    return sorted(jobs, key=lambda job: not (job.source.booked and _moved(job)))
+    return sorted(jobs, key=lambda job: not (job.source.booked and job.moved))
 
 
-def _moved(job: Job) -> bool:
-    return job.source.booked != tuple((part.own.start, part.own.end) for part in job.parts)
-
-
-def _same_recording(old: Scan, new: Scan) -> bool:
-    """Whether a changed file is a new version, rather than a name that the logger used again."""
+def _continues(old: Scan, new: Scan) -> bool:
+    """Whether a changed file holds all that it held before. If not, what was booked from it stays."""
     shared = min(old.spans[-1][1], new.spans[-1][1]) - max(old.start, new.start)
-    shorter = min(scan.spans[-1][1] - scan.start for scan in (old, new))
-    return old.sha256 == new.sha256 or shared > shorter / 2
+    return old.sha256 == new.sha256 or (
+        old.sha256 in new.extends and shared > (old.spans[-1][1] - old.start) / 2
+    )
 
 
 def _shares(opened: list[Source], fixed: list[Slice], rules: Rules) -> Iterator[Slice]:
@@ -177,6 +191,6 @@ def _repeats(source: Source, line: list[Slice], ends: list[float]) -> Iterator[S
         index = bisect_right(ends, start)
         while index < len(line) and (other := line[index]).start < end:
             shared = Slice(other.source, max(start, other.start), min(end, other.end))
-            if other.source is not source and shared.end - shared.start > min(JITTER, (end - start) / 2):
+            if other.source is not source and joining.must_agree(shared.end - shared.start, end - start):
                 yield shared
             index += 1

@@ -1,0 +1,146 @@
+"""What can be known of a gauge from its own levels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from strainwise.dsp.spans import runs
+from strainwise.fatigue.kernel import Indices
+from strainwise.monitor.health.alarms import UNUSABLE, Finding, History
+from strainwise.monitor.health.changes import Series, voted
+from strainwise.monitor.life import weekday
+
+_DEAD_SECONDS = 600.0
+_EXPECTED = 100  # events that should have come before a silence is a fault: a holiday may have a tenth
+_WITNESSED = 20  # the same, where other gauges did see them
+_HOLIDAY = 4  # working days
+_INTERMITTENT = 20  # peak over noise, from which the quiet seconds are noise and not load
+
+
+def can_rest(history: History, gauge: int) -> bool:
+    """Whether the gauge is so coarse, or so free of noise, that one value can be its true rest."""
+    levels = history.levels[history.era[:, gauge] != UNUSABLE, gauge]
+    return bool(len(levels) and np.quantile(levels["noise"], 0.25) == 0 and levels["events"].any())
+
+
+def flat(history: History, gauge: int) -> Iterator[Finding]:
+    """Hours in which the gauge holds one value, or has no values although the logger runs."""
+    levels = history.levels
+    live, dead = (levels[name][:, gauge] for name in ("live", "dead"))
+    running = (levels["live"] + levels["dead"]).max(axis=1)
+    lost = running - live - dead * can_rest(history, gauge)
+    present = np.flatnonzero(running > 0)
+    present = present[present >= (live + dead > 0).argmax()]  # A gauge may be fitted later than the others.
+    for first, end in runs(lost[present] > running[present] / 2):
+        rows = present[first:end]
+        if lost[rows].sum() >= _DEAD_SECONDS or not live[rows].all():
+            yield Finding("flat", (gauge,), rows, end == len(present))
+
+
+def silent(history: History, gauge: int, rows: Indices, strained: bool) -> Iterator[Finding]:
+    """Hours with nothing but noise, although other gauges saw traffic or there has always been some."""
+    events, seconds = history.levels["events"][rows], history.seconds[rows]
+    own, hours = events[:, gauge], history.hours[rows]
+    for first, end in runs(own == 0):
+        others = (np.arange(events.shape[1]) != gauge) & events[: first or end].any(axis=0)
+        seen = events[first:end, others].sum(axis=0)
+        if not first:  # It never saw traffic. That is no fault of a thermometer, or of a gauge that vibrates.
+            loose = (
+                strained
+                and end == len(rows)
+                and _white(history, gauge, rows)
+                and seen.max(initial=0) > _EXPECTED
+            )
+        elif others.any():
+            # The fewest events that the gauge has had for each one of the other's.
+            with np.errstate(divide="ignore", invalid="ignore"):
+                ratios = np.nanquantile(
+                    (own[:first, None] + 1)
+                    / np.where(events[:first, others], events[:first, others] + 1, np.nan),
+                    0.1,
+                    axis=0,
+                )
+            loose = own[:first].sum() > _WITNESSED and bool((seen * ratios).max() > _WITNESSED)
+        else:
+            loose = False
+        if first and not loose and end == len(rows):  # Traffic that comes back was only away.
+            rates = own[:first] / seconds[:first]
+            least = np.full(24, np.inf)
+            np.minimum.at(least, hours[:first] % 24, rates)
+            usual = least[hours[first:end] % 24]
+            usual = np.where(np.isinf(usual) | (weekday(hours[first:end]) > 4), rates.min(), usual)
+            loose = not others.any() and usual @ seconds[first:end] > _EXPECTED
+            loose |= hours[-1] - hours[first] > 96 and np.median(rates) * seconds[first:end].sum() > _EXPECTED
+        if loose:
+            yield Finding("loose", (gauge,), rows[first:end], end == len(rows))
+
+
+def _white(history: History, gauge: int, rows: Indices) -> bool:
+    energy = history.spectra[rows, :, gauge, gauge].real.sum(axis=0)
+    return bool(energy[-3:].sum() > 0.6 * energy.sum())
+
+
+def reversal(history: History, gauge: int, rows: Indices) -> Iterator[Finding]:
+    """Loads that have always moved the gauge one way now move it the other."""
+    levels, peaks = history.levels[rows, gauge], history.peaks[rows, gauge]
+    loaded = (peaks > 0.3 * np.quantile(peaks, 0.8)) & (peaks > _INTERMITTENT / 4 * levels["noise"])
+    rows, levels = rows[loaded & (levels["events"] > 0)], levels[loaded & (levels["events"] > 0)]
+    if len(rows) < 4:
+        return
+    lean = (
+        (levels["up"] - levels["down"])
+        / (levels["up"] + levels["down"])
+        * np.sign(levels["up"][0] - levels["down"][0])
+    )
+    first = int((lean < 0.3).argmax())
+    if first >= 3 and lean[first:].min() < -0.3:
+        # One hour may hold a single blow from the other side. A reversed gauge has none from the usual one.
+        turned = (lean < -0.7 * np.median(lean[:first])) & (levels["events"] >= 3)
+        for row in np.flatnonzero(turned[first : first + 2])[:1] + first:
+            span = voted(-lean, row + 1, 1.0)
+            yield Finding("reversed", (gauge,), rows[span], span.stop == len(rows), -1.0)
+
+
+def rescaling(history: History, gauge: int, rows: Indices) -> Iterator[Finding]:
+    """The noise and the peaks have changed by one factor, as when a logger's range or calibration does."""
+    noise, peaks = history.levels["noise"][rows, gauge].astype(np.float64), history.peaks[rows, gauge]
+    begin = 0
+    while len(rows) - begin > 2 and noise.all():
+        series = Series.of(np.log(noise[begin:, None] / noise[begin]))
+        if not (change := series.first_change(np.arange(len(rows) - begin) + 1, np.array([0.07]))):
+            return
+        span = series.extent(change, np.array([0]))
+        before, after = slice(begin, begin + span.start), slice(begin + span.start, begin + span.stop)
+        begin += span.stop if span.stop < len(series.values) else max(span.start, 1)
+        if span.start:
+            gain = float(np.median(noise[after]) / np.median(noise[before]))
+            usual, now = (np.quantile(peaks[part], 0.9) for part in (before, after))
+            if usual > _INTERMITTENT * np.median(noise[before]) and abs(np.log(now / usual / gain)) < min(
+                0.4, 0.7 * abs(np.log(gain))
+            ):
+                yield Finding(
+                    "rescaled" if gain < 1 else "grown", (gauge,), rows[after], after.stop == len(rows), gain
+                )
+
+
+def heavy_loads(history: History, gauge: int, rows: Indices) -> Iterator[Finding]:
+    """The highest response of each working day has changed for longer than a holiday lasts."""
+    working = rows[weekday(history.hours[rows]) < 5]
+    days, first = np.unique(history.hours[working] // 24, return_index=True)
+    if len(days) <= 2 * _HOLIDAY:
+        return
+    # The last day may still be under way.
+    highest = np.array([np.quantile(own, 0.9) for own in np.split(history.peaks[working, gauge], first[1:])])[
+        :-1
+    ]
+    for day in range(_HOLIDAY - 1, len(highest) - _HOLIDAY + 1):
+        (low, usual, high), later = np.quantile(highest[:day], [0.25, 0.5, 0.75]), highest[day:]
+        grown = later[0] > 1.15 * high and np.quantile(later, 0.3) > 1.15 * high
+        if grown or later.max() < 0.85 * low:
+            own = rows[rows >= working[first[day]]]
+            yield Finding(
+                "grown" if grown else "rescaled", (gauge,), own, True, float(np.median(later) / usual)
+            )
+            return
