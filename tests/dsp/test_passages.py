@@ -6,6 +6,9 @@ import pytest
 import strainwise as sw
 from strainwise.dsp import portions
 from strainwise.dsp.passages import CONTEXT
+from strainwise.simulate.weighing import Bridge, Crossing
+
+pytestmark = pytest.mark.slow  # The first to run waits for the compiler.
 
 
 def humps(spans, seconds, rate=100, heights=None, noise=0.2):
@@ -41,6 +44,15 @@ def test_a_car_close_behind_a_lorry_is_parted_from_it():
     truth = [(10, 11), (11.4, 11.9), (12.3, 13.3)]
     recording = sw.Recording.from_arrays({"deck": humps(truth, 30, heights=[100, 5, 80])}, 100)
     assert spans(sw.passages(recording)) == pytest.approx(np.array(truth), abs=0.1)
+
+
+def test_lorries_side_by_side_are_parted():
+    lorry = Crossing("lorry", 0, 5.0, 21.0, (3.7, 5.7, 1.3), (70.0, 110.0, 80.0, 80.0))
+    crossings = [
+        replace(lorry, lane=lane, time=time) for lane, time in [(0, 5), (1, 12), (0, 20), (1, 20.35)]
+    ]
+    recording, truth = Bridge().record(crossings, 30)
+    assert spans(sw.passages(recording)) == pytest.approx(spans(truth), abs=0.2)
 
 
 @pytest.mark.parametrize("polarity", [1, -1])

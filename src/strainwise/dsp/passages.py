@@ -13,7 +13,7 @@ from strainwise.events import Event, Events
 from strainwise.jit import jit
 from strainwise.recording import Floats
 
-CONTEXT = 100.0
+CONTEXT = 120.0
 """Seconds of signal on either side of a passage that it depends on."""
 
 _FRAME = 0.04  # s
@@ -24,6 +24,7 @@ _PAUSE = 7  # frames between two axles that do not end a passage
 _BEGINS = 4.0  # times the noise
 _VALLEY = 0.5  # of the lower of two peaks: a deeper valley between them may part two vehicles
 _HELD = 0.6  # of its lower peak: a channel that stays above this in the valley shows one slow vehicle
+_NEIGHBOURS = 1000  # frames on either side whose passages show how each lane moves the channels
 _TAIL = 0.2  # of a passage's peak. The approach and the ringing below it are not part of the passage.
 
 
@@ -51,19 +52,74 @@ def _find(portion: Portion, zero: float) -> Sequence[Event]:
     # Frames and chunks lie on the record's clock, wherever the portion begins.
     lead = int(np.floor((zero + portion.time) * rate + 0.25)) % (width * _CHUNK)
     means, variances, steps = _frames(portion.values, width, lead)
-    signals = _above_quiet(means, variances, *_quiet(means, variances, steps))
+    level, noise = _quiet(means, variances, steps)
+    signals = _above_quiet(means, variances, level, noise)
     activity = np.sqrt(np.square(signals).mean(axis=0))
     data = slice(-(-lead // width), (lead + samples) // width)
     spans = _spans(activity[data], signals[:, data]) + data.start
+    spans = _by_lane(spans[~_rings(spans, activity, means, level, noise)], activity, signals)
     times = portion.time + (spans * width - lead) / rate
     low, high = portion.own
     return [Event(portion.file, a, b) for a, b in times.round(6).tolist() if low <= a < high]
 
 
+def _rings(
+    spans: NDArray[np.int64], activity: Floats, means: Floats, level: Floats, noise: Floats
+) -> NDArray[np.bool_]:
+    """Which spans are only the vibration after a far heavier passage: no channel is loaded on average."""
+    peaks, before = (
+        _over(np.maximum, activity, np.maximum(spans - [back, 0], 0)) for back in (0, 4 * _CHUNK)
+    )
+    chunks = spans[:, 0] // _CHUNK
+    loads = (_over(np.add, means, spans) / np.diff(spans).T - level[:, chunks]) / noise[:, chunks]
+    return np.asarray((peaks < _TAIL * before) & ~(loads > 0.4 * peaks).any(axis=0))
+
+
+def _over(how: np.ufunc, values: Floats, spans: NDArray[np.int64]) -> Floats:
+    """The sum or the maximum of the frames in each span."""
+    return np.asarray(how.reduceat(values, spans.ravel(), axis=-1)[..., ::2])
+
+
+def _by_lane(spans: NDArray[np.int64], activity: Floats, signals: Floats) -> NDArray[np.int64]:
+    """Part vehicles side by side: a passage that moves the channels as two unlike neighbours do together."""
+    if len(spans) < 3 or len(signals) < 2:
+        return spans
+    areas = _over(np.add, signals, spans).T - np.diff(spans)  # Noise adds 1 to each frame.
+    strong = _over(np.maximum, activity, spans) > 4 * _BEGINS
+    lows, highs = np.searchsorted(spans[:, 0], [spans[:, 0] - _NEIGHBOURS, spans[:, 0] + _NEIGHBOURS])
+    parted = [[span] for span in spans.tolist()]
+    for n in np.flatnonzero(strong & (highs - lows > 2)).tolist():
+        if lanes := _two_lanes(areas[lows[n] : highs[n]], n - lows[n]):
+            first, end = spans[n]
+            # Each is where the channels move that the other's lane hardly does.
+            each = [np.square(signals[own, first:end]).sum(axis=0) for own in lanes]
+            found = [np.flatnonzero(power >= (1.5 * _TAIL) ** 2 * power.max())[[0, -1]] for power in each]
+            if np.abs(found[0] - found[1]).max() > 0.12 * (end - first):
+                parted[n] = sorted([first + a, first + b + 1] for a, b in found)
+    return np.array(sorted(span for both in parted for span in both))
+
+
+def _two_lanes(areas: Floats, own: int) -> list[NDArray[np.bool_]]:
+    """The channels of each of two lanes, if the passage `own` is a mixture of two of the most unlike."""
+    shapes = np.maximum(areas, 0) + 0.01 * areas.max(axis=1, keepdims=True)
+    shapes /= shapes.sum(axis=1, keepdims=True)
+    shapes /= shapes.max(axis=0)  # Each channel counts alike.
+    shapes /= np.sqrt(np.square(shapes).sum(axis=1, keepdims=True))
+    likes = shapes @ shapes[own]
+    between = np.minimum(shapes @ shapes.T, 0.999)
+    parts = (likes[:, None] - between * likes) / (1 - between**2)  # of one neighbour, beside another
+    left = 1 - parts * likes[:, None] - parts.T * likes
+    left[between > min(between.min() + 0.08, 0.8)] = np.inf
+    one, other = divmod(int(left.argmin()), len(left))
+    lanes = [shapes[one] > 3 * shapes[other], shapes[other] > 3 * shapes[one]]
+    mixed = left[one, other] < 0.02 and min(parts[one, other], parts[other, one]) > 0.25
+    return lanes if mixed and all(lane.any() for lane in lanes) else []
+
+
 @jit()
 def _frames(values: Floats, width: int, lead: int) -> tuple[Floats, Floats, Floats]:
     """Each frame's mean and variance, or NaN, and each chunk's smallest step: the logger's resolution."""
-    chunks = (lead + values.shape[1] - 1) // (width * _CHUNK) + 1
+    chunks = (lead + values.shape[1]) // (width * _CHUNK) + 1
     means = np.full((len(values), chunks * _CHUNK), np.nan)
     variances, steps = means.copy(), np.full((len(values), chunks), np.nan)
     for c in range(len(values)):
@@ -90,9 +146,8 @@ def _quiet(means: Floats, variances: Floats, steps: Floats) -> tuple[Floats, Flo
     level, noise = _running_median(levels), _running_median(spreads)
     # Slow noise, or a channel such as a temperature, shows as a level that keeps moving.
     moves = np.abs(levels - _around(levels, 3)[..., 0])
-    noise = np.fmax(
-        noise, np.where(np.isfinite(_around(moves, _CHUNKS)).sum(-1) > 9, _running_median(moves), 0)
-    )
+    known = np.isfinite(_around(moves, _CHUNKS)).sum(-1) > 9
+    noise = np.fmax(noise, np.where(known, _running_median(moves), 0))
     chunks = means.reshape(len(means), -1, _CHUNK)
     up = np.fmax.reduce(_around(np.fmax.reduce(chunks, -1) - level, _CHUNKS), -1)
     down = np.fmax.reduce(_around(level - np.fmin.reduce(chunks, -1), _CHUNKS), -1)
@@ -199,6 +254,6 @@ def _one_vehicle(signals: Floats, before: NDArray[np.int64], first: int, end: in
             first + np.argmax(signal[first:end]),
         )
         lower, higher = min(signal[one], signal[other]), max(signal[one], signal[other])
-        if lower > max(_TAIL * higher, 3 * _BEGINS) and signal[one : other + 1].min() > _HELD * lower:
+        if lower > max(_TAIL * higher, 2 * _BEGINS) and signal[one : other + 1].min() > _HELD * lower:
             return True
     return False

@@ -222,7 +222,7 @@ class Bridge:
             tuple(spacings.round(2).tolist()),
             tuple((laden * payload * random.uniform(0.92, 1.08, len(laden))).round(1).tolist()),
             random.normal(0, self.wander),
-            random.normal(0, 0.15),
+            random.normal(0, 0.15 * min(self.speed / 15, 1) ** 2),
         )
 
     def record(
