@@ -10,7 +10,7 @@ import numpy as np
 
 from strainwise.dsp import flaws
 from strainwise.dsp.portions import Portion
-from strainwise.dsp.spans import runs
+from strainwise.dsp.spans import plateaus, runs
 from strainwise.events import UNKNOWN, Event
 from strainwise.recording import Floats
 from strainwise.wim import doubts, kernels, traffic
@@ -153,7 +153,7 @@ class Scene:
         own = self._gauges[:, self._samples(first, last)] * np.sign(self._influences[0].summing)[:, None]
         tops = own.max(axis=1)
         suspects = np.flatnonzero((own == tops[:, None]).sum(axis=1) > max(0.03 * self._rate, 3)).tolist()
-        return tuple(g for g in suspects if len(flaws.flat_tops(own[g], tops[g])))
+        return tuple(g for g in suspects if len(flaws.flat_tops(own[g], plateaus(own[g]))))
 
 
 def _bridged(values: Floats, longest: int) -> Floats:
