@@ -12,7 +12,7 @@ from strainwise.dsp import portions
 from strainwise.simulate.weighing import Crossing
 from strainwise.wim import is_doubtful
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Missing or dead data")]
 LORRY = Crossing("articulated", 0, 10.0, 21.0, (3.7, 5.7, 1.31, 1.31), (70.0, 110.0, 75.0, 75.0, 75.0))
 
 
@@ -31,7 +31,7 @@ def cut(recording, first, end=None):
 
 
 def doubt(vehicle):
-    assert is_doubtful(vehicle) == bool(dict(vehicle.other)["doubt"])
+    assert is_doubtful(vehicle) == (vehicle.confidence < 0.5)
     return dict(vehicle.other)["doubt"]
 
 
@@ -81,8 +81,10 @@ def test_no_hole_passes_off_a_wrong_weight(model, crossing, first, length, to_th
 
 
 def test_a_dead_detector_does_not_lose_lorries_in_silence(model, crossing):
-    with pytest.warns(sw.StrainwiseWarning, match="could not be weighed: 1, first in traffic at 10"):
+    with pytest.warns(sw.StrainwiseWarning) as told:
         assert not model.predict(changed(crossing, ["lane1_second"], lambda x: x * np.nan))
+    assert "dead data in lane1_second" in str(told[0].message)
+    assert "could not be weighed: 1, first in traffic at 10" in str(told[1].message)
 
 
 @pytest.mark.parametrize("directions", [(1, 1), (1, -1)])

@@ -16,55 +16,12 @@ from scipy import signal
 from strainwise.errors import StrainwiseError
 from strainwise.events import Event, Events
 from strainwise.recording import Floats, Recording
+from strainwise.simulate.fleet import FLEET, LORRIES, draw
+from strainwise.simulate.fleet import Crossing as Crossing
 
 HOT_SPOT = "weld"
 _LANE_WIDTH = 3.5  # m
 _WAVES = np.arange(1, 31)  # half waves along a slab
-
-# A class's share, and its builds: the spacings in m, and the axle loads in kN when fully laden.
-_FLEET: dict[str, tuple[float, list[tuple[tuple[float, ...], tuple[float, ...]]]]] = {
-    "car": (0.48, [((2.65,), (10, 8.5))]),
-    "van": (0.14, [((3.5,), (17, 20))]),
-    "car_trailer": (0.03, [((2.7, 4.0), (10, 10, 11))]),
-    "bus": (0.03, [((6.1,), (65, 115)), ((6.3, 1.45), (70, 110, 60))]),
-    "lorry": (
-        0.11,
-        [((4.4,), (65, 110)), ((4.0, 1.35), (72, 105, 85)), ((1.8, 2.7, 1.35), (72, 72, 95, 95))],
-    ),
-    "lorry_trailer": (
-        0.05,
-        [((4.7, 1.35, 4.7, 5.0), (70, 100, 70, 80, 80)), ((5.1, 6.0, 1.75), (70, 112, 88, 88))],
-    ),
-    "articulated": (
-        0.16,
-        [
-            ((3.7, 5.7, 1.31, 1.31), (72, 112, 75, 75, 75)),
-            ((3.8, 5.4, 1.31, 1.31), (72, 115, 80, 80, 80)),
-            ((3.7, 6.8, 1.35), (70, 110, 90, 90)),
-            ((3.1, 1.35, 5.2, 1.31, 1.31), (68, 85, 85, 72, 72, 72)),
-        ],
-    ),
-}
-_LORRIES = ("lorry", "lorry_trailer", "articulated")
-
-
-@dataclass(frozen=True)
-class Crossing:
-    """A vehicle whose first axle meets its lane's first detector at `time`, at `speed` m/s."""
-
-    label: str
-    lane: int
-    time: float
-    speed: float
-    spacings: tuple[float, ...]
-    loads: tuple[float, ...]
-    offset: float = 0.0  # m from the middle of the lane
-    acceleration: float = 0.0  # m/s²
-
-    def reaches(self, metres: float) -> float:
-        """When the vehicle has gone so far from the first detector."""
-        speed = np.sqrt(max(self.speed**2 + 2 * self.acceleration * metres, 0))
-        return float(self.time + 2 * metres / (self.speed + speed))
 
 
 @dataclass(frozen=True)
@@ -127,11 +84,8 @@ class Bridge:
             speed=random.uniform(15, 24),
             seed=seed,
         )
-        return (
-            replace(bridge, slab=True, rate=512.0, across=12, blur=1.2 * bridge.blur, volts=True)
-            if slab
-            else bridge
-        )
+        raw = replace(bridge, slab=True, rate=512.0, across=12, blur=1.2 * bridge.blur, volts=True)
+        return raw if slab else bridge
 
     @property
     def gauges(self) -> list[str]:
@@ -178,7 +132,7 @@ class Bridge:
         random, runs = np.random.default_rng([seed, 2]), []
         for n in range(16):
             label, lane = ("lorry", "articulated")[n // 4 % 2], n // 8
-            spacings, loads = _FLEET[label][1][1]
+            spacings, loads = FLEET[label][1][1]
             speed = self.speed * (0.65 + 0.15 * (n % 4)) * random.uniform(0.97, 1.03)
             margin = 2 + sum(self.spans) / speed
             run = Crossing(label, lane, margin, speed, spacings, loads, random.normal(0, self.wander))
@@ -192,7 +146,7 @@ class Bridge:
         random, files = np.random.default_rng([seed, 3]), []
         for n in range(count):
             lorry = self.vehicle(
-                random, 0, random.uniform(0.5, 1.2), str(random.choice(_LORRIES, p=[0.3, 0.1, 0.6]))
+                random, 0, random.uniform(0.5, 1.2), str(random.choice(LORRIES, p=[0.3, 0.1, 0.6]))
             )
             seconds = max(lorry.reaches(sum(lorry.spacings) + self.distance) + random.uniform(0.4, 1.5), 2)
             others = [self.vehicle(random, 1, random.uniform(0, seconds))] if random.random() < 0.4 else []
@@ -204,26 +158,7 @@ class Bridge:
     def vehicle(self, random: np.random.Generator, lane: int, time: float, label: str = "") -> Crossing:
         """A random vehicle of the class `label`, or of any, in lane 0 or 1."""
         overtaking = lane == 1 and self.directions[0] == self.directions[1]
-        shares = np.array(
-            [share / (5 if overtaking and k in _LORRIES else 1) for k, (share, _) in _FLEET.items()]
-        )
-        label = label or str(random.choice(list(_FLEET), p=shares / shares.sum()))
-        builds = _FLEET[label][1]
-        spacings, laden = map(np.array, builds[random.integers(len(builds))])
-        light = laden[0] < 30
-        # The payload rests on the rear axles. The axles of a group keep their spacing within centimetres.
-        payload = random.uniform(0.7 if light else 0.3, 1.05) ** np.where(np.arange(len(laden)), 1, 0.3)
-        spacings = spacings * (1 + random.uniform(-1, 1, len(spacings)) * np.where(spacings < 2, 0.04, 0.1))
-        return Crossing(
-            label,
-            lane,
-            time,
-            self.speed * random.uniform(0.85, 1.15) * (1.2 if light else 1) * (1.1 if overtaking else 1),
-            tuple(spacings.round(2).tolist()),
-            tuple((laden * payload * random.uniform(0.92, 1.08, len(laden))).round(1).tolist()),
-            random.normal(0, self.wander),
-            random.normal(0, 0.15 * min(self.speed / 15, 1) ** 2),
-        )
+        return draw(random, label, lane, time, self.speed, self.wander, overtaking)
 
     def record(
         self,
@@ -236,31 +171,22 @@ class Bridge:
     ) -> tuple[Recording, Events]:
         """What the sensors give while these vehicles cross, and the vehicles as a passage table."""
         lead = round(5 * self.rate)  # The bridge may vibrate when the recording begins.
-        random, time = (
-            np.random.default_rng([seed, 4]),
-            np.arange(-lead, round(seconds * self.rate)) / self.rate,
-        )
-        names = [
-            *self.gauges,
-            *(f"lane{n}_{which}" for n in (1, 2) for which in ("first", "second")),
-            HOT_SPOT,
-        ]
+        time = np.arange(-lead, round(seconds * self.rate)) / self.rate
+        random, site = np.random.default_rng([seed, 4]), np.random.default_rng([self.seed, 5])
+        detectors = [f"lane{n}_{which}" for n in (1, 2) for which in ("first", "second")]
+        names = [*self.gauges, *detectors, HOT_SPOT]
         grid = np.linspace(0, sum(self.spans), round(sum(self.spans) / 0.04))
         effects = np.zeros((len(names) + 1, len(time)))
         for crossing in crossings:
             self._load(effects, time, grid, crossing, random)
         turn = 2 * self.rate * np.tan(np.pi * min(self.frequency / self.rate, 0.4))
         mode = signal.bilinear([-1, 0, 0], [1, (0.08 if self.slab else 0.04) * turn, turn**2], self.rate)
-        shape = np.mean([self._lines(grid, y) for y in (-2.7, -0.8, 0.8, 2.7)], axis=0)[
-            :, grid < self.spans[0]
-        ].sum(axis=1)
+        shape = sum(self._lines(grid, y) for y in (-2.7, -0.8, 0.8, 2.7)) @ (grid < self.spans[0])
         strains = effects[:-1] + np.outer(shape[:-1] / shape[-1], signal.lfilter(*mode, effects[-1]))
 
-        site = np.random.default_rng([self.seed, 5])
         clock = 2 * np.pi * (time + (start.timestamp() if start else random.uniform(0, 86_400))) / 86_400
-        strains += np.outer(site.uniform(-12, 12, len(names)), np.sin(clock)) + site.normal(
-            0, 25, (len(names), 1)
-        )
+        strains += np.outer(site.uniform(-12, 12, len(names)), np.sin(clock))
+        strains += site.normal(0, 25, (len(names), 1))
         strains += random.normal(0, self.noise, strains.shape)
         if self.volts:
             strains += self.noise * np.sin(100 * np.pi * time + random.uniform(0, 7))  # mains hum
@@ -291,14 +217,10 @@ class Bridge:
         reach = grid[-1] + sum(c.spacings)
         during = slice(*np.searchsorted(time, [c.reaches(-grid[-1]), c.reaches(reach)]))
         since, way = time[during] - c.time, self.directions[c.lane]
-        front = self.spans[0] / 2 + way * (
-            c.speed * since + c.acceleration * since**2 / 2 - self.distance / 2
-        )
-        middle, body, hop = (
-            (c.lane - 0.5) * _LANE_WIDTH + c.offset,
-            random.uniform(1.5, 3.5),
-            random.uniform(9, 13),
-        )
+        gone = c.speed * since + c.acceleration * since**2 / 2
+        front = self.spans[0] / 2 + way * (gone - self.distance / 2)
+        middle = (c.lane - 0.5) * _LANE_WIDTH + c.offset
+        body, hop = random.uniform(1.5, 3.5), random.uniform(9, 13)  # Hz
         phase, pitch, lines = random.uniform(0, 7), random.uniform(0, 0.3), {}
         for behind, load in zip(np.cumsum([0, *c.spacings]), c.loads, strict=True):
             # The twin tyres of a drive axle run inside the others.

@@ -20,7 +20,7 @@ _AXLE = 6.0  # the evidence that a further axle must bring, in -2 log of the lik
 _ACCELERATION = 0.3  # m/s², the deviation in free traffic
 
 
-class _Attempt(NamedTuple):
+class _Hypothesis(NamedTuple):
     """A fitted build. `squares` covers all of the residual, and `own` the part under the vehicle."""
 
     build: Build
@@ -33,7 +33,7 @@ class _Attempt(NamedTuple):
     misfit: float = 1.0
     possible: bool = False
 
-    def gain(self, old: _Attempt) -> float:
+    def gain(self, old: _Hypothesis) -> float:
         """By how much this is the likelier."""
         if not self.possible:
             return -np.inf
@@ -78,13 +78,13 @@ class AxleFitter:
         places, loads = np.array(build).T.copy()
         return AxleTrain(self._lane, sample / rate, speed, acceleration, places, loads, misfit)
 
-    def _search(self, signals: Floats, swing: float, build: Build) -> _Attempt | None:
+    def _search(self, signals: Floats, swing: float, build: Build) -> _Hypothesis | None:
         """Add axles while the residual shows them, and regroup them while that explains more."""
 
-        def refined(build: Build, like: _Attempt) -> _Attempt:
+        def refined(build: Build, like: _Hypothesis) -> _Hypothesis:
             return self._refined(signals, swing, build, like)
 
-        best = _Attempt([], [1.0, 0.0, *[1.0] * len(signals)], signals, 0.0)
+        best = _Hypothesis([], [1.0, 0.0, *[1.0] * len(signals)], signals, 0.0)
         if not (build := build or next(self._further(best), [])):
             return None
         used = 0.01 * self._power * max(load for _, load in build) ** 2
@@ -106,7 +106,7 @@ class AxleFitter:
         own = builds.one_vehicle(best.build)
         return refined(own, best) if len(own) < len(best.build) else best
 
-    def _refined(self, signals: Floats, swing: float, build: Build, like: _Attempt) -> _Attempt:
+    def _refined(self, signals: Floats, swing: float, build: Build, like: _Hypothesis) -> _Hypothesis:
         places, loads = zip(*build, strict=True)
         x = np.array([*places, *loads, *like.rest])
         x, residual, prior = kernels.refine(signals, self._shapes, self._origin, x, like.variance, swing)
@@ -117,11 +117,11 @@ class AxleFitter:
         variance = _ALIKE * (own + _LEAST_ERROR**2 * power) / (len(signals) * max(high - low, 3) / _PACE)
         possible = builds.is_vehicle(build, self._influence.floor)
         figures = (variance, squares, own, prior + _AXLE * axles, (own / power) ** 0.5)
-        return _Attempt(build, values[2 * axles :], residual, *figures, possible)
+        return _Hypothesis(build, values[2 * axles :], residual, *figures, possible)
 
-    def _further(self, attempt: _Attempt) -> Iterator[Build]:
+    def _further(self, hypothesis: _Hypothesis) -> Iterator[Build]:
         """The build with one more axle where the residual shows one, the heaviest first."""
-        build, (stretch, bend, *_), residual = attempt[:3]
+        build, (stretch, bend, *_), residual = hypothesis[:3]
         middle, width, floor = residual.shape[1] // 2, self._taps.shape[1], self._influence.floor
         reach = builds.reach(build) if build else 0
         ends = (build[0][0] - reach, build[-1][0] + reach) if build else (-1.5, 1.5)

@@ -18,6 +18,8 @@ CERTAIN = 3.0
 
 def is_doubtful(vehicle: Event) -> bool:
     """Whether a weighed `vehicle` is marked. Example: `[v for v in vehicles if not is_doubtful(v)]`."""
+    if (cause := dict(vehicle.other).get("doubt")) is not None:  # The confidence may be a classifier's.
+        return bool(cause)
     return vehicle.confidence is not None and vehicle.confidence < DOUBTFUL
 
 

@@ -75,9 +75,10 @@ class Weigher(Result):
             lanes: Each as `NAME:FIRST,SECOND,METRES`: its two axle detectors, and their distance.
             rate: The rate in Hz of files without a clock.
         """
-        from strainwise.wim.fitting import fit
+        from strainwise.wim.training.fitting import fit
 
-        gauges = [gauges] if isinstance(gauges, str) else list(gauges)
+        recordings = io.as_sources(recordings)
+        gauges = io.match_channels(gauges, recordings)
         given = [lanes] if isinstance(lanes, str | Lane) else lanes
         parsed = [lane if isinstance(lane, Lane) else Lane.parse(lane) for lane in given]
         inputs, fitted = fit(recordings, io.as_events(vehicles), gauges, parsed, rate)
@@ -139,11 +140,19 @@ class Weigher(Result):
         """
         events: list[Event] = []
         missed: list[tuple[str, float]] = []
+        holes: dict[str, tuple[str, float]] = {}
         names, lanes = [spec.name for spec in self.inputs], self.lanes
         for portion in portions(recordings, self.inputs, self.context, rate=rate, resample=self.rate):
             scene = Scene(portion, names, len(self.gauges), lanes, self.influences)
             events += [row.event for row in scene.rows]
+            holes |= {name: (portion.file, time) for name, time in scene.holes() if name not in holes}
             missed += [(portion.file, time) for time in scene.unweighed()]
+        if holes:
+            file, time = next(iter(holes.values()))
+            warn(
+                f"Missing or dead data in {', '.join(holes)}, first in {file} at {time:.1f} s. The other "
+                "gauges stand in for a gauge. No vehicle is found without its detectors. See: strainwise info"
+            )
         if missed:
             warn(
                 f"Heavy passages that could not be weighed: {len(missed)}, first in {missed[0][0]} at "

@@ -72,6 +72,12 @@ class Scene:
                 yield self._portion.time + time
             last = b / rate
 
+    def holes(self) -> Iterator[tuple[str, float]]:
+        """Each channel that lacks more than a few samples, and when it first does."""
+        for name, signal in zip(self._names, self._values, strict=True):
+            if np.isnan(signal.sum()):
+                yield name, self._portion.time + int(np.isnan(signal).argmax()) / self._rate
+
     def _owns(self, time: float) -> bool:
         return self._portion.own[0] <= self._portion.time + time < self._portion.own[1]
 

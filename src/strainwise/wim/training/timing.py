@@ -10,7 +10,7 @@ from strainwise.errors import StrainwiseError
 from strainwise.recording import Floats
 from strainwise.wim import kernels
 from strainwise.wim.lanes import FASTEST, SLOWEST, Lane
-from strainwise.wim.runs import KnownRun, fit_lines
+from strainwise.wim.training.runs import KnownRun, fit_lines
 
 _NEAR, _STEP = 7.0, 0.25  # m on either side of the detectors in which runs are timed, and between samples
 

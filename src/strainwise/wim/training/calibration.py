@@ -6,9 +6,10 @@ import numpy as np
 from scipy import linalg, ndimage
 
 from strainwise.recording import Floats
-from strainwise.wim import timing, traffic
+from strainwise.wim import traffic
 from strainwise.wim.lanes import STEP, Influence, Lane
-from strainwise.wim.runs import KnownRun, Lines, fit_lines
+from strainwise.wim.training import timing
+from strainwise.wim.training.runs import KnownRun, Lines, fit_lines
 
 _FARTHEST = 100.0  # m on either side of the detectors to which an influence line may reach
 _SHORT = 6.5  # m of area over peak: gauges with lines this short also show the axles

@@ -13,10 +13,10 @@ from strainwise.errors import StrainwiseError, option, warn
 from strainwise.events import Events
 from strainwise.recording import ChannelSpec
 from strainwise.results import plain
-from strainwise.wim.calibration import learn
 from strainwise.wim.evaluation import known_vehicles, matched
 from strainwise.wim.lanes import Influence, Lane
-from strainwise.wim.runs import KnownRun
+from strainwise.wim.training.calibration import learn
+from strainwise.wim.training.runs import KnownRun
 from strainwise.wim.weighing import Scene, Weighing
 
 _FEWEST, _MOST = 2, 32  # runs for a lane

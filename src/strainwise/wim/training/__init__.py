@@ -1,0 +1,1 @@
+"""Calibration: from runs of known vehicles to each lane's influence."""
