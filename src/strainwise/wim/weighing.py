@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class Scene:
         self._gauges, self._seconds = self._values[:gauges], (portion.values.shape[1] - 1) / portion.rate
         self._vehicles = traffic.vehicles(self._values, self._rate, influences)
         self._spans = np.array([self._on_bridge(vehicle) for vehicle in self._vehicles]).reshape(-1, 2)
-        self._weigh = lru_cache(8)(self._weigh_together)
+        self._solved: dict[tuple[float, float, tuple[int, ...]], dict[int, Weighed]] = {}
         self._detectors = [[names.index(lane.first), names.index(lane.second)] for lane in lanes]
 
     @cached_property
@@ -95,11 +95,14 @@ class Scene:
     def _samples(self, first: float, last: float) -> slice:
         return slice(max(round(first * self._rate), 0), max(round(last * self._rate) + 1, 0))
 
-    def _weigh_together(self, first: float, last: float, skip: tuple[int, ...]) -> dict[int, Weighed]:
-        members = self._during(first, last)
-        vehicles = [self._vehicles[n] for n in members]
-        found = weigh(self._gauges, self._rate, (first, last), vehicles, self._influences, skip)
-        return dict(zip(members, found, strict=False))
+    def _weigh(self, first: float, last: float, skip: tuple[int, ...]) -> dict[int, Weighed]:
+        """All vehicles on the bridge between two times. Close ones ask for the same times."""
+        if (first, last, skip) not in self._solved:
+            members = self._during(first, last)
+            vehicles = [self._vehicles[n] for n in members]
+            found = weigh(self._gauges, self._rate, (first, last), vehicles, self._influences, skip)
+            self._solved[first, last, skip] = dict(zip(members, found, strict=False))
+        return self._solved[first, last, skip]
 
     def _row(self, n: int) -> Weighing | None:
         vehicle, (first, last) = self._vehicles[n], self._spans[n].tolist()
