@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import html
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _SHOWN = 12  # rows in a repr
+_EXACT = ("count", "crossings", "start", "end")
 
 
 class Percent(float):
@@ -28,6 +29,22 @@ class AtLeast(float):
     """A lower bound, which a table shows as one."""
 
 
+@dataclass(frozen=True, eq=False)
+class _Columns(Sequence[Any]):
+    """The rows of equally long arrays, made only when they are asked for."""
+
+    arrays: Mapping[str, Any]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.arrays.values())))
+
+    def __getitem__(self, at: Any) -> Any:
+        if isinstance(at, slice):
+            return [self[row] for row in range(len(self))[at]]
+        cells = ((key, plain(array[at])) for key, array in self.arrays.items())
+        return [Exact(cell) if key in _EXACT else cell for key, cell in cells]
+
+
 @dataclass(frozen=True, repr=False)
 class Table:
     """Rows of plain values. Numbers stay numbers, and are rounded only when they are shown."""
@@ -35,11 +52,24 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
 
+    @classmethod
+    def of_columns(cls, arrays: Mapping[str, Any]) -> Table:
+        """A table of NumPy arrays under their headings. It may have millions of rows."""
+        return cls([*arrays], _Columns(arrays))
+
+    def as_dict(self) -> dict[str, Any]:
+        """Each column under its heading."""
+        if isinstance(self.rows, _Columns):
+            return dict(self.rows.arrays)
+        return {key: [row[i] for row in self.rows] for i, key in enumerate(self.header)}
+
     def to_pandas(self) -> pd.DataFrame:
         """All rows as a frame."""
         with needs_extra("pandas", "A pandas frame"):
             import pandas as pd
 
+        if isinstance(self.rows, _Columns):
+            return pd.DataFrame(self.as_dict())
         rows = [[float(v) if isinstance(v, float) else v for v in row] for row in self.rows]
         return pd.DataFrame(rows, columns=list(self.header))
 

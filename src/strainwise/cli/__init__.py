@@ -43,12 +43,13 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _spread(arguments: list[str]) -> list[str]:
-    """Let `--validate` take all the files that follow it, as a shell's glob gives them.
+    """Let these options take all the files that follow them, as a shell's glob gives them.
 
     The parser would take one, and quietly train on the others.
     """
     spread: list[str] = []
     for argument in arguments:
-        follows = spread[-2:-1] == ["--validate"] or "".join(spread[-1:]).startswith("--validate=")
-        spread += ["--validate", argument] if follows and not argument.startswith("-") else [argument]
+        before = {"".join(spread[-2:-1]), *(w.partition("=")[0] for w in spread[-1:] if "=" in w)}
+        follows = before & {"--validate", "--against"}
+        spread += [follows.pop(), argument] if follows and not argument.startswith("-") else [argument]
     return spread

@@ -35,7 +35,7 @@ def spectrum_chart(
     figure.update_xaxes(type="log", title="cycles of this range or more", exponentformat="power", dtick=1)
     figure.update_yaxes(
         type="log",
-        title="range" + f", {plain(unit or '')}" * bool(unit),
+        title=_titled("range", unit),
         dtick="D2",
         minorloglabels="complete",
     )
@@ -63,6 +63,43 @@ def _add_curve(figure: go.Figure, curve: SNCurve, largest: float) -> None:
         showlegend=False,
         hoverinfo="skip",
     )
+
+
+def matrix_chart(
+    range_edges: Values, mean_edges: Values, counts: Values, damage: Values | None, unit: str | None
+) -> go.Figure:
+    """The colours follow the logarithm of the count, since the few large cycles matter most."""
+    with np.errstate(divide="ignore"):
+        decades = np.where(counts > 0, np.log10(counts), np.nan)
+    ticks = np.arange(np.ceil(np.nanmax(decades, initial=0)) + 1)
+    share = counts * 0 if damage is None else damage / (damage.sum() or 1)
+    harm = "" if damage is None else ", %{customdata[1]:.1%} of the damage"
+    cells = go.Heatmap(
+        x=mean_edges,
+        y=range_edges,
+        z=decades.astype(np.float32),
+        customdata=np.stack([counts, share], axis=-1),
+        colorscale="Viridis",
+        colorbar={"title": "cycles", "tickvals": ticks, "ticktext": [f"{10**tick:g}" for tick in ticks]},
+        hoverongaps=False,
+        hovertemplate=f"range %{{y}}, mean %{{x}}: %{{customdata[0]:,}} cycles{harm}<extra></extra>",
+    )
+    layout = {"xaxis_title": _titled("mean", unit), "yaxis_title": _titled("range", unit), "height": 440}
+    return styled(go.Figure(cells).update_layout(title="Rainflow matrix", **layout))
+
+
+def crossings_chart(levels: Values, counts: Values, unit: str | None) -> go.Figure:
+    line = go.Scatter(
+        x=counts, y=levels, mode="lines+markers", hovertemplate="%{x:,} times up through %{y}<extra></extra>"
+    )
+    figure = go.Figure(line).update_xaxes(
+        type="log", title="upward crossings", exponentformat="power", dtick=1
+    )
+    return styled(figure.update_layout(title="Level crossings", yaxis_title=_titled("level", unit)))
+
+
+def _titled(word: str, unit: str | None) -> str:
+    return f"{word}, {plain(unit)}" if unit else word
 
 
 def class_colours(classes: list[str]) -> dict[str, str]:

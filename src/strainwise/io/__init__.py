@@ -3,6 +3,7 @@
 from strainwise.io.headings import as_text
 from strainwise.io.passages import check_table, read_events, write_events
 from strainwise.io.reading import channel_units, read, read_pieces
+from strainwise.io.schedules import read_schedule
 from strainwise.io.sources import (
     Passages,
     Source,
@@ -15,7 +16,7 @@ from strainwise.io.sources import (
     match_channels,
 )
 from strainwise.io.timeline import OneRowError
-from strainwise.io.writing import check_writable, spare_recordings, write
+from strainwise.io.writing import check_results, check_writable, spare_recordings, write, write_results
 
 __all__ = [
     "OneRowError",
@@ -28,6 +29,7 @@ __all__ = [
     "as_sources",
     "as_text",
     "channel_units",
+    "check_results",
     "check_table",
     "check_writable",
     "expand",
@@ -35,7 +37,9 @@ __all__ = [
     "read",
     "read_events",
     "read_pieces",
+    "read_schedule",
     "spare_recordings",
     "write",
     "write_events",
+    "write_results",
 ]

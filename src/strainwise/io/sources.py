@@ -13,6 +13,8 @@ from strainwise.io.formats import format_of, named_as, opened
 from strainwise.io.group import Group
 from strainwise.io.passages import read_events
 from strainwise.io.reading import WILDCARD, matched, read
+from strainwise.io.schedules import is_schedule
+from strainwise.io.writing import holds_results
 from strainwise.recording import Recording
 
 Source = Recording | PathLike
@@ -87,7 +89,7 @@ def expand(patterns: PathLike | Iterable[PathLike]) -> list[Path]:
         matches = map(Path, glob.glob(search, recursive=True))  # noqa: PTH207
         files = [f for match in matches for f in (_recordings_in(match) if match.is_dir() else [match])]
         if not given.is_file():
-            files = [file for file in files if not _is_passage_table(file)]
+            files = [file for file in files if not (_is_table(file) or is_schedule(file))]
         if not files:
             what = "holds no recordings" if given.is_dir() else "matches no file"
             raise StrainwiseError(f"{pattern} {what}. Check the name.")
@@ -109,8 +111,10 @@ def _recordings_in(folder: Path) -> list[Path]:
     return ranks["always"] + [p for p in ranks["unless exported"] if p.stem not in exported] or ranks["alone"]
 
 
-def _is_passage_table(path: Path) -> bool:
-    """Labels and predicted events often lie in the same folder as their recordings."""
+def _is_table(path: Path) -> bool:
+    """Labels, predicted events and results often lie in the same folder as their recordings."""
+    if holds_results(path):
+        return True
     if path.suffix.lower() not in (".csv", ".tsv") or not path.is_file():
         return False
     with path.open("rb") as file:

@@ -13,7 +13,9 @@ from strainwise.errors import StrainwiseError, option, warn
 from strainwise.files import PathLike, atomic, check_output, check_suffix
 from strainwise.io.formats import format_of, named_as
 from strainwise.io.group import Array
+from strainwise.io.headings import as_text
 from strainwise.recording import Recording, same_rate
+from strainwise.results import Table
 
 _WRITERS = {
     ".csv": "delimited",
@@ -91,6 +93,43 @@ def write(
             writer.write(aligned, scratch, int16=int16, drive=Path(path).suffix.lower() == ".drv")
         else:
             writer.write(_timed(aligned), scratch)
+
+
+def check_results(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Path:
+    """Refuse a `path` that `write_results` would refuse, as in `check_results("m.csv", ["run.csv"])`."""
+    target = check_output(path, inputs)
+    if target.suffix.lower() != ".csv":
+        raise StrainwiseError(f"{path} would be misnamed: the table is a CSV file. End it in .csv.")
+    if target.exists() and target.stat().st_size and not holds_results(target):
+        raise StrainwiseError(f"{path} holds something else, and would be lost. Choose another name.")
+    return target
+
+
+def write_results(table: Table, path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
+    """Write a `table` with a row for each channel's result to the CSV file `path`, and never over `inputs`.
+
+    Example: `sw.io.write_results(assess("run.rsp", curve="m=5,range=10,cycles=1e6").matrix(), "matrix.csv")`
+    """
+    import polars as pl
+
+    frame = pl.DataFrame({key: pl.Series(_listed(column)) for key, column in table.as_dict().items()})
+    words = (frame[key] for key, kind in frame.schema.items() if kind == pl.String)
+    frame = frame.with_columns(
+        each.replace({word: as_text(word) or None for word in each.drop_nulls().unique()}) for each in words
+    )
+    with atomic(check_results(path, inputs)) as scratch:
+        frame.write_csv(scratch)
+
+
+def holds_results(path: Path) -> bool:
+    if path.suffix.lower() != ".csv" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(18) in (b"channel,unit,range", b"channel,unit,level")
+
+
+def _listed(column: Array) -> Iterable[object]:
+    return column.tolist() if getattr(column, "dtype", None) == np.dtype(object) else column
 
 
 def _timed(pieces: Iterator[Recording]) -> Iterator[tuple[Array, Recording]]:

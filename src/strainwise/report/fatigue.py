@@ -16,29 +16,39 @@ _LISTED = 30
 
 
 def write_report(result: Assessment, path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:
-    files = ", ".join(result.files[:_LISTED]) + (
-        f" and {len(result.files) - _LISTED} more" * (len(result.files) > _LISTED)
-    )
+    read = [("Read", _listed(result.files))]
+    read += [("Compared against", _listed(result.against.files))] if result.against else []
     sections = [
         Section("Damage", [*map(Alert, result.notes()), *result.tables()]),
         *(_channel(result, channel) for channel in result.channels),
-        Section("Conventions", [Table(("", ""), [*result.settings(), ("Read", files)])]),
+        Section("Conventions", [Table(("", ""), [*result.settings(), *read])]),
     ]
     write_page(path, "Fatigue assessment", sections, inputs)
+
+
+def _listed(files: list[str]) -> str:
+    return ", ".join(files[:_LISTED]) + f" and {len(files) - _LISTED} more" * (len(files) > _LISTED)
 
 
 def _channel(result: Assessment, channel: ChannelDamage) -> Section:
     signal = go.Figure(go.Scatter(x=channel.outline[0], y=channel.outline[1], mode="lines", line_width=1))
     signal.update_layout(
-        title="The signal as counted",
+        title="Each event once, as counted" if channel.duty else "The signal as counted",
         xaxis_title="seconds",
         yaxis_title=plain(channel.scale.unit or ""),
         height=300,
     )
-    parts: list[Any] = [
-        signal,
-        spectrum_chart({channel.name: channel.spectrum}, result.curve, channel.scale.unit),
-    ]
+    spectra = {channel.name: channel.spectrum}
+    if result.against and channel.name in result.relative_damage():
+        spectra[f"{channel.name}, against"] = result.against.channel(channel.name).spectrum
+    parts: list[Any] = [signal, spectrum_chart(spectra, result.curve, channel.scale.unit)]
+    if channel.duty:
+        parts.append(class_chart({name: damage for name, _, damage, _ in channel.duty.shares()}))
+    if channel.cycles:
+        parts += [channel.matrix.plot(), channel.crossings.plot()]
+    if channel.damage:
+        parts += ["The cycles that do the most damage, with the times of their turning points in seconds:"]
+        parts += [channel.worst_cycles]
     if channel.by_class:
         parts.append(class_chart(channel.by_class))
     if channel.spans:

@@ -2,5 +2,6 @@
 
 from strainwise.fatigue.assessment.record import assess
 from strainwise.fatigue.assessment.results import Assessment
+from strainwise.fatigue.assessment.schedule import Schedule
 
-__all__ = ["Assessment", "assess"]
+__all__ = ["Assessment", "Schedule", "assess"]

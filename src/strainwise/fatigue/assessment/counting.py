@@ -24,7 +24,10 @@ _SHORTEST = 64  # samples after a gap that show the signal's level
 
 @dataclass(frozen=True, eq=False)
 class Booked:
-    """Cycles, each with its passage, its time and the flags of both its turning points."""
+    """Cycles, each with its passage, its time and the flags of both its turning points.
+
+    Those lie at `start` and `end`. `rises` is how often an entry passes upwards through its range.
+    """
 
     range: Values
     mean: Values
@@ -32,12 +35,17 @@ class Booked:
     time: Values
     passage: Indices
     flags: Flags
+    start: Values
+    end: Values
+    rises: Values
 
     @classmethod
     def between(cls, a: Points, b: Points, count: float = 1.0) -> Booked:
         size, mean = np.abs(a["value"] - b["value"]), (a["value"] + b["value"]) / 2
         passage, time = attribution.owners(a, b)
-        return cls(size, mean, np.full(len(a), count), time, passage, a["flags"] | b["flags"])
+        counts, flags = np.full(len(a), count), a["flags"] | b["flags"]
+        rises = (b["value"] > a["value"]).astype(np.float64) if count == 0.5 else counts
+        return cls(size, mean, counts, time, passage, flags, a["time"], b["time"], rises)
 
     @classmethod
     def join(cls, parts: Sequence[Booked]) -> Booked:
@@ -72,7 +80,10 @@ def count(block: Screened, left_out: int, passages: ArrayLike = ()) -> tuple[Boo
         passage[shared] = attribution.owners(points(a[shared]), points(b[shared]))[0]
         one, other = values[a], values[b]
         time, flags = block.time + a / block.rate, block.flags[a] | block.flags[b]
-        closed.append(Booked(np.abs(one - other), (one + other) / 2, np.ones(len(a)), time, passage, flags))
+        ones, end = np.ones(len(a)), block.time + b / block.rate
+        closed.append(
+            Booked(np.abs(one - other), (one + other) / 2, ones, time, passage, flags, time, end, ones)
+        )
         residues.append(points(left))
         residues[-1]["flags"][0] |= mark
     return Booked.join(closed), np.concatenate(residues)

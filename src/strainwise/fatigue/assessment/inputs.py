@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import math
-from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from strainwise import io, units
 from strainwise.errors import StrainwiseError, option
@@ -28,11 +29,16 @@ class Input:
     offset: float = 0.0
 
     @classmethod
-    def of(cls, source: io.Source, channels: Sequence[str], rate: float | None) -> Input:
+    def of(cls, source: io.Source, channels: Sequence[str] | None, rate: float | None) -> Input:
         try:
             return cls(source, rate, Extent.of(_pieces(source, channels, rate)))
         except io.OneRowError:  # one sample has no cycles at any rate
             return cls.of(source, channels, 1.0)
+
+    def only(self, channels: Sequence[str], name: str | None = None) -> Input:
+        """With just these channels, and under another name if one is given."""
+        head = replace(self.head.select(channels), name=name or self.head.name)
+        return replace(self, extent=replace(self.extent, head=head))
 
     @property
     def head(self) -> Recording:
@@ -77,7 +83,6 @@ class Record:
 
     @classmethod
     def of(cls, inputs: Sequence[Input], in_order: bool) -> Record:
-        _check_units(inputs)
         if not in_order:
             _check_distinct(inputs)
             if joined := _by_clock(inputs):
@@ -86,28 +91,18 @@ class Record:
         placed = [replace(each, offset=offset) for each, offset in zip(inputs, offsets, strict=False)]
         return cls(placed, [Excerpt(each) for each in placed], clocked=False)
 
-    def locate(self, time: float) -> tuple[str, float]:
-        """The file that holds a time on the common axis, and the offset of its first sample."""
-        row = bisect_right(self.excerpts, time, key=lambda each: max(each.start, each.file.offset))
-        file = self.excerpts[max(row - 1, 0)].file
-        return file.head.name, file.offset
+    def locate(self, times: ArrayLike) -> tuple[Any, Any]:
+        """The files that hold times on the common axis, and the offsets of their first samples."""
+        starts = [max(each.start, each.file.offset) for each in self.excerpts]
+        rows = np.maximum(np.searchsorted(starts, times, "right") - 1, 0)
+        names = np.array([each.file.head.name for each in self.excerpts], object)
+        return names[rows], np.array([each.file.offset for each in self.excerpts])[rows]
 
 
-def _pieces(source: io.Source, channels: Sequence[str], rate: float | None) -> Iterable[Recording]:
+def _pieces(source: io.Source, channels: Sequence[str] | None, rate: float | None) -> Iterable[Recording]:
     if isinstance(source, Recording):
-        return [source.select(channels)]
+        return [source if channels is None else source.select(channels)]
     return io.read_pieces(source, channels, rate=rate)
-
-
-def _check_units(inputs: Sequence[Input]) -> None:
-    first = inputs[0].head
-    for file in inputs:
-        for own, usual in zip(file.head.channels, first.channels, strict=True):
-            if units.factor(own.unit, usual.unit) is None:
-                raise StrainwiseError(
-                    f"{own.name!r} is in {usual.unit or 'no unit'} in {first.name}, but in "
-                    f"{own.unit or 'no unit'} in {file.head.name}. Give both the same unit."
-                )
 
 
 def _check_distinct(inputs: Sequence[Input]) -> None:

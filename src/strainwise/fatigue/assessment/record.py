@@ -3,29 +3,36 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Sequence, Sized
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from strainwise import io, progress
 from strainwise.dsp.screening import Screening
-from strainwise.errors import StrainwiseError, nearest, warn
+from strainwise.errors import StrainwiseError, nearest, option, warn
 from strainwise.events import BACKGROUND, Events
 from strainwise.fatigue.assessment import attribution
+from strainwise.fatigue.assessment.choosing import choose
 from strainwise.fatigue.assessment.inputs import Input, Record
 from strainwise.fatigue.assessment.results import Assessment
-from strainwise.fatigue.assessment.totals import Totals
+from strainwise.fatigue.assessment.schedule import Schedule
+from strainwise.fatigue.assessment.sums import Sums
+from strainwise.fatigue.assessment.totals import DoubtError, Totals
 from strainwise.fatigue.curves import SNCurve
 from strainwise.fatigue.cycles import RULES
-from strainwise.fatigue.stress import Detail
+from strainwise.fatigue.histograms import BINS
+from strainwise.io.schedules import is_schedule
+from strainwise.recording import Recording
 
 
 def assess(
-    recordings: io.Sources,
-    channels: Sequence[str],
-    curve: SNCurve | str,
+    recordings: io.Sources | Schedule,
+    channels: Sequence[str] | None = None,
+    curve: SNCurve | str | None = None,
     *,
+    against: io.Sources | Schedule | None = None,
     scale: float | None = None,
     events: io.Passages | None = None,
     separate: bool = False,
@@ -35,14 +42,17 @@ def assess(
     keep: Collection[str] = (),
     exclude: Collection[str] = (),
     missing_values: Collection[float] = (),
+    bins: int = BINS,
+    list_cycles: bool = False,
     rate: float | None = None,
 ) -> Assessment:
     """Count files or recordings as one record and sum their damage, in bounded memory.
 
     Args:
-        recordings: recordings, files, folders or patterns.
-        channels: the channels to count.
+        recordings: recordings, files, folders or patterns; or a `Schedule`, or the path of one.
+        channels: the channels to count. The default is all that can be counted.
         curve: an S-N curve, or its text.
+        against: other recordings or another schedule, to compare the damage with.
         scale: MPa for one unit of the channels.
         events: passages, among whose classes the damage is shared.
         separate: count each file alone, and add the damage.
@@ -52,37 +62,117 @@ def assess(
         keep: kinds to count as load: "marker", "spike", "dead", "step".
         exclude: kinds to leave out: "clipped", "step" or "spike".
         missing_values: the logger's own no-value markers.
+        bins: the most bins across the signal, in the rainflow matrix and the level crossings.
+        list_cycles: keep every cycle. The memory then grows with the files.
         rate: in Hz, for files without a clock.
 
     Example:
         >>> assess("bridge/train", ["weld"], "en1993:71", scale=0.21).channels[0].damage
     """
+    if not isinstance(curve, SNCurve | str):
+        raise StrainwiseError("Give an S-N curve or its text, as in curve='en1993:71'.")
     curve = SNCurve.parse(curve) if isinstance(curve, str) else curve
-    screening, sources = Screening.of(keep, exclude, missing_values), io.as_sources(recordings)
-    channels = [*dict.fromkeys(io.match_channels(channels, sources))]
-    if not sources or not channels or residue not in RULES:
+    screening, sides = Screening.of(keep, exclude, missing_values), [_sources(recordings)]
+    sides += [] if against is None else [_sources(against)]
+    names = None if channels is None else [*dict.fromkeys(io.match_channels(channels, sides[0][0]))]
+    if names == [] or residue not in RULES or not all(sources for sources, _ in sides):
         raise StrainwiseError(
             "Give at least one recording and one channel, and 'half' or 'repeat' for residue."
         )
-    inputs = [Input.of(source, channels, rate) for source in progress.track(sources, "Reading")]
-    record = Record.of(inputs, in_order or separate)
-    passages = None if events is None else _passages(io.as_events(events), record, separate)
-    totals = {
-        c.name: Totals(c, Detail.of(c.name, c.unit, curve, scale, mean_stress), screening, record, passages)
-        for c in record.inputs[0].head.channels
-    }
-    for excerpt in progress.track(record.excerpts, "Counting"):
-        for channel in excerpt.channels():
-            totals[channel.name].push(channel)
-        for total in totals.values():
-            if separate or excerpt is record.excerpts[-1]:
-                total.end_count(excerpt.file.head.name, residue)
+    if separate and any(schedule for _, schedule in sides):
+        raise StrainwiseError(f"A schedule is counted as one sequence. Leave out {option('separate', True)}.")
+    inputs = [[Input.of(each, names, rate) for each in progress.track(own, "Reading")] for own, _ in sides]
+    heads = [each.head for own in inputs for each in own]
+    details, skipped = choose(heads, names is not None, curve, scale, mean_stress)
+    _check_counted(details, skipped)
+
+    def side(given: list[Input], schedule: Schedule | None, events: io.Passages | None) -> Assessment:
+        labels = schedule.names if schedule else [each.head.name for each in given]
+        given = [each.only([c.name for c in details], name) for each, name in zip(given, labels, strict=True)]
+        record = Record.of(given, in_order or separate or bool(schedule))
+        apart = separate or bool(schedule)
+        passages = None if events is None else _passages(io.as_events(events), record, apart)
+        totals = [
+            Totals(c, Sums(detail, len(passages or ()), bins, list_cycles), screening, record, passages)
+            for c, detail in details.items()
+        ]
+        _count(record, totals, schedule, separate, residue)
+        results, failed = [], {}
+        for total in totals:
+            try:
+                results.append(total.result(separate, schedule))
+            except StrainwiseError as error:
+                if names is not None:
+                    raise
+                failed[total.channel.name] = error
+        reasons = {name: str(error) for name, error in failed.items()} | skipped
+        _check_counted(results, reasons)
+        conventions = {"counting": RULES[residue], "stress": "ranges, not amplitudes"}
+        conventions["mean stress"] = str(totals[0].detail.mean_stress)
+        conventions |= _conventions(record, schedule, separate, passages)
+        in_doubt = tuple(name for name, error in failed.items() if isinstance(error, DoubtError))
+        return Assessment(
+            curve, [e.head.name for e in record.inputs], conventions, results, reasons, in_doubt
+        )
+
+    result = side(inputs[0], sides[0][1], events)
+    if against is None:
+        return result
+    try:
+        return replace(result, against=side(inputs[1], sides[1][1], None))
+    except StrainwiseError as error:
+        raise StrainwiseError(f"In what {option('against')} names: {error}") from error
+
+
+def _sources(given: io.Sources | Schedule) -> tuple[list[io.Source], Schedule | None]:
+    if not isinstance(given, Schedule):
+        sources = io.as_sources(given)
+        tables = [each for each in sources if not isinstance(each, Recording) and is_schedule(Path(each))]
+        if not tables:
+            return sources, None
+        if len(sources) > 1:
+            raise StrainwiseError(
+                f"{tables[0]} is a schedule. Give it alone, and list the other files in it."
+            )
+        given = Schedule(tables[0])
+    return [*given.events], given
+
+
+def _check_counted(counted: Sized, skipped: dict[str, str]) -> None:
+    if not len(counted):
+        raise StrainwiseError(
+            " ".join(["No channel can be counted.", *[*dict.fromkeys(skipped.values())][:3]])
+        )
+
+
+def _count(
+    record: Record, totals: list[Totals], schedule: Schedule | None, separate: bool, rule: str
+) -> None:
+    by_name = {total.channel.name: total for total in totals}
+    for number, excerpt in enumerate(progress.track(record.excerpts, "Counting")):
+        for total in totals:
+            if schedule or separate or not number:
+                total.begin_event(schedule.repeats[number] if schedule else 1)
             elif not record.clocked:
                 total.end_run()
+        for channel in excerpt.channels():
+            by_name[channel.name].push(channel)
+        if separate or excerpt is record.excerpts[-1]:
+            for total in totals:
+                total.end_count(excerpt.file.head.name, rule, schedule.order if schedule else (0,))
 
-    conventions = {"counting": RULES[residue], "stress": "ranges, not amplitudes"}
-    conventions["mean stress"] = str(next(iter(totals.values())).detail.mean_stress)
-    if len(inputs) > 1:
+
+def _conventions(
+    record: Record, schedule: Schedule | None, separate: bool, passages: Events | None
+) -> dict[str, str]:
+    conventions = {}
+    if schedule:
+        conventions["damage"] = "of the schedule as written, played once"
+        conventions["damage per pass"] = (
+            "of one pass among many, where the next pass closes the residue. The life is 1 over this"
+        )
+        conventions["events"] = "each with the damage that its repeats do alone, with half cycles at the ends"
+    elif len(record.inputs) > 1:
         joined = "joined by their clocks" if record.clocked else "joined in the order given"
         twice = f"; {record.repeated:.6g} s that two files hold count once" if record.repeated else ""
         conventions["files"] = "each counted alone, and the damage added" if separate else joined + twice
@@ -90,8 +180,7 @@ def assess(
         conventions["attribution"] = attribution.RULE
         if len({event.lane for event in passages}) > 1:
             conventions["sharing"] = attribution.SHARING
-    results = [total.result(separate) for total in totals.values()]
-    return Assessment(curve, [each.head.name for each in record.inputs], conventions, results)
+    return conventions
 
 
 def _passages(events: Events, record: Record, separate: bool) -> Events:

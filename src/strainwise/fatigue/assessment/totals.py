@@ -3,52 +3,71 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, repeat
 
 import numpy as np
 
 from strainwise.dsp.envelope import peak_indices
 from strainwise.dsp.quality import PeakLoss
-from strainwise.dsp.screening import DEAD, GAP, KINDS, SPIKE, STEP, Findings, Screened, Screener, Screening
+from strainwise.dsp.screening import DEAD, GAP, SPIKE, STEP, Findings, Screened, Screener, Screening
 from strainwise.dsp.spans import runs
 from strainwise.errors import StrainwiseError, option
 from strainwise.events import Event, Events
 from strainwise.fatigue.assessment import attribution, counting
+from strainwise.fatigue.assessment.attribution import POINT, Points
 from strainwise.fatigue.assessment.counting import Booked
 from strainwise.fatigue.assessment.inputs import Record
-from strainwise.fatigue.assessment.results import ChannelDamage
-from strainwise.fatigue.kernel import Values
-from strainwise.fatigue.spectrum import condense
-from strainwise.fatigue.stress import Detail
+from strainwise.fatigue.assessment.results import ChannelDamage, Duty
+from strainwise.fatigue.assessment.schedule import Played, Schedule, joined, times
+from strainwise.fatigue.assessment.sums import Sums
+from strainwise.fatigue.kernel import Indices, Values
 from strainwise.recording import Channel
 
 _POINTS = 6000  # in the outline of the signal
 
 
+class DoubtError(StrainwiseError):
+    """Only the user can say what a channel's damage is."""
+
+
+@dataclass
+class _Event:
+    """The damage of the cycles that have closed, in all repeats, and the points that are still open."""
+
+    repeats: int
+    damage: float = 0.0
+    residues: list[Points] = field(default_factory=lambda: [np.empty(0, POINT)])
+    # A second count keeps what was left out but could have been load.
+    residues_with: list[Points] = field(default_factory=lambda: [np.empty(0, POINT)])
+
+
 class Totals:
-    """Takes a channel's pieces in time order. Its memory grows only with the number of gaps."""
+    """Takes a channel's pieces in time order. Its memory grows only with the number of gaps and events.
+
+    A count is made of events. Without a schedule there is one, and it is played once.
+    """
 
     def __init__(
-        self, channel: Channel, detail: Detail, screening: Screening, record: Record, passages: Events | None
+        self, channel: Channel, sums: Sums, screening: Screening, record: Record, passages: Events | None
     ) -> None:
-        self.channel, self.detail, self.screening, self.record = channel, detail, screening, record
-        self.passages, self.left_out = passages, screening.left_out & ~STEP
+        self.channel, self.sums, self.screening, self.record = channel, sums, screening, record
+        self.detail, self.passages, self.left_out = sums.detail, passages, screening.left_out & ~STEP
         self.duration = sum(each.seconds for each in record.inputs)
         self.spans = np.array([(e.start, e.end) for e in passages or ()]).reshape(-1, 2)
         self.screener, self.findings, self.peaks = Screener(screening), Findings(), PeakLoss()
-        self.by_passage = np.zeros(len(self.spans) + 1)  # The last entry is for no passage.
-        self.by_kind: dict[str, float] = defaultdict(float)
         self.counts: list[tuple[str, float, float]] = []
-        self.spectrum: tuple[Values, Values] = np.empty(0), np.empty(0)
         self.outline: list[Values] = []
         self.steps: list[Event] = []
-        self.largest = self.power = self.seconds = self.cycles = self.damage = self.due = 0.0
+        self.events: list[_Event] = []
+        self.by_event: list[float] = []
+        self.seconds = self.due = self.more = self.from_steps = self.per_pass = 0.0
         self.segments = 0
-        self.residues: list[attribution.Points] = []
-        # A second count keeps what was left out but could have been load.
-        self.residues_with: list[attribution.Points] = []
-        self.more = self.from_steps = 0.0
+
+    def begin_event(self, repeats: int = 1) -> None:
+        self.end_run()
+        self.events.append(_Event(repeats))
 
     def push(self, channel: Channel) -> None:
         for block in self.screener.push(channel):
@@ -59,41 +78,59 @@ class Totals:
         for block in self.screener.flush():
             self._add_block(block)
 
-    def end_count(self, file: str, residue_rule: str) -> None:
+    def end_count(self, file: str, rule: str, order: Sequence[int] = (0,)) -> None:
+        """Close what is open when the events are played in `order`."""
         self.end_run()
-        points = np.concatenate(self.residues)
-        rezeros = counting.rezeros(points, self.screening)
-        joined, parted = (counting.close(points, cuts, residue_rule) for cuts in ((), rezeros))
-        excluded = "step" in self.screening.exclude
-        damage = self._add_cycles(parted if excluded else joined)
-        self.more += (
-            self._damage(counting.close(np.concatenate(self.residues_with), (), residue_rule)) - damage
-        )
-        self.from_steps += damage - self._damage(parted)
-        self.steps += [Event("", time, time, "step") for time in points["time"][rezeros].tolist()]
-        self.counts.append((file, self.cycles, self.damage))
-        self.residues, self.residues_with, self.cycles, self.damage, self.due = [], [], 0.0, 0.0, math.nan
+        events, rows = self.events, np.bincount(order).tolist()
+        points = [np.concatenate(event.residues) for event in events]
+        rezeros = [counting.rezeros(each, self.screening) for each in points]
+        uncut = [each[:0] for each in rezeros]
+
+        def played(points: list[Points], cuts: list[Indices], rule: str = rule) -> list[Played]:
+            return [*map(Played.of, points, cuts, (e.repeats for e in events), rows, repeat(rule))]
+
+        def damage_of(own: list[Played], rule: str = rule) -> float:
+            return sum(map(self._damage, chain((each.cycles for each in own), joined(own, order, rule))))
+
+        cuts = rezeros if "step" in self.screening.exclude else uncut
+        own = played(points, cuts)
+        apart = [self.sums.add(each.cycles) for each in own]
+        damage = sum(apart) + sum(map(self.sums.add, joined(own, order, rule)))
+        self.by_event = [
+            event.damage + closed + count * self._damage(counting.close(each.residue))
+            for event, closed, count, each in zip(events, apart, rows, own, strict=True)
+        ]
+        self.per_pass = sum(e.damage for e in events) + damage_of(played(points, cuts, "repeat"), "repeat")
+        if self.findings.counts or any(map(len, rezeros)):
+            with_left_out = [np.concatenate(event.residues_with) for event in events]
+            self.more += damage_of(played(with_left_out, uncut)) - damage
+            self.from_steps += damage - damage_of(played(points, rezeros))
+        for each, at in zip(points, rezeros, strict=True):
+            self.steps += [Event("", time, time, "step") for time in each["time"][at].tolist()]
+        self.counts.append((file, self.sums.cycles, self.sums.damage))
+        self.events, self.due, self.sums.cycles, self.sums.damage = [], math.nan, 0.0, 0.0
 
     def _damage(self, cycles: Booked) -> float:
         # What was left out may lie above the tensile strength, where no rule for mean stress holds.
         return float(self.detail.damage(cycles.range, cycles.mean, strict=False) @ cycles.count)
 
     def _add_block(self, block: Screened) -> None:
-        block = block.converted(self.channel.unit)
+        block, event = block.converted(self.channel.unit), self.events[-1]
         closed, residue = counting.count(block, self.left_out, self.spans)
-        damage = self._add_cycles(closed)
-        self.residues.append(residue)
+        damage = self.sums.add(times(closed, event.repeats))
+        event.damage += damage
+        event.residues.append(residue)
         if (block.flags[block.core] & self.left_out & (SPIKE | DEAD)).any():
             closed, residue = counting.count(block, self.left_out & ~(SPIKE | DEAD))
-            self.more += self._damage(closed) - damage
-        self.residues_with.append(residue)
+            self.more += self._damage(closed) * event.repeats - damage
+        event.residues_with.append(residue)
 
         values = block.usable(self.left_out)
         self.findings.add(block, self.left_out)
-        self.peaks.add(values)
+        self.peaks.add(values if event.repeats == 1 else values * event.repeats**0.2)  # It weighs by slope 5.
         counted = runs(~np.isnan(values))
         follows = bool(self.segments) and abs(block.start - self.due) * block.rate < 0.5
-        self.seconds += float(np.diff(counted).sum()) / block.rate
+        self.seconds += float(np.diff(counted).sum()) / block.rate * event.repeats
         self.segments += len(counted) - (follows and not np.isnan(values[0]))
         self.due = math.nan if np.isnan(values[-1]) else block.end
         at = peak_indices(values, max(round(_POINTS * (block.end - block.start) / self.duration), 2))
@@ -101,47 +138,42 @@ class Totals:
             self.outline.append(np.array([[block.start], [np.nan]]))
         self.outline.append(np.array([block.start + at / block.rate, values[at] * self.detail.scale.factor]))
 
-    def _add_cycles(self, cycles: Booked) -> float:
-        ranges, curve = self.detail.stress(cycles.range, cycles.mean), self.detail.curve
-        damage = curve.damage_of_ranges(ranges) * cycles.count
-        self.cycles, self.damage = self.cycles + float(cycles.count.sum()), self.damage + float(damage.sum())
-        self.largest = max(self.largest, float(ranges.max(initial=0)))
-        self.power += float((cycles.count * ranges**curve.slope).sum())
-        np.add.at(self.by_passage, cycles.passage, damage)
-        for kind in ("clipped", "spike", "marker"):
-            self.by_kind[kind] += float(damage[cycles.flags & KINDS[kind] > 0].sum())
-        self.spectrum = condense(
-            np.append(self.spectrum[0], ranges), np.append(self.spectrum[1], cycles.count)
-        )[:2]
-        return float(damage.sum())
-
-    def result(self, separate: bool) -> ChannelDamage:
+    def result(self, separate: bool, schedule: Schedule | None) -> ChannelDamage:
         cycles, damage = sum(row[1] for row in self.counts), sum(row[2] for row in self.counts)
         self._check(damage)
         excluded = self.steps if "step" in self.screening.exclude else []
         by_class, shared = self._by_class()
+        sums, curve, unit, duty = self.sums, self.detail.curve, self.detail.scale.unit, None
+        if schedule:
+            rows = [*zip(schedule.names, schedule.repeats, self.by_event, strict=True)]
+            between, inputs = damage - sum(self.by_event), self.record.inputs
+            seconds = sum(each.seconds * n for each, n in zip(inputs, schedule.repeats, strict=True))
+            duty = Duty(rows, between * (abs(between) > 1e-12 * damage), self.per_pass, seconds)
         return ChannelDamage(
             name=self.channel.name,
             scale=self.detail.scale,
             cycles=cycles,
             damage=damage,
             damage_with_left_out=damage + self.more,
-            largest_range=self.largest,
-            equivalent_range=(self.power / self.detail.curve.cycles) ** (1 / self.detail.curve.slope),
+            largest_range=sums.largest,
+            equivalent_range=(sums.power / curve.cycles) ** (1 / curve.slope),
             by_class=by_class,
             by_file=self.counts if separate else None,
-            shares={kind: own / (damage or 1) for kind, own in self.by_kind.items()},
+            shares={kind: own / (damage or 1) for kind, own in sums.by_kind.items()},
             step_share=self.from_steps / (damage or 1),
             shared_share=shared / (damage or 1),
             seconds=self.seconds,
             segments=self.segments,
             left_out=self.findings.seconds | ({"step": 0.0} if excluded else {}),
-            spans=[
-                self._located(span) for span in sorted(self.findings.spans + excluded, key=lambda e: e.start)
-            ],
+            spans=self._located(sorted(self.findings.spans + excluded, key=lambda e: e.start)),
             peak_loss=self.peaks.share,
-            spectrum=self.spectrum,
+            spectrum=sums.spectrum,
             outline=np.hstack(self.outline),
+            matrix=sums.histograms.matrix(unit),
+            crossings=sums.histograms.crossings(unit),
+            worst_cycles=sums.worst(self.record),
+            cycle_list=sums.listed(self.record),
+            duty=duty,
         )
 
     def _check(self, damage: float) -> None:
@@ -152,14 +184,14 @@ class Totals:
             )
         if not math.isfinite(damage):
             raise StrainwiseError(
-                f"{name!r} has a range of {self.largest:.3g}, which is no stress. See: strainwise info"
+                f"{name!r} has a range of {self.sums.largest:.3g}, which is no stress. See: strainwise info"
             )
         # Between files that have no common clock, a change of level is a change of load.
         starts = [] if self.record.clocked else [each.offset for each in self.record.inputs]
         within = [step for step in self.steps if all(abs(step.start - start) > 1e-6 for start in starts)]
         if within and self.from_steps > counting.MATERIAL * damage:
-            step = self._located(within[0])
-            raise StrainwiseError(
+            (step,) = self._located(within[:1])
+            raise DoubtError(
                 f"{name!r} steps to a new level at {step.start:.7g} s of {step.file}, and stays there. If "
                 f"the gauge was re-zeroed, give {option('exclude', 'step')}: the damage is "
                 f"{damage - self.from_steps:.3g}. If that is load, give {option('keep', 'step')}: it is "
@@ -167,7 +199,7 @@ class Totals:
             )
         spikes = self.findings.counts["spike"]
         if counting.spikes_in_doubt(self.screening, spikes, self.channel.rate, damage, self.more):
-            raise StrainwiseError(
+            raise DoubtError(
                 f"{name!r} has {spikes} spikes, and at {self.channel.rate:g} Hz a real load can be as short. "
                 f"If they are faults, give {option('exclude', 'spike')}: the damage is {damage:.3g}. If they "
                 f"are load, give {option('keep', 'spike')}."
@@ -181,15 +213,18 @@ class Totals:
         lanes = np.unique([event.lane or "" for event in rows], return_inverse=True)[1]
         weights = np.array([event.weight for event in rows], float)
         damage, together = attribution.shared_out(
-            self.by_passage[:-1], self.spans, classes, lanes, weights, self.detail.curve.slope
+            self.sums.by_passage[:-1], self.spans, classes, lanes, weights, self.detail.curve.slope
         )
         by_class = dict(zip(labels.tolist(), np.bincount(classes, damage).tolist(), strict=True))
         by_class[attribution.UNATTRIBUTED] = by_class.pop(attribution.UNATTRIBUTED, 0) + float(
-            self.by_passage[-1]
+            self.sums.by_passage[-1]
         )
         return by_class, float(damage[together].sum())
 
-    def _located(self, span: Event) -> Event:
-        """A span timed from the file in which it starts. A gap goes with the file before it."""
-        file, offset = self.record.locate(span.start + (-1e-6 if span.label == GAP else 1e-6))
-        return replace(span, file=file, start=round(span.start - offset, 6), end=round(span.end - offset, 6))
+    def _located(self, spans: list[Event]) -> list[Event]:
+        """Each span timed from the file in which it starts. A gap goes with the file before it."""
+        files, offsets = self.record.locate([e.start + (-1e-6 if e.label == GAP else 1e-6) for e in spans])
+        return [
+            replace(e, file=file, start=round(e.start - offset, 6), end=round(e.end - offset, 6))
+            for e, file, offset in zip(spans, files, offsets.tolist(), strict=True)
+        ]
