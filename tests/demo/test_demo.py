@@ -10,6 +10,7 @@ import pytest
 from strainwise import StrainwiseError
 from strainwise.cli import main
 from strainwise.demo import fresh_folder, steps
+from strainwise.simulate import bridge
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -41,14 +42,16 @@ def test_the_demo_runs_and_its_commands_can_be_pasted(cli, demo, monkeypatch):
     home, result = demo
     monkeypatch.chdir(home)
     assert result["folder"] == "strainwise-demo"
-    assert all(Path(part["report"]).stat().st_size > 1e6 for part in result["parts"])
-    *comparisons, vehicles, week = result["parts"]
+    assert all(
+        "<table" in Path(part["report"]).read_text("utf-8").partition("<body")[2] for part in result["parts"]
+    )
+    *comparisons, vehicles, week, weighed = result["parts"]
     for part in comparisons:
         errors = {method: error for method, _, error, _ in part["rows"]}
         assert len(errors) == 4
         assert errors["hybrid-input"] < errors["frf"]
-    assert len(vehicles["rows"]) == 8
-    assert "years" in week["remark"]
+    assert {row[0] for row in vehicles["rows"]} >= {*bridge.CLASSES}
+    assert ("years" in week["remark"], weighed["remark"].count("years")) == (True, 2)
 
     monkeypatch.chdir(result["folder"])
     lines = Path("commands.txt").read_text(encoding="utf-8").splitlines()

@@ -1,5 +1,6 @@
 """The demo's simulated recordings, in the formats that rigs and loggers write."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 from strainwise import io
 from strainwise.events import Event, Events
 from strainwise.recording import Recording
-from strainwise.simulate import bridge, rig
+from strainwise.simulate import bridge, rig, weighing
 
 _MONDAY = datetime(2026, 3, 2)
 _SITE = f"""\
@@ -25,6 +26,19 @@ sensor = "weld.model"  # the gauge on the weld was there for the training days o
 scale = {bridge.MPA_PER_UNIT}  # MPa for each µm/m
 curve = "en1993:71"
 """
+_WEIGHING_SITE = f"""\
+name = "Simulated two-lane bridge"
+files = "week/*.parquet"
+weighing = "weights.model"
+legal_weight = 40  # tonnes
+
+[[hot_spot]]
+name = "girder weld"
+channel = "weld"
+scale = {bridge.MPA_PER_UNIT}
+curve = "en1993:71"
+"""
+TWO_LANES = weighing.Bridge()
 
 
 def write_rig(folder: Path) -> None:
@@ -45,14 +59,35 @@ def write_bridge(folder: Path) -> None:
             labels += passages
         io.write_events(Events(labels), folder / f"{part}_labels.csv")
     (folder / "week").mkdir()
-    for hour in range(0, 7 * 24, 5):  # Every fifth hour meets each hour of the day.
-        start = _MONDAY + timedelta(days=7, hours=hour)
-        busy = (0.55 - 0.45 * np.cos(2 * np.pi * (start.hour - 2) / 24)) * (0.6 if start.weekday() > 4 else 1)
+    for hour, start, busy in _week():
         recording, _ = bridge.traffic(180, 100 + hour, start=start, vehicles_per_hour=900 * busy)
         io.write(
             _as_logged(recording.select(bridge.INPUTS)), folder / "week" / f"{start:%Y%m%d_%H%M}.parquet"
         )
     (folder / "site.toml").write_text(_SITE, encoding="utf-8")
+
+
+def write_weighing(folder: Path) -> None:
+    """Runs of known lorries, a test stretch with every vehicle's static weight, and a week."""
+    test, truth = TWO_LANES.traffic(900, 1, name="test.parquet")
+    for part, (runs, known) in {"calibration": TWO_LANES.calibration(), "test": ([test], truth)}.items():
+        (folder / part).mkdir(parents=True)
+        for run in runs:
+            io.write(run, folder / part / run.name)
+        io.write_events(known, folder / f"{part}_vehicles.csv")
+    (folder / "week").mkdir()
+    for hour, start, busy in _week():
+        recording, _ = TWO_LANES.traffic(120, 100 + hour, start=start, vehicles_per_hour=900 * busy)
+        io.write(recording, folder / "week" / f"{start:%Y%m%d_%H%M}.parquet")
+    (folder / "site.toml").write_text(_WEIGHING_SITE, encoding="utf-8")
+
+
+def _week() -> Iterator[tuple[int, datetime, float]]:
+    """Every fifth hour, which meets each hour of the day, with its start and how busy it is."""
+    for hour in range(0, 7 * 24, 5):
+        start = _MONDAY + timedelta(days=7, hours=hour)
+        daily = 0.55 - 0.45 * np.cos(2 * np.pi * (start.hour - 2) / 24)
+        yield hour, start, daily * (0.6 if start.weekday() > 4 else 1)
 
 
 def _as_logged(recording: Recording) -> Recording:

@@ -60,6 +60,8 @@ def tour(folder: Path, run: Run) -> Iterator[Part]:
         data.write_bridge(folder / "bridge")
         yield _classify(noted)
         yield _monitor(noted)
+        data.write_weighing(folder / "weighing")
+        yield _weigh(noted)
 
 
 def _compare(run: Run, title: str, stem: str, inputs: Sequence[str]) -> Part:
@@ -114,4 +116,30 @@ def _monitor(run: Run) -> Part:
         rows,
         f"Remaining life: {Life(**spot['life'])}",
         "bridge/life.html",
+    )
+
+
+def _weigh(run: Run) -> Part:
+    model, site = "weighing/weights.model", data.TWO_LANES
+    channels = f"--gauges {','.join(site.gauges)} --lane {' --lane '.join(site.lanes)}"
+    run(f"passages weighing/test --channels {','.join(site.gauges)} -o weighing/passages.csv")
+    run(f"wim fit weighing/calibration --vehicles weighing/calibration_vehicles.csv {channels} -o {model}")
+    run(f"wim predict {model} weighing/test -o weighing/weights.csv")
+    tested = run(
+        f"wim evaluate {model} weighing/test --vehicles weighing/test_vehicles.csv --report "
+        "weighing/weights.html"
+    )
+    run("monitor weighing/site.toml")
+    (spot,) = run("report weighing/site.toml --weight-limit 32 -o weighing/life.html")["hot_spots"]
+    rows = [(band, f"{damage / spot['damage']:.1%}") for band, damage in spot["by_weight"].items()]
+    remark = (
+        f"{tested['within_5_percent']:.0%} of the lorries were weighed to within 5 %. Remaining life: "
+        f"{Life(**spot['life'])}. With a limit of 32 t: {Life(**spot['what_if']['life'])}"
+    )
+    return Part(
+        "Weighing, and what a weight limit would gain",
+        ("weight", "share of damage"),
+        rows,
+        remark,
+        "weighing/life.html",
     )

@@ -36,7 +36,7 @@ def write_report(summary: Summary, path: PathLike) -> None:
 
 def _overview(summary: Summary) -> Section:
     parts, dated = summary.traffic.parts, summary.dated
-    alerts = [Alert(note) for note in summary.notes]
+    alerts = [*(Alert(f"Alarm: {alarm}") for alarm in summary.alarms), *map(Alert, summary.notes)]
     if summary.set_aside:
         alerts.insert(0, Alert(f"Files set aside: {len(summary.set_aside)}. They are listed under Data."))
     rows = []

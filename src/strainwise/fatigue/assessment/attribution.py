@@ -95,6 +95,6 @@ def shared_out(
     for keys in (classes, classes * (lanes.max() + 1) + lanes):  # The closer match wins, if there is one.
         alone = mean(damage, keys, ~together) / np.maximum(mean(size, keys, ~together), 1e-300)
         usual = np.where(np.isnan(alone), usual, alone)
-    part = usual * size + 1e-300
+    part = np.where(np.bincount(group, usual * size)[group] > 0, usual * size, size)
     pooled = np.bincount(group, damage)[group] * (part / np.bincount(group, part)[group])
     return np.where(together, pooled, damage), together

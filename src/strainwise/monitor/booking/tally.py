@@ -20,12 +20,14 @@ from strainwise.fatigue.assessment import counting
 from strainwise.fatigue.assessment.attribution import NO_PASSAGE, POINT, Points
 from strainwise.fatigue.assessment.counting import Booked
 from strainwise.fatigue.assessment.joining import united
+from strainwise.fatigue.kernel import Values
 from strainwise.fatigue.multirain import pseudo_damage
 from strainwise.fatigue.spectrum import condense
 from strainwise.fatigue.stress import Detail
 from strainwise.monitor.booking.records import SHARE, SPECTRUM, Evidence, Tally, Waveform, group
 from strainwise.monitor.site import HotSpot
 
+_WAVEFORMS = 30  # of a part's passages, which is more than a report shows
 _LISTED = 10  # spans of a part that are left out
 _SLOTS = 8  # in the profile of a burst
 
@@ -59,7 +61,9 @@ def tally(
     by_group = np.bincount(groups, damage).astype(np.float64)
     seconds = sum(np.count_nonzero(b.flags[b.core] & screening.left_out == 0) / b.rate for b in blocks)
     evidence = _evidence(blocks, sources, screening.left_out, detail, by_group, residue, zero)
-    waveforms = _waveforms(blocks, screening.left_out, passages)
+    # A heavy passage's largest cycle is often still open.
+    np.maximum.at(largest, residue["passage"], np.abs(residue["value"] - residue["rest"]))
+    waveforms = _waveforms(blocks, screening.left_out, passages, largest[:-1])
     return Tally(seconds, unit, spot.assessment, by_group, spectrum, shares, residue, waveforms, evidence)
 
 
@@ -68,7 +72,7 @@ def _evidence(
     sources: Sequence[Screened],
     left_out: int,
     detail: Detail,
-    by_group: np.ndarray,
+    by_group: Values,
     residue: Points,
     zero: float,
 ) -> Evidence:
@@ -120,11 +124,14 @@ def _bursts(blocks: Sequence[Screened], left_out: int) -> tuple[list[tuple[float
     return bursts, profile.tolist()
 
 
-def _waveforms(blocks: Sequence[Screened], left_out: int, passages: Sequence[Event]) -> dict[int, Waveform]:
+def _waveforms(
+    blocks: Sequence[Screened], left_out: int, passages: Sequence[Event], largest: Values
+) -> dict[int, Waveform]:
     found = {}
     for block in blocks:
         values = blanked(block.values, block.flags & left_out)
-        for number, passage in enumerate(passages):
+        for number in np.argsort(-largest, kind="stable")[:_WAVEFORMS].tolist():
+            passage = passages[number]
             spare = (passage.end - passage.start) / 4
             first, end = (
                 max(round((t - block.time) * block.rate), 0)
@@ -132,10 +139,6 @@ def _waveforms(blocks: Sequence[Screened], left_out: int, passages: Sequence[Eve
             )
             if len(shown := values[first:end]) > 1:
                 weight = pseudo_damage(shown[~np.isnan(shown)], 3)
-                found[number] = Waveform(
-                    weight,
-                    block.time + first / block.rate - passage.start,
-                    block.rate,
-                    shown.astype(np.float32),
-                )
+                lead = block.time + first / block.rate - passage.start
+                found[number] = Waveform(weight, lead, block.rate, shown.astype(np.float32))
     return found
