@@ -12,9 +12,12 @@ from numpy.typing import NDArray
 from strainwise.dsp.screening import CLIPPED, DEAD, Flags
 from strainwise.recording import ChannelSpec, Floats
 
-LEVEL = np.dtype([(name, "<f4") for name in ("live", "dead", "clipped", "events", "noise", "up", "down")])
-"""A gauge alone: its seconds with values, with a dead value and at a clipped peak, how many times it left its
-noise, the swing of its quiet seconds, and its largest excursions from the resting level."""
+LEVEL = np.dtype(
+    [(name, "<f4") for name in ("live", "dead", "clipped", "events", "loads", "noise", "up", "down")]
+)
+"""A gauge alone: its seconds with values, with a dead value and at a clipped peak; how many times it left
+its noise, and how many equal loads would say as much as its own; the swing of its quiet seconds; and its
+largest excursions from the resting level."""
 
 Spectra = NDArray[np.complexfloating]
 LOWEST = 0.125  # Hz, where the first octave begins. Temperature acts below it.
@@ -36,14 +39,20 @@ def level(values: Floats, flags: Flags, rate: float) -> tuple[float, ...]:
     width = max(round(rate), 16)
     frames = live[: len(live) // width * width].reshape(-1, width)
     if not len(frames):
-        return *seconds, 0, 0, 0, 0
+        return *seconds, 0, 0, 0, 0, 0
     high, low = frames.max(axis=1), frames.min(axis=1)
     swing, groups = high - low, -(-len(frames) // _RESTING)
     middles = np.pad(frames[:, width // 2], (0, groups * _RESTING - len(frames)), "reflect")
     rest = np.median(middles.reshape(groups, _RESTING), axis=1).repeat(_RESTING)[: len(frames)]
-    noise = np.partition(swing, len(swing) // 10)[len(swing) // 10]
+    noise = np.partition(swing, len(swing) // 30)[len(swing) // 30]
     events = np.count_nonzero(np.diff(swing > _LOUD * noise, prepend=False)) / 2
-    return *seconds, events, noise, (high - rest).max(), (rest - low).max()
+    return *seconds, events, _loads(swing), noise, (high - rest).max(), (rest - low).max()
+
+
+def _loads(swing: Floats) -> float:
+    """From the swing in each second. A load lasts about two."""
+    energy = np.square(swing / (swing.max() or 1), dtype=np.float64)
+    return float(energy.sum() ** 2 / (energy @ energy or 1) / 2)
 
 
 def increments(values: Floats, rate: float) -> Floats:
@@ -97,6 +106,7 @@ class Behaviour:
 
     units: dict[str, str | None]
     seconds: list[float]
+    loads: list[float]
     spectra: list[list[list[list[float]]]]
 
     @classmethod
@@ -113,4 +123,9 @@ class Behaviour:
         )
         spectra = [packed(cross_spectra(steps, rate)) for steps in rows]
         seconds = [sum(len(pieces[i]) for i in group) / rate for group in groups]
-        return cls({spec.name: spec.unit for spec in specs}, seconds, np.array(spectra).tolist())
+        levels = [
+            [level(column, np.zeros(len(column), np.uint8), rate) for column in piece.T] for piece in pieces
+        ]
+        each = np.median(np.array(levels, LEVEL)["loads"], axis=1)
+        loads = [float(each[group].sum()) for group in groups]
+        return cls({spec.name: spec.unit for spec in specs}, seconds, loads, np.array(spectra).tolist())

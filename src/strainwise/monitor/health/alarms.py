@@ -41,9 +41,23 @@ class History:
         usable = (live + resting > 0.9 * seconds[:, None]) & (levels["clipped"] < 0.1)
         return cls(hours, seconds, levels, unpacked(packed.astype(np.float64)), np.where(usable, 0, UNUSABLE))
 
+    def loads(self, rows: Indices, gauges: Indices) -> Values:
+        return np.asarray(np.median(self.levels["loads"][rows][:, gauges], axis=1), np.float64)
+
     @property
     def peaks(self) -> Values:
         return np.asarray(np.maximum(self.levels["up"], self.levels["down"]), np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """Stretches of a sensor's training data, as rows like a `History`'s, and the hours that it `served`."""
+
+    gauges: Indices
+    spectra: Spectra
+    seconds: list[float]
+    loads: list[float]
+    served: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)

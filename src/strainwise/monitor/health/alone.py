@@ -71,8 +71,9 @@ def silent(history: History, gauge: int, rows: Indices, strained: bool) -> Itera
             np.minimum.at(least, hours[:first] % 24, rates)
             usual = least[hours[first:end] % 24]
             usual = np.where(np.isinf(usual) | (weekday(hours[first:end]) > 4), rates.min(), usual)
+            span, working = hours[-1] - hours[first], seconds[first:end] * (weekday(hours[first:end]) < 5)
             loose = not others.any() and usual @ seconds[first:end] > _EXPECTED
-            loose |= hours[-1] - hours[first] > 96 and np.median(rates) * seconds[first:end].sum() > _EXPECTED
+            loose |= span > (96 if others.any() else 30) and rates.mean() * working.sum() > _EXPECTED / 2
         if loose:
             yield Finding("loose", (gauge,), rows[first:end], end == len(rows))
 
@@ -117,9 +118,9 @@ def rescaling(history: History, gauge: int, rows: Indices) -> Iterator[Finding]:
         if span.start:
             gain = float(np.median(noise[after]) / np.median(noise[before]))
             usual, now = (np.quantile(peaks[part], 0.9) for part in (before, after))
-            if usual > _INTERMITTENT * np.median(noise[before]) and abs(np.log(now / usual / gain)) < min(
-                0.4, 0.7 * abs(np.log(gain))
-            ):
+            followed = np.log(now / usual) / np.log(gain)
+            steady = usual > _INTERMITTENT * np.median(noise[before]) and np.log(noise[before]).std() < 0.1
+            if steady and 0.3 < followed < 1 + 0.4 / abs(np.log(gain)):
                 yield Finding(
                     "rescaled" if gain < 1 else "grown", (gauge,), rows[after], after.stop == len(rows), gain
                 )

@@ -29,6 +29,32 @@ class Change:
 
 
 @dataclass(frozen=True, eq=False)
+class Moments:
+    """Of some rows, for each feature. `count` is the number of equal rows that would say as much.
+
+    `luck` is one over that number for loads: a few vehicles may all have been in the other lane.
+    """
+
+    weight: Values
+    count: Values
+    mean: Values
+    squares: Values
+    power: Values
+    luck: Values
+
+    def variance(self, more: Moments | None = None) -> Values:
+        """That of a row of weight 1. A few rows do not show their scatter, so it is taken to be larger."""
+        squares, count = (
+            (self.squares + more.squares, self.count + more.count - 1) if more else (self.squares, self.count)
+        )
+        count = np.maximum(count, 1.5)
+        return (
+            squares / (count - 1) * (1 + 4 / count)
+            + self.weight / np.maximum(self.count, 1) * (0.25 / count) ** 2
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class Series:
     """`values[row, feature]` with their `weights` from 0 to 1. A feature that is `rising` may fall freely."""
 
@@ -41,65 +67,65 @@ class Series:
     def of(
         cls,
         values: Values,
-        energy: Values | None = None,
-        seconds: Values | None = None,
+        traffic: tuple[Values, Values, Values] | None = None,
         known: int | None = None,
         rising: NDArray[np.bool_] | bool = False,
     ) -> Series:
-        """A value that is NaN says nothing. Without `energy`, all rows weigh the same.
+        """A value that is NaN says nothing. `traffic` has energies, and each row's seconds and loads.
 
         The first `known` rows set how much energy has full weight.
         """
-        energy = np.ones_like(values) if energy is None else energy
-        weights = np.minimum(energy / np.maximum(np.quantile(energy[:known], 0.8, axis=0), 1e-300), 1)
-        weights, values = np.where(np.isnan(values), 0, weights), np.nan_to_num(values)
-        power = energy if seconds is None else energy / seconds[:, None]
+        energy, seconds, loads = traffic or (np.ones_like(values), np.ones(1), np.full(1, np.inf))
+        w = np.minimum(energy / np.maximum(np.quantile(energy[:known], 0.8, axis=0), 1e-300), 1)
         # A wild value must not drown the digits of the rows after it.
-        y = np.clip(values, -100, 100)
-        terms = np.stack([weights, weights * y, weights * y * y, weights * power], axis=1)
-        return cls(y, weights, rising, np.cumsum([np.zeros_like(terms[0]), *terms], axis=0))
+        w, y = np.where(np.isnan(values), 0, w), np.clip(np.nan_to_num(values), -100, 100)
+        power, luck = energy / seconds[:, None], w * w / np.maximum(loads, 1)[:, None]
+        terms = np.stack([w, w * w, w * y, w * y * y, w * power, luck], axis=1)
+        return cls(y, w, rising, np.pad(terms, ((1, 0), (0, 0), (0, 0))).cumsum(axis=0))
 
-    def moments(self, first: Indices | int, end: Indices | int) -> tuple[Values, Values, Values, Values]:
-        """The weight, mean, sum of squared deviations and power of the rows from `first` to `end`."""
-        weight, total, squares, power = np.moveaxis(self.sums[end] - self.sums[first], -2, 0)
+    def moments(self, rows: slice) -> Moments:
+        """The ends of `rows` may be arrays, for many stretches at once."""
+        weight, squared, total, squares, power, luck = np.moveaxis(
+            self.sums[rows.stop] - self.sums[rows.start], -2, 0
+        )
         weight = np.maximum(weight, 1e-9)
-        return weight, total / weight, np.maximum(squares - total**2 / weight, 0), power / weight
-
-    def shift(self, a: Indices | int, b: Indices | int, first: Indices | int, end: Indices | int) -> Values:
-        """By how much the rows `first` to `end` differ from the rows `a` to `b`."""
-        shift = self.moments(first, end)[1] - self.moments(a, b)[1]
-        return np.where(self.rising, np.maximum(shift, 0), np.abs(shift))
-
-    def limit(
-        self, a: Indices | int, b: Indices | int, first: Indices | int, end: Indices | int, least: Values
-    ) -> Values:
-        """The `shift` from which they differ too much."""
-        (known, _, before, usual), (seen, _, after, power) = self.moments(a, b), self.moments(first, end)
-        # The later rows show the scatter too, unless their fault adds to it.
-        variance = np.minimum(_variance(before, known), _variance(before + after, known + seen - 1))
-        unlike = np.maximum(power, usual) / np.maximum(np.minimum(power, usual), 1e-300)
-        chance = _DEVIATIONS * np.sqrt(variance * (1 / known + 1 / seen + _LASTING))
-        return np.where(
-            unlike < _UNLIKE, np.maximum(chance, least * np.maximum(np.sqrt(unlike / 4), 1)), np.inf
+        count = weight**2 / np.maximum(squared, 1e-12)
+        return Moments(
+            weight,
+            count,
+            total / weight,
+            np.maximum(squares - total**2 / weight, 0),
+            power / weight,
+            luck / weight**2,
         )
 
-    def first_change(
-        self, ends: Indices, least: Values, normal: int | None = None, shortest: int = 1
-    ) -> Change | None:
+    def compare(self, change: Change, least: Values) -> tuple[Values, Values]:
+        """By how much a window differs from the earlier rows, and by how much it may."""
+        old, new = self.moments(change.earlier), self.moments(change.window)
+        shift = np.where(self.rising, np.maximum(new.mean - old.mean, 0), np.abs(new.mean - old.mean))
+        # The later rows show the scatter too, unless their fault adds to it.
+        variance = np.minimum(old.variance(), old.variance(new))
+        chance = _DEVIATIONS * np.sqrt(variance * (1 / old.weight + 1 / new.weight + _LASTING))
+        unlike = np.maximum(new.power, old.power) / np.maximum(np.minimum(new.power, old.power), 1e-300)
+        limit = np.maximum(chance, least * np.maximum(np.sqrt(unlike / 4), 1))
+        limit = np.maximum(limit, np.sqrt(np.maximum(old.luck + new.luck, 0)))
+        return shift, np.where((unlike < _UNLIKE) & (old.count > 2.9), limit, np.inf)
+
+    def first_change(self, ends: Indices, least: Values, normal: int | None = None) -> Change | None:
         """The first window that ends before one of `ends`, and differs from the rows before it.
 
         Those are the `RECENT` rows, or else the first `normal` ones.
         """
         found, rank = None, (np.inf, 0.0)
-        for length in (n for n in _WINDOWS if n >= shortest):
-            end = ends[(ends >= length + 2) & (ends <= rank[0])]
+        for length in _WINDOWS:
+            end = ends[(ends > length) & (ends <= rank[0])]
             first = end - length
             a, b = (
                 (np.maximum(first - RECENT, 0), first)
                 if normal is None
                 else (0 * first, np.minimum(first, normal))
             )
-            excess = (self.shift(a, b, first, end) / self.limit(a, b, first, end, least)).max(
+            excess = np.divide(*self.compare(Change(slice(a, b), slice(first, end)), least)).max(
                 axis=1, initial=0
             )
             for row in np.flatnonzero(excess > 1)[:1]:
@@ -110,24 +136,12 @@ class Series:
 
     def extent(self, change: Change, features: Indices, earliest: int = 0) -> slice:
         """All the rows round a change in which one of `features` is nearer to its new size than to none."""
-        known, old, squares, _ = (
-            each[features] for each in self.moments(change.earlier.start, change.earlier.stop)
-        )
-        shift = self.moments(change.window.start, change.window.stop)[1][features] - old
-        size = np.minimum(np.abs(self.values[:, features] - old) / np.abs(shift), 1).max(axis=1)
-        votes = self.weights[:, features[0]] * (size - 0.5)
-        return voted(
-            votes,
-            change.window.stop,
-            max(1.0, 2 * _DEVIATIONS * _variance(squares, known)[0] / shift[0] ** 2),
-            earliest,
-        )
-
-
-def _variance(squares: Values, weight: Values) -> Values:
-    """A few rows do not show how much a series scatters, so they are taken to scatter more."""
-    weight = np.maximum(weight, 1e-9)
-    return squares / np.maximum(weight - 1, 0.5) * (1 + 4 / weight) + (0.25 / weight) ** 2
+        old, lead = self.moments(change.earlier), features[0]
+        shift = self.moments(change.window).mean - old.mean
+        size = np.abs((self.values - old.mean)[:, features] / shift[features]).max(axis=1)
+        votes = self.weights[:, lead] * (np.minimum(size, 1) - 0.5)
+        patience = max(1.0, 2 * _DEVIATIONS * old.variance()[lead] / shift[lead] ** 2)
+        return voted(votes, change.window.stop, patience, earliest)
 
 
 def voted(votes: Values, end: int, patience: float, earliest: int = 0) -> slice:

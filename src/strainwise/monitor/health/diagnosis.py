@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from strainwise import units
 from strainwise.dsp import gauges as measures
 from strainwise.monitor.health import alone, together
-from strainwise.monitor.health.alarms import GROWN, UNUSABLE, Alarm, Finding, History
+from strainwise.monitor.health.alarms import GROWN, UNUSABLE, Alarm, Finding, History, Training
 from strainwise.monitor.ledger import Ledger, Parts
 from strainwise.monitor.period import Period
 
@@ -83,16 +83,13 @@ class Health:
         return found
 
 
-Trained = tuple[NDArray[np.int64], measures.Spectra, NDArray[np.float64], NDArray[np.bool_]]
-
-
 @dataclass(frozen=True)
 class _Checks:
     """Each finding takes its hours out, so that the later checks see sound hours only."""
 
     history: History
     strained: Sequence[bool]
-    trained: Sequence[Trained]
+    trained: Sequence[Training]
 
     def run(self) -> list[Finding]:
         found: list[Finding] = []
@@ -122,8 +119,8 @@ class _Checks:
                 yield column, np.flatnonzero(eras == era)
 
     def _disagreements(self, compared: NDArray[np.bool_]) -> Iterator[Finding]:
-        for columns, spectra, seconds, served in self.trained:
-            comparison = together.with_training(self.history, columns, spectra, seconds, served)
+        for training in self.trained:
+            comparison = together.with_training(self.history, training)
             if found := comparison.first_fault(np.ones(len(comparison.rows), bool)):
                 yield found
         for comparison, tested in together.comparisons(self.history):
@@ -201,7 +198,7 @@ def _history(
 
 def _trained(
     history: History, periods: dict[int, Period], parts: Parts, names: list[str], known: dict[str, str | None]
-) -> Iterator[Trained]:
+) -> Iterator[Training]:
     """Each sensor's inputs, their training stretches in the ledger's units, and the hours that it served."""
     sensors: dict[str | None, tuple[measures.Behaviour, set[int]]] = {}
     for number, period in periods.items():
@@ -213,4 +210,6 @@ def _trained(
         factor = np.array([units.factor(unit, known[name]) or 1.0 for name, unit in training.units.items()])
         spectra = measures.unpacked(np.array(training.spectra)) * factor * factor[:, None]
         hours = np.isin(history.hours, parts["hour"][np.isin(parts["period"], [*served])])
-        yield np.searchsorted(names, [*training.units]), spectra, np.array(training.seconds), hours
+        yield Training(
+            np.searchsorted(names, [*training.units]), spectra, training.seconds, training.loads, hours
+        )

@@ -17,7 +17,7 @@ import numpy as np
 
 from strainwise.dsp.gauges import Spectra
 from strainwise.fatigue.kernel import Indices, Values
-from strainwise.monitor.health.alarms import GROWN, UNUSABLE, Fault, Finding, History
+from strainwise.monitor.health.alarms import GROWN, UNUSABLE, Fault, Finding, History, Training
 from strainwise.monitor.health.changes import Change, Series
 
 LEARNING = 168  # hours with data that define what is normal
@@ -99,6 +99,7 @@ class Comparison:
     rows: Indices
     spectra: Spectra
     seconds: Values
+    loads: Values
     trained: int = 0
 
     def related(self) -> np.ndarray:
@@ -130,13 +131,18 @@ class Comparison:
             np.tile(relation.traffic(spectra), _FEATURES),
             np.repeat([False, True, False], len(self.gauges)),
         )
-        return Series.of(relation.features(spectra), traffic, self.seconds[:end], known, rising)
+        return Series.of(
+            relation.features(spectra),
+            (traffic, self.seconds[:end], self.loads[:end]),
+            self.trained or known,
+            rising,
+        )
 
     def _diagnosis(self, relation: Relation, series: Series, change: Change, least: Values) -> Finding:
         """The fault that explains most of the change, since one bad gauge spoils the others' predictions."""
         count, earlier, window = len(self.gauges), change.earlier, change.window
-        limit = series.limit(earlier.start, earlier.stop, window.start, window.stop, least)
-        excess = series.shift(earlier.start, earlier.stop, window.start, window.stop) / limit
+        shift, limit = series.compare(change, least)
+        excess = shift / limit
         changed = np.argsort(-excess)
         rows = series.extent(change, changed[excess[changed] > max(0.999, excess.max() / 3)], self.trained)
         # Hours that follow the first sign make the diagnosis surer, but the fault may change later on.
@@ -227,18 +233,23 @@ def comparisons(history: History) -> Iterator[tuple[Comparison, np.ndarray]]:
             rows = np.flatnonzero((history.era[:, gauges] == eras[gauges]).all(axis=1))
             spectra = history.spectra[np.ix_(rows, np.arange(history.spectra.shape[1]), gauges, gauges)]
             yield (
-                Comparison(history, gauges, rows, spectra, history.seconds[rows]),
+                Comparison(
+                    history, gauges, rows, spectra, history.seconds[rows], history.loads(rows, gauges)
+                ),
                 (history.era[rows] == eras).all(axis=1),
             )
 
 
-def with_training(
-    history: History, gauges: Indices, spectra: Spectra, seconds: Values, hours: np.ndarray
-) -> Comparison:
-    """The comparison of a sensor's inputs, in the `hours` that it served, with its training data."""
-    eras = history.era[:, gauges]
-    rows = np.flatnonzero(hours & ((eras != UNUSABLE) & (eras < GROWN)).all(axis=1))
-    octaves = min(spectra.shape[1], history.spectra.shape[1])
-    served = history.spectra[np.ix_(rows, np.arange(octaves), gauges, gauges)]
-    both = np.concatenate([spectra[:, :octaves], served]), np.append(seconds, history.seconds[rows])
-    return Comparison(history, gauges, rows, *both, trained=len(seconds))
+def with_training(history: History, training: Training) -> Comparison:
+    """The comparison of a sensor's inputs, in the hours that it served, with its training data."""
+    gauges, eras = training.gauges, history.era[:, training.gauges]
+    rows = np.flatnonzero(training.served & ((eras != UNUSABLE) & (eras < GROWN)).all(axis=1))
+    octaves = min(training.spectra.shape[1], history.spectra.shape[1])
+    spectra = np.concatenate(
+        [training.spectra[:, :octaves], history.spectra[np.ix_(rows, np.arange(octaves), gauges, gauges)]]
+    )
+    seconds, loads = (
+        np.append(training.seconds, history.seconds[rows]),
+        np.append(training.loads, history.loads(rows, gauges)),
+    )
+    return Comparison(history, gauges, rows, spectra, seconds, loads, trained=len(training.seconds))
