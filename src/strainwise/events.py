@@ -13,11 +13,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from strainwise.errors import StrainwiseError, warn
-from strainwise.recording import Recording
 from strainwise.results import Exact, Result, Table
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
+
+    from strainwise.recording import Recording
 
 BACKGROUND = "n/a"
 """The class of time without a passage."""

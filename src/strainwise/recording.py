@@ -2,69 +2,46 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from strainwise.channel import (
+    POINTS,
+    Channel,
+    ChannelSpec,
+    Floats,
+    Segment,
+    as_samples,
+    described,
+    plotted,
+    same_rate,
+)
 from strainwise.errors import StrainwiseError, nearest
+from strainwise.results import Result, Table
 
 if TYPE_CHECKING:
     import pandas as pd
+    import plotly.graph_objects as go
 
-Floats = NDArray[np.floating[Any]]
-
-
-def same_rate(one: float, other: float) -> bool:
-    """Rates within 0.1 % are the same rate: headers round their steps, and clocks drift."""
-    return math.isclose(one, other, rel_tol=1e-3)
+__all__ = ["Channel", "ChannelSpec", "Floats", "Recording", "Segment", "same_rate"]
 
 
-@dataclass(frozen=True, eq=False)
-class Channel:
-    """Evenly spaced samples. NaN is a missing value.
+@dataclass(frozen=True, eq=False, repr=False)
+class Recording(Result):
+    """The channels of one file or run. `recording["force"]` is a channel's array.
 
-    `starts` has one (index, seconds) pair for each stretch of unbroken clock: a gap, or a clock that runs
-    backwards, begins a new one. Seconds count from the first sample of the recording's file.
-    A channel that is `screened` has had a logger's faults taken out, and is not judged again.
-    """
+    Args:
+        channels, name: The `Channel`s, and what messages and passage tables call the recording.
+        start: The wall-clock time of the file's first sample.
+        origin: The reading there of a clock that counts plain seconds.
+        path: The file that it was read from.
 
-    name: str
-    values: Floats
-    rate: float
-    unit: str | None = None
-    starts: tuple[tuple[int, float], ...] = ((0, 0.0),)
-    screened: bool = False
-
-    def __post_init__(self) -> None:
-        if not (math.isfinite(self.rate) and self.rate > 0):
-            raise StrainwiseError(f"Channel {self.name!r}: the rate must be above 0 Hz, not {self.rate}.")
-        if self.values.ndim != 1:
-            raise StrainwiseError(f"Channel {self.name!r} has shape {self.values.shape}. Give one column.")
-        frozen = self.values.view()
-        frozen.flags.writeable = False
-        object.__setattr__(self, "values", frozen)
-
-    def stretches(self) -> list[tuple[int, int, float]]:
-        """First index, index past the end and starting time of each stretch of unbroken clock."""
-        ends = [index for index, _ in self.starts[1:]] + [len(self.values)]
-        return [(first, end, time) for (first, time), end in zip(self.starts, ends, strict=True)]
-
-    def times(self) -> NDArray[np.float64]:
-        return np.concatenate([time + np.arange(b - a) / self.rate for a, b, time in self.stretches()])
-
-
-@dataclass(frozen=True, eq=False)
-class Recording:
-    """The channels of one file or run.
-
-    `start` is the wall-clock time of the file's first sample, and `origin` the reading there of a clock that
-    counts plain seconds.
+    Example: `sw.read("run.rsp").select(["force", "travel"]).plot()`
     """
 
     channels: tuple[Channel, ...]
@@ -72,6 +49,14 @@ class Recording:
     start: datetime | None = None
     origin: float = 0.0
     path: Path | None = None
+
+    def __post_init__(self) -> None:
+        given: object = self.channels
+        if not (isinstance(given, tuple | list) and all(isinstance(each, Channel) for each in given)):
+            raise StrainwiseError(
+                "A Recording takes a list of Channels. For arrays, use Recording.from_arrays."
+            )
+        object.__setattr__(self, "channels", tuple(given))
 
     @classmethod
     def from_arrays(
@@ -83,18 +68,29 @@ class Recording:
         name: str = "recording",
         start: datetime | None = None,
     ) -> Recording:
-        """Copy evenly spaced samples, `rate` a second. Masked and infinite values are missing."""
-        units = units or {}
-        arrays = dict(arrays)
+        """Copy evenly spaced samples. Masked and infinite values are missing.
+
+        Args:
+            arrays, units: Each channel's samples and unit, under its name.
+            rate: Samples in a second.
+            name, start: The recording's name, and the wall-clock time of its first sample.
+
+        Example: `sw.Recording.from_arrays({"force": np.zeros(500)}, rate=100, units={"force": "kN"})`
+        """
+        units = _checked_units(units)
         if not (start is None or isinstance(start, datetime)):
             raise StrainwiseError(f"Give the start as a datetime, not {start!r}.")
+        try:
+            arrays = dict(arrays)
+        except (TypeError, ValueError):
+            arrays = {}
         if not arrays:
-            raise StrainwiseError("Give at least one array, under its channel's name.")
+            raise StrainwiseError("Give at least one array, under its channel's name: {'force': values}.")
         for unknown in units.keys() - arrays.keys():
             raise StrainwiseError(
-                f"A unit is given for {unknown!r}, which has no array. {nearest(unknown, arrays)}"
+                f"A unit is given for {unknown!r}, which has no array. {nearest(unknown, map(str, arrays))}"
             )
-        channels = tuple(Channel(str(n), _copied(n, a), rate, units.get(n)) for n, a in arrays.items())
+        channels = tuple(Channel(str(n), as_samples(n, a), rate, units.get(n)) for n, a in arrays.items())
         return cls(channels, name, start)
 
     @classmethod
@@ -106,19 +102,51 @@ class Recording:
         units: Mapping[str, str | None] | None = None,
         name: str = "recording",
     ) -> Recording:
-        """Copy the numeric columns. The clock is the index or a time column; `rate` serves without one."""
-        from strainwise.io.frames import from_pandas
+        """Copy the numeric columns of a `frame`. The clock is its index or a time column.
 
-        return from_pandas(frame, rate, units, name)
+        Args:
+            rate: In Hz, for a frame without a clock.
+            units, name: Each channel's unit under its name, and the recording's name.
+
+        Example: `sw.Recording.from_pandas(pd.DataFrame({"force": [0, 2, 1]}), rate=100)`
+        """
+        from strainwise.io.frames import from_pandas  # Polars and Arrow take a while to import.
+
+        channels, start, origin = from_pandas(frame, rate, _checked_units(units), name)
+        return cls(channels, name, start, origin)
 
     def to_pandas(self) -> pd.DataFrame:
-        """All channels on the fastest one's clock, with time as the index and the units in `attrs`."""
+        """All channels on the fastest one's clock, with time as the index and the units in `attrs`.
+
+        Example: `sw.read("run.rsp").to_pandas().describe()`
+        """
         from strainwise.io.frames import to_pandas
 
-        return to_pandas(self)
+        return to_pandas(self.channels, self.start, self.origin, self.name)
+
+    def plot(self, channels: Sequence[str] | None = None, points: int = POINTS) -> go.Figure:
+        """A Plotly figure of the `channels`, by default all. Each is thinned to about so many `points`.
+
+        The thinning keeps the peaks. Example: `sw.read("run.rsp").plot(["force"]).show()`
+        """
+        return plotted((self if channels is None else self.select(channels)).channels, points)
+
+    def headline(self) -> str:
+        length = f": {self.duration:.10g} s" if self.channels else ""
+        return f"Recording {self.name!r}{length}{f' from {self.start}' * bool(self.start)}"
+
+    def as_table(self) -> Table:
+        """Each channel's unit, rate, length and extremes, as in `run.as_table().to_pandas()`."""
+        return described(self.channels)
+
+    def as_dict(self) -> dict[str, Any]:
+        """The name, the clock and each channel's `as_dict`, as in `run.as_dict()["channels"][0]["unit"]`."""
+        channels = [channel.as_dict() for channel in self.channels]
+        return {"name": self.name, "start": self.start, "origin": self.origin, "channels": channels}
 
     @property
     def names(self) -> list[str]:
+        """The channels' names, in order."""
         return [channel.name for channel in self.channels]
 
     @property
@@ -132,10 +160,13 @@ class Recording:
         return max(time + (b - a) / c.rate for c in self.channels for a, b, time in c.stretches())
 
     def channel(self, name: str) -> Channel:
+        """The channel of this `name`, with its unit and clock, as in `run.channel("force").unit`."""
+        if not isinstance(name, str):
+            raise StrainwiseError(f"Give a channel's name, not a value of type {type(name).__name__}.")
         for channel in self.channels:
             if channel.name == name:
                 return channel
-        raise StrainwiseError(f"{self.name} has no channel {name!r}. {nearest(str(name), self.names)}")
+        raise StrainwiseError(f"{self.name} has no channel {name!r}. {nearest(name, self.names)}")
 
     def __getitem__(self, name: str) -> Floats:
         return self.channel(name).values
@@ -147,40 +178,15 @@ class Recording:
         return iter(self.names)
 
     def select(self, names: Sequence[str]) -> Recording:
-        return replace(self, channels=tuple(self.channel(name) for name in names))
+        """A recording with only the channels of these `names`, as in `run.select(["force"])`."""
+        several = hasattr(names, "__iter__") and not isinstance(names, str)
+        wanted: Any = names if several else [names]
+        return replace(self, channels=tuple(map(self.channel, wanted)))
 
 
-def _copied(name: str, samples: ArrayLike) -> Floats:
-    try:
-        values = np.array(samples, np.float64)
-    except (TypeError, ValueError) as error:
-        raise StrainwiseError(f"Channel {name!r} must hold numbers ({error}).") from error
-    values[np.isinf(values) | np.ma.getmask(samples)] = np.nan
-    return values
-
-
-@dataclass(frozen=True)
-class ChannelSpec:
-    """What a model remembers of a channel that it was fitted on."""
-
-    name: str
-    unit: str | None
-    rate: float
-
-    @classmethod
-    def of(cls, channel: Channel) -> ChannelSpec:
-        return cls(channel.name, channel.unit, channel.rate)
-
-
-@dataclass(frozen=True, eq=False)
-class Segment:
-    """Usable samples of several channels on one unbroken clock: no window, filter or state may leave it.
-
-    `values` has a column for each channel. The first sample is `row` of the aligned recording, at `time`
-    seconds from the file's first sample.
-    """
-
-    values: Floats
-    rate: float
-    time: float = 0.0
-    row: int = 0
+def _checked_units(units: Mapping[str, str | None] | None) -> Mapping[str, str | None]:
+    if units is None:
+        return {}
+    if not (isinstance(units, Mapping) and all(isinstance(unit, str | None) for unit in units.values())):
+        raise StrainwiseError("Give each unit as text under its channel's name: units={'force': 'kN'}.")
+    return units

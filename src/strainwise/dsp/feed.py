@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from strainwise import units
+from strainwise.channel import Channel, ChannelSpec, Floats, same_rate
 from strainwise.dsp.screening import Findings, Screener, Screening
 from strainwise.errors import StrainwiseError, warn
-from strainwise.recording import Channel, ChannelSpec, Floats, same_rate
 
 SNAP = 1e-3  # Times that differ by less than this share of a step are the same time.
 

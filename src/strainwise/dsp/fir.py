@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy import fft
 
-from strainwise.recording import Floats
+from strainwise.channel import Floats
 
 Complexes = NDArray[np.complexfloating[Any, Any]]
 

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from strainwise.channel import Floats
 from strainwise.dsp.spans import Spans, lengths, runs
-from strainwise.recording import Floats
 
 AROUND = 512
 WIDEST_SPIKE = 3

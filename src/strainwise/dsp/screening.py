@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from strainwise import units
+from strainwise.channel import Channel, Floats, same_rate
 from strainwise.dsp import flaws
 from strainwise.dsp.spans import lengths, plateaus, runs
 from strainwise.errors import StrainwiseError, nearest
 from strainwise.events import Event
-from strainwise.recording import Channel, Floats, same_rate
 
 Flags = NDArray[np.uint8]
 # A sample's flags, which ledgers store. `OUTSIDE` is beyond a sensor's training range, and is set there.

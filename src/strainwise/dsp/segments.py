@@ -8,12 +8,13 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from strainwise.dsp.feed import SNAP, Feed, Stretch
+from strainwise.dsp.feed import Feed
+from strainwise.dsp.grid import Grid, common_rate, if_filtered
 from strainwise.dsp.screening import DEFAULT, Findings, Screening
 from strainwise.dsp.spans import runs
 from strainwise.errors import StrainwiseError
 from strainwise.events import Event, Events
-from strainwise.recording import Channel, ChannelSpec, Floats, Recording, Segment, same_rate
+from strainwise.recording import Channel, ChannelSpec, Recording, Segment
 
 Wanted = Sequence[str | ChannelSpec]
 
@@ -55,7 +56,7 @@ def align_pieces(
     piece = next(pieces, None)
     if piece is None:
         return
-    grid = _Grid(_feeds(piece, channels, rate, keep_flat, screening))
+    grid = Grid(_feeds(piece, channels, rate, keep_flat, screening))
     if found is not None:
         found.update({feed.name: feed.findings for feed in grid.feeds})
     while piece is not None:
@@ -123,86 +124,11 @@ def _feeds(
         raise StrainwiseError(f"The rate must be above 0 Hz, not {rate}.")
     specs = [ChannelSpec.of(piece.channel(w)) if isinstance(w, str) else w for w in wanted]
     found = [piece.channel(spec.name) for spec in specs]
-    target = rate or max(spec.rate for spec in specs)
-    target = next((c.rate for c in found if same_rate(c.rate, target)), target)
+    target = common_rate(found, rate or max(spec.rate for spec in specs))
 
     def own(channel: Channel) -> Screening | None:
-        if keep_flat is True:  # Only what a filter would smear is taken out.
-            return None if channel.rate == target else screening.keeping("dead")
+        if keep_flat is True:
+            return if_filtered(channel, target, screening)
         return screening.keeping("dead") if channel.name in (keep_flat or ()) else screening
 
     return [Feed(c, spec, target, own(c), piece.name) for c, spec in zip(found, specs, strict=True)]
-
-
-class _Grid:
-    """The common clock. A stretch of it lasts while any channel has an unbroken clock."""
-
-    def __init__(self, feeds: list[Feed]) -> None:
-        self.feeds, self.rate = feeds, feeds[0].rate
-        self.open: tuple[int, float, float, int] | None = (
-            None  # lap, first time, last time so far, rows given
-        )
-
-    def advance(self, final: bool) -> tuple[Channel, ...]:
-        """All samples that later pieces cannot change."""
-        settled = (math.inf, math.inf) if final else min(feed.settled() for feed in self.feeds)
-        parts: list[list[Floats]] = []
-        starts: list[tuple[int, float]] = []
-        rows = 0
-        while state := self.open or self._begin(settled):
-            lap, anchor, last, given = state
-            members, last = self._members(lap, last)
-            whole = (lap, last) < settled
-            end = math.floor(((last if whole else settled[1]) - anchor) * self.rate + SNAP) + 1
-            if end > given:
-                parts.append(
-                    [f.take(m, anchor, given, end) for f, m in zip(self.feeds, members, strict=True)]
-                )
-                starts.append((rows, anchor + given / self.rate))
-                rows, given = rows + end - given, end
-            self.open = None if whole else (lap, anchor, last, given)
-            for feed in self.feeds:
-                feed.forget(
-                    lap, math.nextafter(last, math.inf) if whole else anchor + (given - 1) / self.rate
-                )
-            if not whole:
-                break
-        return tuple(
-            Channel(
-                f.name,
-                p[0] if len(p) == 1 else np.concatenate(p),
-                self.rate,
-                f.unit,
-                tuple(starts),
-                f.screened,
-            )
-            for f, p in zip(self.feeds, zip(*parts, strict=True), strict=False)
-        )
-
-    def _begin(self, settled: tuple[float, float]) -> tuple[int, float, float, int] | None:
-        heads = [(feed, feed.stretches[0]) for feed in self.feeds if feed.stretches]
-        if not heads:
-            return None
-        lap, time = min((head.lap, head.time) for _, head in heads)
-        soon = time + 1 / min(feed.own_rate for feed in self.feeds)
-        if (lap, soon) >= settled:
-            return None
-        # Keep in step with the fastest channel that begins now, so that it needs no interpolation.
-        _, lead = max(
-            ((f, h) for f, h in heads if h.lap == lap and h.time <= soon), key=lambda p: p[0].own_rate
-        )
-        return lap, lead.time - math.floor((lead.time - time) * self.rate + SNAP) / self.rate, time, 0
-
-    def _members(self, lap: int, last: float) -> tuple[list[list[Stretch]], float]:
-        """Each channel's stretches that overlap, one with another, from `last` on, and where they end."""
-        members: list[list[Stretch]] = [[] for _ in self.feeds]
-        growing = True
-        while growing:
-            growing = False
-            for feed, taken in zip(self.feeds, members, strict=True):
-                if len(taken) < len(feed.stretches):
-                    stretch = feed.stretches[len(taken)]
-                    if stretch.lap == lap and stretch.time <= last:
-                        taken.append(stretch)
-                        last, growing = max(last, stretch.last), True
-        return members, last

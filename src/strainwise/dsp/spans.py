@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from strainwise.recording import Floats
+from strainwise.channel import Floats
 
 Spans = NDArray[np.intp]
 

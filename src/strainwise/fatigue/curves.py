@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
+from strainwise import units
 from strainwise.errors import StrainwiseError
 from strainwise.fatigue.cycles import Cycles
 from strainwise.fatigue.kernel import Values
@@ -81,7 +82,7 @@ class SNCurve:
         Your own is `m=3,range=100,cycles=2e6`, or by its intercept `m=3,loga=12.164` or `m=3,a=1.46e12`.
         It may add `knee=5e6,m2=5` and `cutoff=1e8`, in cycles, and `limit=52`, a range.
         """
-        spelt = "".join(text.split()).lower()
+        spelt = "".join(str(text).split()).lower()
         family, _, category = spelt.partition(":")
         try:
             name, line = _named(family, category) if family in FAMILIES else (None, _own(spelt))
@@ -141,7 +142,12 @@ class SNCurve:
         """Each entry's part of Miner's sum, so a half cycle has half."""
         if not isinstance(cycles, Cycles):
             raise StrainwiseError("A curve takes counted cycles: use curve.damage(rainflow(signal)).")
-        return cycles.count * self.damage_of_ranges(cycles.range)
+        if not (factor := units.factor(cycles.unit, "MPa") if self.standard and cycles.unit else 1):
+            raise StrainwiseError(
+                f"The cycles are in {cycles.unit}, and {self} needs stress. Count the values times the MPa "
+                "for one unit, as in rainflow(0.21 * channel.values)."
+            )
+        return cycles.count * self.damage_of_ranges(cycles.range if factor == 1 else cycles.range * factor)
 
     def damage(self, cycles: Cycles) -> float:
         """Miner's sum. The detail is used up at 1."""

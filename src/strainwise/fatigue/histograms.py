@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -39,7 +39,7 @@ class RainflowMatrix(Result):
         return f"Rainflow matrix of {self.counts.sum():.12g} cycles{f', in {self.unit}' * bool(self.unit)}"
 
     def as_table(self) -> Table:
-        """A row for each bin that holds cycles."""
+        """A row for each bin that holds cycles, as in `print(matrix.as_table())`."""
         i, j = np.nonzero(self.counts)
         columns = {"range_from": self.range_edges[i], "range_to": self.range_edges[i + 1]}
         columns |= {"mean_from": self.mean_edges[j], "mean_to": self.mean_edges[j + 1]}
@@ -48,8 +48,12 @@ class RainflowMatrix(Result):
         )
         return Table.of_columns(columns)
 
+    def as_dict(self) -> dict[str, Any]:
+        """The fields under their names, as in `matrix.as_dict()["counts"]`."""
+        return dict(vars(self))
+
     def plot(self) -> go.Figure:
-        """The counts over range and mean, as a Plotly figure."""
+        """The counts over range and mean as a Plotly figure, as in `matrix.plot().show()`."""
         from strainwise.fatigue.charts import matrix_chart
 
         return matrix_chart(self.range_edges, self.mean_edges, self.counts, self.damage, self.unit)
@@ -70,11 +74,15 @@ class LevelCrossings(Result):
         return f"Upward crossings of {len(self.levels)} levels{f', in {self.unit}' * bool(self.unit)}"
 
     def as_table(self) -> Table:
-        """A row for each level."""
+        """A row for each level, as in `print(crossings.as_table())`."""
         return Table.of_columns({"level": self.levels, "crossings": self.counts})
 
+    def as_dict(self) -> dict[str, Any]:
+        """The fields under their names, as in `crossings.as_dict()["levels"]`."""
+        return dict(vars(self))
+
     def plot(self) -> go.Figure:
-        """The levels over their counts, as a Plotly figure."""
+        """The levels over their counts as a Plotly figure, as in `crossings.plot().show()`."""
         from strainwise.fatigue.charts import crossings_chart
 
         return crossings_chart(self.levels, self.counts, self.unit)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from strainwise.errors import StrainwiseError
-from strainwise.fatigue.cycles import as_signal, pairs
+from strainwise.fatigue.cycles import as_numbers, as_signal, pairs
 from strainwise.fatigue.kernel import Values, power_sum, projected_damage
 
 Segments = ArrayLike | Sequence[ArrayLike]
@@ -122,7 +122,7 @@ def _by_direction(segments: Sequence[Values], slope: float, directions: int) -> 
 
 def _columns(segments: Segments) -> list[Values]:
     several = isinstance(segments, list | tuple) and all(np.ndim(part) == 2 for part in segments)
-    parts = [np.asarray(part, np.float64) for part in (segments if several else [segments])]  # type: ignore[union-attr]
+    parts = [as_numbers(part) for part in (segments if several else [segments])]  # type: ignore[union-attr]
     parts = [part[:, None] if part.ndim == 1 else part for part in parts]
     if len({part.shape[1:] for part in parts}) != 1 or parts[0].ndim != 2 or not parts[0].shape[1]:
         raise StrainwiseError("Multi-Rain takes arrays with a row for each sample and the same columns.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 
@@ -25,8 +26,8 @@ class Scale:
     def of(cls, channel: str, unit: str | None, curve: SNCurve, given: float | None = None) -> Scale:
         conversion = units.factor(unit, "MPa") if unit else None
         if given is not None:
-            if not math.isfinite(given) or given == 0:
-                raise StrainwiseError(f"The scale must be a number other than 0, not {given}.")
+            if not (isinstance(given, Real) and math.isfinite(given) and given):
+                raise StrainwiseError(f"The scale must be a number other than 0, not {given!r}.")
             replaced = f", in place of the unit's own {conversion:g}" if conversion else ""
             return cls(given, "MPa", f"{given:g} MPa per {unit or 'unit'}, as given{replaced}")
         if conversion:
@@ -56,7 +57,7 @@ class MeanStress:
 
     @classmethod
     def parse(cls, text: str) -> MeanStress:
-        rule, _, number = "".join(text.split()).lower().partition(":")
+        rule, _, number = "".join(str(text).split()).lower().partition(":")
         try:
             strength = float(number or "inf")
         except ValueError:

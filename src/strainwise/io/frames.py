@@ -12,14 +12,14 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from strainwise.dsp.segments import align
+from strainwise.channel import Channel
+from strainwise.dsp.grid import on_one_clock
 from strainwise.errors import StrainwiseError, needs_extra
+from strainwise.io.assembly import Assembled, assemble
 from strainwise.io.group import TIME, Array, Block, Group, distinct
 from strainwise.io.headings import Column, Kind, clean_unit, counts_rows, find_clocks, split_units, time_unit
-from strainwise.io.reading import assemble
 from strainwise.io.text.cells import day_first, kind_of, timestamps, zone_of
-from strainwise.io.writing import needs_unit, time_column
-from strainwise.recording import Recording
+from strainwise.io.timeline import needs_unit, time_column
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -124,10 +124,14 @@ def _times(series: pl.Series, clock: Column) -> Array:
 
 
 def from_pandas(
-    frame: pd.DataFrame, rate: float | None, units: Mapping[str, str | None] | None, name: str
-) -> Recording:
+    frame: pd.DataFrame, rate: float | None, units: Mapping[str, str | None], name: str
+) -> Assembled:
+    with needs_extra("pandas", "A pandas frame"):
+        import pandas as pd
+    if not isinstance(frame, pd.DataFrame | pd.Series):
+        raise StrainwiseError(f"Give a pandas frame, not a value of type {type(frame).__name__}.")
     frame = frame.to_frame() if frame.ndim == 1 else frame  # type: ignore[operator]
-    stated = {str(key): unit for key, unit in {**frame.attrs.get("units", {}), **(units or {})}.items()}
+    stated = {str(key): unit for key, unit in {**frame.attrs.get("units", {}), **units}.items()}
     frame = frame.set_axis(distinct(map(str, frame.columns)), axis="columns")
     objects = [key for key, kind in frame.dtypes.items() if kind == np.dtype(object)]
     frame = frame.assign(**{str(key): _typed(frame[key]) for key in objects})
@@ -141,11 +145,11 @@ def from_pandas(
         {**arrow.schema.metadata, b"PANDAS_ATTRS": json.dumps({"units": stated})}
     )
     table = arrow_group(schema, lambda keys, rows: [arrow[:rows]])
-    for unknown in (units or {}).keys() - table.units.keys():
+    for unknown in units.keys() - table.units.keys():
         raise StrainwiseError(f"A unit is given for {unknown!r}, which is not a numeric column of the frame.")
-    recording = next(assemble([table], None, rate, None, name))
+    channels, start, origin = next(assemble([table], None, rate, None, name))
     # The caller may go on to change the frame.
-    return replace(recording, channels=tuple(replace(c, values=c.values.copy()) for c in recording.channels))
+    return tuple(replace(c, values=c.values.copy()) for c in channels), start, origin
 
 
 def _typed(column: pd.Series[Any]) -> pd.Series[Any]:
@@ -155,15 +159,16 @@ def _typed(column: pd.Series[Any]) -> pd.Series[Any]:
         return column.astype(str)
 
 
-def to_pandas(recording: Recording) -> pd.DataFrame:
+def to_pandas(channels: Sequence[Channel], start: datetime | None, origin: float, name: str) -> pd.DataFrame:
     with needs_extra("pandas", "A pandas frame"):
         import pandas as pd
-    aligned = align(recording, recording.names, keep_flat=True)
-    index = pd.Index(time_column(aligned), name="time")
-    if isinstance(index, pd.DatetimeIndex) and aligned.start and aligned.start.tzinfo:
-        index = index.tz_localize("UTC").tz_convert(aligned.start.tzinfo)
-    frame = pd.DataFrame({channel.name: channel.values for channel in aligned.channels}, index, copy=True)
-    frame.attrs["units"] = {channel.name: channel.unit for channel in aligned.channels}
-    if needs_unit(aligned):
+    if not (channels and (aligned := on_one_clock(channels, name))):
+        raise StrainwiseError(f"{name} holds no samples.")
+    index = pd.Index(time_column(aligned[0].times(), start, origin), name="time")
+    if isinstance(index, pd.DatetimeIndex) and start and start.tzinfo:
+        index = index.tz_localize("UTC").tz_convert(start.tzinfo)
+    frame = pd.DataFrame({channel.name: channel.values for channel in aligned}, index, copy=True)
+    frame.attrs["units"] = {channel.name: channel.unit for channel in aligned}
+    if needs_unit(aligned[0].rate, start):
         frame.attrs["units"]["time"] = "s"
     return frame

@@ -159,7 +159,7 @@ def time_unit(name: str, unit: str | None) -> str | None:
 
 
 def as_text(cell: str) -> str:
-    """Keep a spreadsheet from running a name or label as a formula."""
+    """Keep a spreadsheet from running a `cell` as a formula: `as_text("=a")` is `"'=a"`."""
     return f"'{cell}" if cell.lstrip("'").startswith(_FORMULA) else cell
 
 

@@ -173,7 +173,7 @@ def _values(path: Path, key: str, cells: list[str], lines: list[int], every: lis
 
 
 def check_table(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Path:
-    """Refuse a name that `write_events` would refuse. Call it before long work."""
+    """Refuse a `path` that `write_events` would refuse, before long work: `check_table("b.csv", inputs)`."""
     target = check_output(path, inputs)
     check_suffix(path, ".csv")
     return target

@@ -1,7 +1,6 @@
 """What users may give for recordings and passage tables: objects, files, folders and patterns."""
 
 import glob
-import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -9,10 +8,11 @@ from pathlib import Path
 from strainwise.errors import StrainwiseError
 from strainwise.events import Event, Events
 from strainwise.files import PathLike, as_path
+from strainwise.io.assembly import WILDCARD, as_names, matched
 from strainwise.io.formats import format_of, named_as, opened
 from strainwise.io.group import Group
 from strainwise.io.passages import read_events
-from strainwise.io.reading import WILDCARD, matched, read
+from strainwise.io.reading import read
 from strainwise.io.schedules import is_schedule
 from strainwise.io.writing import holds_results
 from strainwise.recording import Recording
@@ -23,7 +23,10 @@ Passages = Events | Iterable[Event] | PathLike
 
 
 def as_sources(given: Sources) -> list[Source]:
-    """One or several recordings, files, folders or patterns, as recordings and files. Nothing is read."""
+    """The recordings, files, folders or patterns that are `given`, as recordings and files. None is read.
+
+    Example: `sw.io.as_sources(["day1", run])`
+    """
     several = isinstance(given, Iterable) and not isinstance(given, Recording | str)
     found: list[Source] = []
     for item in given if several else [given]:  # type: ignore[union-attr]
@@ -34,7 +37,10 @@ def as_sources(given: Sources) -> list[Source]:
 def as_recording(
     given: Source, channels: Sequence[str] | None = None, rate: float | None = None
 ) -> Recording:
-    """A recording as it is, or the `channels` of a file."""
+    """The `given` recording as it is, or the `channels` of a file. `rate` serves a file without a clock.
+
+    Example: `sw.io.as_recording("run.rsp", ["force"])`
+    """
     return (
         given
         if isinstance(given, Recording)
@@ -45,6 +51,7 @@ def as_recording(
 def as_recordings(
     given: Sources, channels: Sequence[str] | None = None, rate: float | None = None
 ) -> list[Recording]:
+    """`as_recording` for each of `as_sources`, as in `sw.io.as_recordings("runs/*.rsp", ["force"])`."""
     return [as_recording(source, channels, rate) for source in as_sources(given)]
 
 
@@ -58,8 +65,8 @@ def match_channels(
 
     Example: `sw.io.match_channels(["gauge_*", "force"], "run.csv", without=["gauge_9"])`
     """
-    names = [asked] if isinstance(asked, str) else list(asked)
-    if not any(WILDCARD.search(str(name)) for name in names) or not (found := as_sources(sources)):
+    names = as_names(asked)
+    if not any(WILDCARD.search(name) for name in names) or not (found := as_sources(sources)):
         return names
     if isinstance(first := found[0], Recording):
         return matched(names, [Group(dict.fromkeys(first.names))], first.name, {*without})
@@ -68,6 +75,7 @@ def match_channels(
 
 
 def as_events(given: Passages) -> Events:
+    """The `given` events, or the table at that path, as in `sw.io.as_events("labels.csv")`."""
     if isinstance(given, Events):
         return given
     if isinstance(given, Iterable) and not isinstance(given, str):
@@ -83,8 +91,10 @@ def expand(patterns: PathLike | Iterable[PathLike]) -> list[Path]:
     Example: `sw.io.expand(["day1", "day2/*.csv"])`
     """
     found: dict[Path, Path] = {}
-    for pattern in [patterns] if isinstance(patterns, str | os.PathLike) else patterns:
-        given = Path(pattern).expanduser()
+    for pattern in (
+        [patterns] if isinstance(patterns, str) or not isinstance(patterns, Iterable) else patterns
+    ):
+        given = as_path(pattern, "a path").expanduser()
         search = glob.escape(str(given)) if given.exists() else str(given)
         matches = map(Path, glob.glob(search, recursive=True))  # noqa: PTH207
         files = [f for match in matches for f in (_recordings_in(match) if match.is_dir() else [match])]

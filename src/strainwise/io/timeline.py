@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
 
+from strainwise.channel import same_rate
 from strainwise.errors import StrainwiseError, option, warn
 from strainwise.io.clock import (
     Clock,
@@ -19,7 +20,6 @@ from strainwise.io.clock import (
     round_rate,
 )
 from strainwise.io.group import Array, Group
-from strainwise.recording import same_rate
 
 _UNIX_YEARS = (946_684_800, 4_102_444_800)  # 2000 to 2100
 
@@ -161,3 +161,19 @@ def shifted(timings: Sequence[Timing]) -> tuple[list[Clock], float, datetime | N
         moved = tuple((row, time - zero + (offset - min(offsets))) for row, time in each.clock.starts)
         clocks.append(replace(each.clock, starts=moved))
     return clocks, earliest.origin, earliest.start
+
+
+def needs_unit(rate: float, start: datetime | None) -> bool:
+    """Whether the times must say that they are seconds: long steps could be read as milliseconds."""
+    return start is None and rate <= 0.5
+
+
+def time_column(seconds: Array, start: datetime | None, origin: float) -> Array:
+    """Timestamps (in UTC, if they have a zone) where the start is known, or else the file's own seconds."""
+    if start is None or (start.tzinfo and abs(start.timestamp() - origin) < 1):
+        # Without this rounding, 0.1 + 0.2 would be written with 17 digits.
+        exact = origin + seconds
+        short = np.round(exact, 9 if origin < 1e6 else 6)
+        return np.where(np.abs(short - exact) <= 4 * np.spacing(np.abs(exact)), short, exact)
+    zero = np.datetime64(start.astimezone(UTC).replace(tzinfo=None) if start.tzinfo else start, "ns")
+    return np.asarray(zero + np.round(seconds * 1e9).astype("timedelta64[ns]"))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from strainwise.channel import Floats
 from strainwise.errors import warn
 from strainwise.io.group import CATMAN_NO_VALUE, Array
-from strainwise.recording import Floats
 
 
 class Cleaner:

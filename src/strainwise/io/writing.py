@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from datetime import UTC
 from importlib import import_module
 from pathlib import Path
 
@@ -10,10 +9,11 @@ import numpy as np
 
 from strainwise.dsp.segments import align_pieces
 from strainwise.errors import StrainwiseError, option, warn
-from strainwise.files import PathLike, atomic, check_output, check_suffix
+from strainwise.files import PathLike, as_path, atomic, check_output, check_suffix
 from strainwise.io.formats import format_of, named_as
 from strainwise.io.group import Array
 from strainwise.io.headings import as_text
+from strainwise.io.timeline import time_column
 from strainwise.recording import Recording, same_rate
 from strainwise.results import Table
 
@@ -28,8 +28,8 @@ _WRITERS = {
 
 
 def check_writable(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Path:
-    """Refuse a name that `write` would refuse. Call it before long work."""
-    if Path(path).suffix.lower() not in _WRITERS:
+    """Refuse a `path` that `write` would refuse, before long work: `check_writable("b.csv", ["a.csv"])`."""
+    if as_path(path, "a path").suffix.lower() not in _WRITERS:
         raise StrainwiseError(f"Cannot tell a format from the name {path}. End it in {', '.join(_WRITERS)}.")
     return check_output(path, inputs)
 
@@ -37,9 +37,11 @@ def check_writable(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Pa
 def spare_recordings(
     path: PathLike, inputs: Iterable[PathLike | None] = (), suffix: str | None = None
 ) -> Path:
-    """`check_output` for a file whose usual `suffix` is .model, .html or .onnx.
+    """Refuse the `path` of a model, page or ONNX file if it is one of `inputs`, or has not that `suffix`.
 
-    After `-o *.csv`, the shell makes a recording the output.
+    It must not replace a recording either: after `-o *.csv`, the shell makes one the output.
+
+    Example: `sw.io.spare_recordings("force.model", ["run.rsp"], ".model")`
     """
     target = check_output(path, inputs)
     # Models are often named .bin, so such a file counts only if it begins like a recording.
@@ -134,21 +136,4 @@ def _listed(column: Array) -> Iterable[object]:
 
 def _timed(pieces: Iterator[Recording]) -> Iterator[tuple[Array, Recording]]:
     for piece in pieces:
-        yield time_column(piece), piece
-
-
-def needs_unit(aligned: Recording) -> bool:
-    """Whether the times must say that they are seconds: long steps could be read as milliseconds."""
-    return aligned.start is None and aligned.rate <= 0.5
-
-
-def time_column(aligned: Recording) -> Array:
-    """Timestamps (in UTC, if they have a zone) where the start is known, or else the file's own seconds."""
-    seconds, start = aligned.channels[0].times(), aligned.start
-    if start is None or (start.tzinfo and abs(start.timestamp() - aligned.origin) < 1):
-        # Without this rounding, 0.1 + 0.2 would be written with 17 digits.
-        exact = aligned.origin + seconds
-        short = np.round(exact, 9 if aligned.origin < 1e6 else 6)
-        return np.where(np.abs(short - exact) <= 4 * np.spacing(np.abs(exact)), short, exact)
-    zero = np.datetime64(start.astimezone(UTC).replace(tzinfo=None) if start.tzinfo else start, "ns")
-    return np.asarray(zero + np.round(seconds * 1e9).astype("timedelta64[ns]"))
+        yield time_column(piece.channels[0].times(), piece.start, piece.origin), piece

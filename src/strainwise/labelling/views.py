@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from strainwise.dsp.envelope import peak_indices
 from strainwise.dsp.fsst import fsst_blocks
+from strainwise.envelope import peak_indices
 from strainwise.errors import StrainwiseError
 from strainwise.recording import Channel, Floats
 

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
 import strainwise
-from strainwise.dsp.envelope import peak_indices
 from strainwise.dsp.gauges import LEVEL
+from strainwise.envelope import peak_indices
 from strainwise.errors import StrainwiseError
 from strainwise.fatigue.assessment.attribution import POINT
 from strainwise.fatigue.kernel import Values

@@ -9,9 +9,9 @@ from plotly.subplots import make_subplots
 
 from strainwise.charts import COLOURS, GREY, plain
 from strainwise.classifier import Classifier, ClassifierEvaluation
-from strainwise.dsp.envelope import peak_indices
 from strainwise.dsp.fsst import fsst
 from strainwise.dsp.segments import align, split
+from strainwise.envelope import peak_indices
 from strainwise.events import UNKNOWN, Event, Events
 from strainwise.recording import Floats, Recording
 

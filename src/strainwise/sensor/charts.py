@@ -8,8 +8,8 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from strainwise.charts import COLOURS, GREY, INK, plain, styled
-from strainwise.dsp.envelope import peak_indices
 from strainwise.dsp.frf import power_spectra
+from strainwise.envelope import peak_indices
 from strainwise.fatigue import rainflow
 from strainwise.recording import ChannelSpec, Floats
 from strainwise.sensor.evaluation import SensorEvaluation

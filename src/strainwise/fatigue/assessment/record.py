@@ -75,7 +75,7 @@ def assess(
     screening, sides = Screening.of(keep, exclude, missing_values), [_sources(recordings)]
     sides += [] if against is None else [_sources(against)]
     names = None if channels is None else [*dict.fromkeys(io.match_channels(channels, sides[0][0]))]
-    if names == [] or residue not in RULES or not all(sources for sources, _ in sides):
+    if names == [] or residue not in [*RULES] or not all(sources for sources, _ in sides):
         raise StrainwiseError(
             "Give at least one recording and one channel, and 'half' or 'repeat' for residue."
         )

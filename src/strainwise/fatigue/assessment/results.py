@@ -193,7 +193,10 @@ class Assessment(Result):
         return found[name]
 
     def relative_damage(self) -> dict[str, float]:
-        """Each channel's damage over its damage in `against`. NaN where that is zero."""
+        """Each channel's damage over its damage in `against`. NaN where that is zero.
+
+        Example: `assess("rig.csv", curve=curve, against="track.csv").relative_damage()["force"]`
+        """
         theirs = {c.name: c.damage for c in self.against.channels} if self.against else {}
         return {c.name: c.damage / (theirs[c.name] or math.nan) for c in self.channels if c.name in theirs}
 
@@ -257,15 +260,18 @@ class Assessment(Result):
             )
 
     def matrix(self) -> Table:
-        """The rainflow matrices of all channels, with a row for each bin that holds cycles."""
+        """All channels' rainflow matrices, with a row for each bin in use: `result.matrix().to_pandas()`."""
         return self._stacked([c.matrix.as_table() for c in self.channels])
 
     def crossings(self) -> Table:
-        """The upward level crossings of all channels."""
+        """The upward level crossings of all channels, as in `result.crossings().to_pandas()`."""
         return self._stacked([c.crossings.as_table() for c in self.channels])
 
     def cycle_list(self) -> Table:
-        """Every cycle of all channels, if `assess` was given `list_cycles=True`."""
+        """Every cycle of all channels, if `assess` was given `list_cycles=True`.
+
+        Example: `result.cycle_list().to_pandas().nlargest(5, "damage")`
+        """
         if not (tables := [c.cycle_list for c in self.channels if c.cycle_list]):
             raise StrainwiseError("The cycles were not kept. Count again with list_cycles=True.")
         return self._stacked(tables)
@@ -293,7 +299,7 @@ class Assessment(Result):
         yield from ((topic.capitalize(), words) for topic, words in self.conventions.items())
 
     def plot(self) -> go.Figure:
-        """Each channel's range spectrum beside the S-N curve."""
+        """Each channel's range spectrum beside the S-N curve, as in `result.plot().show()`."""
         from strainwise.fatigue.charts import spectrum_chart
 
         spectra = {channel.name: channel.spectrum for channel in self.channels}

@@ -9,10 +9,11 @@ from itertools import chain, repeat
 
 import numpy as np
 
-from strainwise.dsp.envelope import peak_indices
+from strainwise.channel import Channel
 from strainwise.dsp.quality import PeakLoss
 from strainwise.dsp.screening import DEAD, GAP, SPIKE, STEP, Findings, Screened, Screener, Screening
 from strainwise.dsp.spans import runs
+from strainwise.envelope import peak_indices
 from strainwise.errors import StrainwiseError, option
 from strainwise.events import Event, Events
 from strainwise.fatigue.assessment import attribution, counting
@@ -23,7 +24,6 @@ from strainwise.fatigue.assessment.results import ChannelDamage, Duty
 from strainwise.fatigue.assessment.schedule import Played, Schedule, joined, times
 from strainwise.fatigue.assessment.sums import Sums
 from strainwise.fatigue.kernel import Indices, Values
-from strainwise.recording import Channel
 
 _POINTS = 6000  # in the outline of the signal
 

@@ -20,7 +20,7 @@ from strainwise.io.text.channels import body_group, layout_groups
 from strainwise.io.text.layout import find_layout, make_layout
 from strainwise.io.text.lines import TextFile, split_rows
 from strainwise.io.text.rows import Body
-from strainwise.io.writing import needs_unit
+from strainwise.io.timeline import needs_unit
 from strainwise.recording import Recording
 
 
@@ -38,7 +38,7 @@ def write(pieces: Iterator[tuple[Array, Recording]], path: Path) -> None:
             if number == 0:
                 headings = (as_text(join_unit(c.name, c.unit)) for c in piece.channels)
                 csv.writer(file, lineterminator="\n").writerow(
-                    ["time [s]" if needs_unit(piece) else "time", *headings]
+                    ["time [s]" if needs_unit(piece.rate, piece.start) else "time", *headings]
                 )
                 file.flush()
             columns = [times, *(channel.values for channel in piece.channels)]

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from strainwise.io.frames import arrow_group
 from strainwise.io.group import Array, Group
-from strainwise.io.writing import needs_unit
+from strainwise.io.timeline import needs_unit
 from strainwise.recording import Recording
 
 
@@ -37,7 +37,12 @@ def write(pieces: Iterator[tuple[Array, Recording]], path: Path) -> None:
             if writer is None:
                 fields = [table.field(c.name).with_metadata({"unit": c.unit or ""}) for c in piece.channels]
                 schema = pa.schema(
-                    [table.field("time").with_metadata({"unit": "s"} if needs_unit(piece) else {}), *fields]
+                    [
+                        table.field("time").with_metadata(
+                            {"unit": "s"} if needs_unit(piece.rate, piece.start) else {}
+                        ),
+                        *fields,
+                    ]
                 )
                 options = {"compression": "zstd", "use_dictionary": False, "write_page_checksum": True}
                 writer = stack.enter_context(pq.ParquetWriter(path, schema, **options))

@@ -1,12 +1,12 @@
 """Thin a signal for plotting without losing its peaks."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from strainwise.recording import Floats
 
-
-def peak_indices(values: Floats, points: int) -> NDArray[np.intp]:
+def peak_indices(values: NDArray[np.floating[Any]], points: int) -> NDArray[np.intp]:
     """At most `points` indices in order: the lowest and highest sample of each of `points / 2` buckets.
 
     A bucket that is wholly missing yields a missing sample, so that a plotted line breaks there.
