@@ -76,7 +76,7 @@ def test_the_examples_in_the_docs_run(cli, demo, monkeypatch, page):
                 program, *arguments = shlex.split(line, comments=True)
                 # `label` serves until it is stopped, and the others are not ours or have run already.
                 if program == "strainwise" and arguments[0] not in ("label", "demo"):
-                    shortened = ["--steps", "150"] if "fit" in arguments else []
+                    shortened = ["--steps", "150"] if "fit" in arguments and "wim" not in arguments else []
                     result = cli(*arguments, *shortened)
                     assert result.code == 0, f"{line}\n{result.err}"
 
