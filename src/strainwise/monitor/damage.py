@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from strainwise.errors import StrainwiseError
-from strainwise.fatigue.assessment import attribution, counting
-from strainwise.fatigue.assessment.attribution import NO_PASSAGE, POINT, Points
+from strainwise.fatigue.assessment import counting
+from strainwise.fatigue.assessment.attribution import NO_PASSAGE, POINT, Company, Points
 from strainwise.fatigue.assessment.counting import Booked
 from strainwise.fatigue.kernel import Indices, Values
 from strainwise.fatigue.spectrum import condense
@@ -142,7 +143,7 @@ class Damage:
         self.once = float(closed_once.sum() + damage[rare_open].sum())
         self.slow = float(damage[~rare_open].sum() - fast.sum())
         usual = np.where(self.largest_by_passage > limit, 0, self.by_passage)
-        self.missable_by_passage = self._by_vehicle(usual, levelled, fast)
+        self._missable_by_passage = self._by_vehicle(usual, levelled, fast)
 
     def _add_open(self, cycles: Booked) -> None:
         traffic, damage = self._traffic, self._damage(cycles)
@@ -156,22 +157,20 @@ class Damage:
 
     def _share_out(self) -> None:
         rows = self._traffic.counted
-        found = self._traffic.passages[rows]
-        facts = (
-            np.column_stack([found["start"], found["end"]]),
-            found["class"],
-            found["lane"],
-            found["weight"].astype(float),
-            self._detail.curve.slope,
+        found, own = self._traffic.passages[rows], self.by_passage[rows]
+        spans, weights = np.column_stack([found["start"], found["end"]]), found["weight"].astype(float)
+        self._company = Company.of(
+            own, spans, found["class"], found["lane"], weights, self._detail.curve.slope
         )
-        damage, together = attribution.shared_out(self.by_passage[rows], *facts)
-        np.add.at(
-            self.by_part_and_class,
-            (self._traffic.part_of(rows), found["class"]),
-            damage - self.by_passage[rows],
-        )
-        self.by_passage[rows], self.shared = damage, float(damage[together].sum())
-        self.missable_by_passage[rows] = attribution.shared_out(self.missable_by_passage[rows], *facts)[0]
+        damage = self._company.shared_out(own)
+        np.add.at(self.by_part_and_class, (self._traffic.part_of(rows), found["class"]), damage - own)
+        self.by_passage[rows], self.shared = damage, float(damage[self._company.together].sum())
+
+    def spared(self, away: NDArray[np.bool_]) -> Values:
+        """The missable damage in each part that would go if these passages stayed away."""
+        rows = self._traffic.counted
+        gone = self._company.spared(self._missable_by_passage[rows], away[rows])
+        return np.bincount(self._traffic.part_of(rows), gone, len(self.seconds)).astype(np.float64)
 
     def _by_vehicle(self, closed: Values, cycles: Booked, damage: Values) -> Values:
         named = cycles.passage != NO_PASSAGE

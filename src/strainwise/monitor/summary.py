@@ -136,11 +136,8 @@ class _Spot:
         by_class[UNATTRIBUTED] = by_class.pop(UNATTRIBUTED)
         what_if = None
         if measure:
-            rows = np.flatnonzero(measure[1])
-            spared = np.bincount(traffic.part_of(rows), detail.missable_by_passage[rows], len(traffic.parts))
-            what_if = WhatIf(
-                measure[0], int(measure[1][traffic.counted].sum()), self._life(spared.astype(float))
-            )
+            words, away = measure
+            what_if = WhatIf(words, int(away[traffic.counted].sum()), self._life(detail.spared(away)))
         left_out: Counter[str] = Counter()
         for part in self.doubts.evidence:
             left_out.update({kind: seconds for kind, (_, seconds) in part.left_out.items()})

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -67,34 +69,51 @@ def passage_of_samples(spans: ArrayLike, time: float, rate: float, length: int) 
     return rows
 
 
-def shared_out(
-    damage: Values, spans: Values, classes: Indices, lanes: Indices, weights: Values, slope: float
-) -> tuple[Values, NDArray[np.bool_]]:
-    """Apply `SHARING` to passages' damage. Give each one's damage then, and whether it was in company.
+@dataclass(frozen=True, eq=False)
+class Company:
+    """Each passage's `group`, whether that is `together` on two lanes, and its likely damage `alone`."""
 
-    Classes and lanes are numbers from 0, and a weight that is not known is NaN.
-    """
-    order = np.argsort(spans[:, 0], kind="stable")
-    apart = spans[order, 0] > np.append(-np.inf, np.maximum.accumulate(spans[order, 1])[:-1] - _TOUCHING)
-    group = np.empty(len(order), np.int64)
-    group[order] = np.cumsum(apart) - 1
-    first_lane = lanes[order][apart][group]
-    together = np.bincount(group, lanes != first_lane)[group] > 0
-    if not together.any():
-        return damage, together
+    group: Indices
+    together: NDArray[np.bool_]
+    alone: Values
 
-    def mean(values: Values, keys: Indices, known: NDArray[np.bool_]) -> Values:
-        with np.errstate(invalid="ignore"):
-            return np.asarray(
-                (np.bincount(keys, np.where(known, values, 0)) / np.bincount(keys, known))[keys]
-            )
+    @classmethod
+    def of(
+        cls, damage: Values, spans: Values, classes: Indices, lanes: Indices, weights: Values, slope: float
+    ) -> Company:
+        """Classes and lanes are numbers from 0, and a weight that is not known is NaN."""
+        order = np.argsort(spans[:, 0], kind="stable")
+        apart = spans[order, 0] > np.append(-np.inf, np.maximum.accumulate(spans[order, 1]) - _TOUCHING)[:-1]
+        group = np.empty(len(order), np.int64)
+        group[order] = np.cumsum(apart) - 1
+        together = np.bincount(group, lanes != lanes[order][apart][group])[group] > 0
+        if not together.any():
+            return cls(group, together, damage)
+        size = weights**slope
+        size = np.nan_to_num(size / _mean(size, classes, ~np.isnan(size)), nan=1.0)
+        usual = _mean(damage, classes, np.ones(len(damage), bool))
+        for keys in (classes, classes * (lanes.max() + 1) + lanes):  # The closer match wins.
+            alone = _mean(damage, keys, ~together) / np.maximum(_mean(size, keys, ~together), 1e-300)
+            usual = np.where(np.isnan(alone), usual, alone)
+        return cls(group, together, usual * size)
 
-    size = weights**slope
-    size = np.nan_to_num(size / mean(size, classes, ~np.isnan(size)), nan=1.0)
-    usual = mean(damage, classes, np.ones(len(damage), bool))
-    for keys in (classes, classes * (lanes.max() + 1) + lanes):  # The closer match wins, if there is one.
-        alone = mean(damage, keys, ~together) / np.maximum(mean(size, keys, ~together), 1e-300)
-        usual = np.where(np.isnan(alone), usual, alone)
-    part = np.where(np.bincount(group, usual * size)[group] > 0, usual * size, size)
-    pooled = np.bincount(group, damage)[group] * (part / np.bincount(group, part)[group])
-    return np.where(together, pooled, damage), together
+    def shared_out(self, damage: Values) -> Values:
+        """Apply `SHARING` to the passages' damage."""
+        part = np.where(self._sum(self.alone) > 0, self.alone, 1)
+        return np.where(self.together, self._sum(damage) * part / self._sum(part), damage)
+
+    def spared(self, damage: Values, away: NDArray[np.bool_]) -> Values:
+        """The damage that goes if some passages stay `away`. Their company then does what it does alone."""
+        gone = np.maximum(self._sum(damage) - self._sum(self.alone * ~away), 0) / np.maximum(
+            self._sum(away), 1
+        )
+        return np.where(self.together, gone, damage) * away
+
+    def _sum(self, values: Values | NDArray[np.bool_]) -> Values:
+        return np.bincount(self.group, values)[self.group].astype(np.float64)
+
+
+def _mean(values: Values, keys: Indices, known: NDArray[np.bool_]) -> Values:
+    """For each row, the mean of the known values that have its key. NaN if there are none."""
+    with np.errstate(invalid="ignore"):
+        return np.asarray((np.bincount(keys, np.where(known, values, 0)) / np.bincount(keys, known))[keys])

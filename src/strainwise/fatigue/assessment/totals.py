@@ -212,9 +212,10 @@ class Totals:
         labels, classes = np.unique([event.label for event in rows], return_inverse=True)
         lanes = np.unique([event.lane or "" for event in rows], return_inverse=True)[1]
         weights = np.array([event.weight for event in rows], float)
-        damage, together = attribution.shared_out(
+        company = attribution.Company.of(
             self.sums.by_passage[:-1], self.spans, classes, lanes, weights, self.detail.curve.slope
         )
+        damage, together = company.shared_out(self.sums.by_passage[:-1]), company.together
         by_class = dict(zip(labels.tolist(), np.bincount(classes, damage).tolist(), strict=True))
         by_class[attribution.UNATTRIBUTED] = by_class.pop(attribution.UNATTRIBUTED, 0) + float(
             self.sums.by_passage[-1]

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from strainwise.dsp.segments import align, split
+from strainwise.errors import collected_warnings
 from strainwise.events import UNKNOWN, Event
 from strainwise.fatigue.assessment.attribution import VEHICLE
 from strainwise.monitor.booking.records import Passage
@@ -25,7 +26,8 @@ def find_passages(signals: Signals, site: Site, period: Period) -> tuple[list[Pa
     if site.weighing:
         weighing = load(site, site.weighing, period.models.weighing, "weighing model")
         if recording := signals.recording([spec.name for spec in weighing.inputs], weighing.context):
-            events, seen = list(weighing.predict(recording)), _usable(recording)
+            with collected_warnings():  # The ledger lists the holes, and the context's ends cut vehicles.
+                events, seen = list(weighing.predict(recording)), _usable(recording)
     if site.classifier:
         classifier = load(site, site.classifier, period.models.classifier, "classifier")
         if recording := signals.recording([spec.name for spec in classifier.inputs], classifier.context):
