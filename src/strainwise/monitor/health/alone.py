@@ -9,12 +9,14 @@ import numpy as np
 from strainwise.dsp.spans import runs
 from strainwise.fatigue.kernel import Indices
 from strainwise.monitor.health.alarms import UNUSABLE, Finding, History
-from strainwise.monitor.health.changes import Series, voted
+from strainwise.monitor.health.changes import RECENT, Series, voted
 from strainwise.monitor.life import weekday
+from strainwise.recording import Floats
 
 _DEAD_SECONDS = 600.0
 _EXPECTED = 100  # events that should have come before a silence is a fault: a holiday may have a tenth
 _WITNESSED = 20  # the same, where other gauges did see them
+_LEAST = np.array([0.07])  # change of the noise that is looked into
 _HOLIDAY = 4  # working days
 _INTERMITTENT = 20  # peak over noise, from which the quiet seconds are noise and not load
 
@@ -41,46 +43,44 @@ def flat(history: History, gauge: int) -> Iterator[Finding]:
 
 def silent(history: History, gauge: int, rows: Indices, strained: bool) -> Iterator[Finding]:
     """Hours with nothing but noise, although other gauges saw traffic or there has always been some."""
-    events, seconds = history.levels["events"][rows], history.seconds[rows]
-    own, hours = events[:, gauge], history.hours[rows]
-    for first, end in runs(own == 0):
-        others = (np.arange(events.shape[1]) != gauge) & events[: first or end].any(axis=0)
-        seen = events[first:end, others].sum(axis=0)
+    events = history.levels["events"]
+    for first, end in runs(events[rows, gauge] == 0):
+        earlier, quiet, lasts = rows[max(first - RECENT, 0) : first], rows[first:end], end == len(rows)
+        witnesses = (np.arange(events.shape[1]) != gauge) & events[earlier if first else quiet].any(axis=0)
+        seen = events[quiet][:, witnesses].sum(axis=0)
         if not first:  # It never saw traffic. That is no fault of a thermometer, or of a gauge that vibrates.
-            loose = (
-                strained
-                and end == len(rows)
-                and _white(history, gauge, rows)
-                and seen.max(initial=0) > _EXPECTED
-            )
-        elif others.any():
-            # The fewest events that the gauge has had for each one of the other's.
-            with np.errstate(divide="ignore", invalid="ignore"):
-                ratios = np.nanquantile(
-                    (own[:first, None] + 1)
-                    / np.where(events[:first, others], events[:first, others] + 1, np.nan),
-                    0.1,
-                    axis=0,
-                )
-            loose = own[:first].sum() > _WITNESSED and bool((seen * ratios).max() > _WITNESSED)
+            loose = strained and lasts and seen.max(initial=0) > _EXPECTED and _white(history, gauge, rows)
         else:
-            loose = False
-        if first and not loose and end == len(rows):  # Traffic that comes back was only away.
-            rates = own[:first] / seconds[:first]
-            least = np.full(24, np.inf)
-            np.minimum.at(least, hours[:first] % 24, rates)
-            usual = least[hours[first:end] % 24]
-            usual = np.where(np.isinf(usual) | (weekday(hours[first:end]) > 4), rates.min(), usual)
-            span, working = hours[-1] - hours[first], seconds[first:end] * (weekday(hours[first:end]) < 5)
-            loose = not others.any() and usual @ seconds[first:end] > _EXPECTED
-            loose |= span > (96 if others.any() else 30) and rates.mean() * working.sum() > _EXPECTED / 2
+            loose = _witnessed(events[earlier, gauge], events[earlier][:, witnesses], seen)
+            # Traffic that comes back was only away.
+            loose = loose or (lasts and _overdue(history, gauge, earlier, quiet, bool(witnesses.any())))
         if loose:
-            yield Finding("loose", (gauge,), rows[first:end], end == len(rows))
+            yield Finding("loose", (gauge,), quiet, lasts)
 
 
 def _white(history: History, gauge: int, rows: Indices) -> bool:
     energy = history.spectra[rows, :, gauge, gauge].real.sum(axis=0)
     return bool(energy[-3:].sum() > 0.6 * energy.sum())
+
+
+def _witnessed(own: Floats, others: Floats, seen: Floats) -> bool:
+    """Whether the events that other gauges have `seen` have always come with many of the gauge's own."""
+    if own.sum() <= _WITNESSED or not seen.any():
+        return False
+    fewest = np.nanquantile((own[:, None] + 1) / np.where(others, others + 1, np.nan), 0.1, axis=0)
+    return bool((seen * fewest).max() > _WITNESSED)
+
+
+def _overdue(history: History, gauge: int, earlier: Indices, quiet: Indices, shared: bool) -> bool:
+    """Whether a silence has lasted too long. One that other gauges have `shared` is likely a closed road."""
+    rates = history.levels["events"][earlier, gauge] / history.seconds[earlier]
+    hours, seconds = history.hours[quiet], history.seconds[quiet]
+    least = np.full(24, np.inf)
+    np.minimum.at(least, history.hours[earlier] % 24, rates)
+    working = weekday(hours) < 5
+    usual = np.where(working & np.isfinite(least[hours % 24]), least[hours % 24], rates.min())
+    long = np.ptp(hours) > (96 if shared else 30) and rates.mean() * seconds[working].sum() > _EXPECTED / 2
+    return bool(long or (not shared and usual @ seconds > _EXPECTED))
 
 
 def reversal(history: History, gauge: int, rows: Indices) -> Iterator[Finding]:
@@ -110,9 +110,9 @@ def rescaling(history: History, gauge: int, rows: Indices) -> Iterator[Finding]:
     begin = 0
     while len(rows) - begin > 2 and noise.all():
         series = Series.of(np.log(noise[begin:, None] / noise[begin]))
-        if not (change := series.first_change(np.arange(len(rows) - begin) + 1, np.array([0.07]))):
+        if not (change := series.first_change(np.arange(len(rows) - begin) + 1, _LEAST)):
             return
-        span = series.extent(change, np.array([0]))
+        span = series.extent(change, np.array([0]), _LEAST)
         before, after = slice(begin, begin + span.start), slice(begin + span.start, begin + span.stop)
         begin += span.stop if span.stop < len(series.values) else max(span.start, 1)
         if span.start:
@@ -120,7 +120,8 @@ def rescaling(history: History, gauge: int, rows: Indices) -> Iterator[Finding]:
             usual, now = (np.quantile(peaks[part], 0.9) for part in (before, after))
             followed = np.log(now / usual) / np.log(gain)
             steady = usual > _INTERMITTENT * np.median(noise[before]) and np.log(noise[before]).std() < 0.1
-            if steady and 0.3 < followed < 1 + 0.4 / abs(np.log(gain)):
+            brief = after.stop < len(rows) and span.stop - span.start < 6
+            if steady and not brief and 0.3 < followed < 1 + 0.4 / abs(np.log(gain)):
                 yield Finding(
                     "rescaled" if gain < 1 else "grown", (gauge,), rows[after], after.stop == len(rows), gain
                 )
@@ -132,10 +133,8 @@ def heavy_loads(history: History, gauge: int, rows: Indices) -> Iterator[Finding
     days, first = np.unique(history.hours[working] // 24, return_index=True)
     if len(days) <= 2 * _HOLIDAY:
         return
-    # The last day may still be under way.
-    highest = np.array([np.quantile(own, 0.9) for own in np.split(history.peaks[working, gauge], first[1:])])[
-        :-1
-    ]
+    daily = np.split(history.peaks[working, gauge], first[1:])[:-1]  # The last day may still be under way.
+    highest = np.array([np.quantile(own, 0.9) for own in daily])
     for day in range(_HOLIDAY - 1, len(highest) - _HOLIDAY + 1):
         (low, usual, high), later = np.quantile(highest[:day], [0.25, 0.5, 0.75]), highest[day:]
         grown = later[0] > 1.15 * high and np.quantile(later, 0.3) > 1.15 * high

@@ -134,10 +134,11 @@ class Series:
                     found = Change(slice(a[row], b[row]), slice(first[row], end[row]))
         return found
 
-    def extent(self, change: Change, features: Indices, earliest: int = 0) -> slice:
+    def extent(self, change: Change, features: Indices, least: Values, earliest: int = 0) -> slice:
         """All the rows round a change in which one of `features` is nearer to its new size than to none."""
         old, lead = self.moments(change.earlier), features[0]
-        shift = self.moments(change.window).mean - old.mean
+        shift, limit = self.compare(change, least)
+        shift = np.minimum(shift, 2 * limit)  # A fault may show less in other traffic.
         size = np.abs((self.values - old.mean)[:, features] / shift[features]).max(axis=1)
         votes = self.weights[:, lead] * (np.minimum(size, 1) - 0.5)
         patience = max(1.0, 2 * _DEVIATIONS * old.variance()[lead] / shift[lead] ** 2)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -11,10 +10,12 @@ from numpy.typing import NDArray
 
 from strainwise import units
 from strainwise.dsp import gauges as measures
+from strainwise.fatigue.kernel import Values
 from strainwise.monitor.health import alone, together
 from strainwise.monitor.health.alarms import GROWN, UNUSABLE, Alarm, Finding, History, Training
 from strainwise.monitor.ledger import Ledger, Parts
 from strainwise.monitor.period import Period
+from strainwise.monitor.site import Site
 
 _RELAPSES = 5  # A gauge that has failed so often is not trusted again.
 
@@ -32,7 +33,7 @@ class Health:
         if not history:
             return cls()
         periods = ledger.periods()
-        used = {name for period in periods.values() for name in period.channels}
+        used = periods[max(periods)].channels
         strained = {spot.channel for spot in site.hot_spot if not spot.sensor}
         strained |= {n for n in used if units.quantity(gauge_units.get(n)) in ("strain", "stress")}
         for gauge in (each for each in site.gauge if each.channel in names):
@@ -46,29 +47,7 @@ class Health:
         findings = [f for c in checked if names[c] in used for f in alone.flat(history, c)]
         trained = [*_trained(history, periods, parts, names, gauge_units)]
         findings = _joined(findings + _Checks(history, [name in strained for name in names], trained).run())
-        dated, alarms = ledger.dated(), []
-        for found in findings:
-            named, start = tuple(names[c] for c in found.gauges), float(bounds[found.rows[0], 0])
-            declared = [site.gauge_of(name) for name in named]
-            end = math.inf if found.lasts else float(bounds[found.rows[-1], 1])
-            replaced = min(
-                (time for each in declared for time in each.replaced if time >= start - 1), default=math.inf
-            )
-            known = any(each.knows(start) for each in declared)
-            other = None if found.other is None else names[found.other]
-            if (end := min(end, replaced)) > start:
-                alarms.append(
-                    Alarm(
-                        found.fault,
-                        named,
-                        start,
-                        end if end < math.inf else None,
-                        found.gain,
-                        other,
-                        known,
-                        dated,
-                    )
-                )
+        alarms = filter(None, (_alarm(found, names, bounds, site, ledger.dated()) for found in findings))
         return cls(tuple(sorted(alarms, key=lambda alarm: (alarm.start, alarm.gauges))), resting)
 
     def concerning(self, channels: Collection[str]) -> list[Alarm]:
@@ -81,6 +60,23 @@ class Health:
             if alarm.fault != "grown" and {*alarm.gauges} & {*channels}:
                 found |= (alarm.span[0] <= middle) & (middle < alarm.span[1])
         return found
+
+
+def _alarm(found: Finding, names: list[str], bounds: Values, site: Site, dated: bool) -> Alarm | None:
+    """None if the gauge was declared replaced when the change began."""
+    named, start = tuple(names[column] for column in found.gauges), float(bounds[found.rows[0], 0])
+    declared = [site.gauge_of(name) for name in named]
+    ends = [time for each in declared for time in each.replaced if time >= start - 1]
+    end = min(ends + ([] if found.lasts else [float(bounds[found.rows[-1], 1])]), default=None)
+    known, other = (
+        any(each.knows(start) for each in declared),
+        None if found.other is None else names[found.other],
+    )
+    return (
+        Alarm(found.fault, named, start, end, found.gain, other, known, dated)
+        if end is None or end > start
+        else None
+    )
 
 
 @dataclass(frozen=True)
@@ -146,7 +142,7 @@ def _joined(findings: list[Finding]) -> list[Finding]:
         if (
             last
             and last.gauges == found.gauges
-            and found.rows[0] - last.rows[-1] <= 1
+            and found.rows[0] - last.rows[-1] <= 3
             and (last.fault == found.fault != "grown" or len(last.rows) == 1)
         ):
             rows = np.union1d(joined.pop().rows, found.rows)
@@ -161,9 +157,7 @@ def _history(
     ledger: Ledger, parts: Parts
 ) -> tuple[list[str], dict[str, str | None], History | None, NDArray[np.float64]]:
     """The gauges' names and units, their hours, and when each hour's data begin and end."""
-    stored = [
-        (row, found) for row, found in zip(range(len(parts)), ledger.gauges(parts), strict=True) if found
-    ]
+    stored = [(row, found) for row, found in enumerate(ledger.gauges(parts)) if found]
     known: dict[str, str | None] = {}
     for _, found in stored:
         known = found.units | known

@@ -144,7 +144,9 @@ class Comparison:
         shift, limit = series.compare(change, least)
         excess = shift / limit
         changed = np.argsort(-excess)
-        rows = series.extent(change, changed[excess[changed] > max(0.999, excess.max() / 3)], self.trained)
+        rows = series.extent(
+            change, changed[excess[changed] > max(0.999, excess.max() / 3)], least, self.trained
+        )
         # Hours that follow the first sign make the diagnosis surer, but the fault may change later on.
         seen = slice(max(window.start, rows.start), min(window.stop + 12, rows.stop))
         before, after = (self.spectra[part].sum(axis=0) for part in (earlier, seen))
@@ -170,6 +172,8 @@ class Comparison:
         enough = max(1.0, 0.15 * misfit(after))
         if fitting := sorted(trial for trial in trials if trial[0] < enough):
             close = [gauges for score, gauges in fitting if score < 2 * fitting[0][0] + 0.2]
+            # A swap has no gain to adjust, so it is the better explanation if it fits as well.
+            close = [gauges for gauges in close if len(gauges) > 1] or close
         else:
             rest = sorted((self._misfit_without(g, before, after, limit), (g,)) for g in suspects)
             close = [gauges for score, gauges in rest if score < 1.5 * rest[0][0] + 0.2]
@@ -218,7 +222,7 @@ class Comparison:
             reversal = gains is not None and gains[single[0]] < 0
             moved = np.abs(up - down) if reversal else 4 * np.abs(noise) + np.abs(np.maximum(up, down))
         first, second = np.argsort(-moved, kind="stable")[:2]
-        sure = moved[first] > 3 * moved[second] + 0.1
+        sure = moved[first] > 5 * moved[second] + 0.1
         return (single[first],), None if sure else int(self.gauges[single[second]])
 
 
