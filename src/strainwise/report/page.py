@@ -12,6 +12,7 @@ import strainwise
 from strainwise.charts import styled
 from strainwise.files import PathLike, atomic
 from strainwise.io import spare_recordings
+from strainwise.report.signals import script_for
 from strainwise.results import shown
 
 # Plotly would otherwise offer a button that uploads the chart.
@@ -70,4 +71,5 @@ def write_page(
 
 
 def _chart(figure: go.Figure) -> str:
-    return str(styled(figure).to_html(full_html=False, include_plotlyjs=False, config=_CHART))
+    script = script_for(figure)
+    return str(styled(figure).to_html(_CHART, full_html=False, include_plotlyjs=False, post_script=script))
