@@ -11,7 +11,8 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 
 import strainwise as sw
-from strainwise.labelling import Server, Workbench
+from strainwise.labelling import Workbench
+from strainwise.viewer.server import Server
 
 RATE, SECONDS, CHANNELS, PASSAGES = 1000, 3600, 4, 600
 
@@ -52,7 +53,7 @@ def main(folder: Path) -> None:
         browser = playwright.chromium.launch(executable_path=chromium)
         page = browser.new_page(viewport={"width": 1600, "height": 900})
         page.goto(server.address)
-        page.locator("#lanes span").first.wait_for()
+        page.locator("#captions span").first.wait_for()
         print(f"{CHANNELS} channels, {SECONDS} s at {RATE} Hz, {PASSAGES} spans, 1600 x 900 pixels")
         print(f"first picture after {time.perf_counter() - began:.1f} s, the browser's start included")
         times = {

@@ -13,6 +13,7 @@ from strainwise.errors import StrainwiseError, StrainwiseWarning, command_line
 for _module in (
     "demo",
     "files",
+    "plot",
     "fatigue",
     "sensor",
     "classifier",

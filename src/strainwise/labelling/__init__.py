@@ -1,6 +1,5 @@
-"""A local web page for labelling passages."""
+"""A local web page for labelling passages. It is the viewer, with proposals and labels on top."""
 
-from strainwise.labelling.server import Server
 from strainwise.labelling.workbench import Workbench
 
-__all__ = ["Server", "Workbench"]
+__all__ = ["Workbench"]

@@ -1,151 +1,147 @@
-// What the user can do. Each change is shown only once the server has saved it.
+// What the user can change. Each change is shown only once the server has saved it.
 
-import { DISMISSED, LABELLED, ask, byId, overlap, page, same, spans } from "./model.js";
-import { showChannels, showSidebar } from "./sidebar.js";
-import { look, showSpans } from "./spans.js";
+import { ask, byId, element, tell } from "../../viewer/static/common.js";
+import { view } from "../../viewer/static/view.js";
+import { DISMISSED, LABELLED, collide, file, isSaved, overlap, page, present, push, same, spans } from "./model.js";
+import { moveOn, open, select, visit } from "./steps.js";
 
-const LANES = 4;
-const UNDO_STEPS = 1000;
-const done = JSON.parse(sessionStorage.getItem(`undo${location.search}`) ?? "[]"); // Outlives a reload.
-const row = ({ start, end, label, confidence }) => ({ start, end, label, confidence });
-
-export function select(span) {
-  page.selected = span;
-  showSpans();
-  showSidebar(done.length > 0);
-}
-
-export async function open(file, view) {
-  byId("status").textContent = "Loading…";
-  try {
-    const [about, state] = [await ask("describe", { file }), await ask("state", { file })];
-    Object.assign(page, { file, about, state, selected: null });
-  } finally {
-    byId("file").value = page.file;
-    byId("status").textContent = "";
-  }
-  const { channels, duration } = page.about;
-  page.channels = page.channels.filter((name) => channels.includes(name));
-  if (!page.channels.length) page.channels = channels.slice(0, LANES);
-  if (!channels.includes(page.spectrogram)) page.spectrogram = channels[0];
-  showChannels();
-  const [first] = page.state.proposals;
-  select(null);
-  if (first && !view) visit({ ...first, kind: "proposal" }, true);
-  else look(...(view ?? [0, duration]));
-}
+const row = ({ start, end, label, lane }) => ({ start, end, label, lane });
 
 // Take in what another tab or program has changed.
 export async function refresh() {
-  const state = await ask("state", { file: page.file });
+  const state = await ask("state", { file: file() });
   if (JSON.stringify(state) === JSON.stringify(page.state)) return;
   page.state = state;
-  select(page.selected?.kind === "draft" ? page.selected : spans().find((span) => same(span, page.selected)) ?? null);
+  reselect();
 }
 
-// Select a span and bring it into view, at the user's zoom if that suits it.
-function visit(span, anew = false) {
-  const [start, end] = page.view;
-  const length = span.end - span.start;
-  const suits = !anew && end - start > 1.3 * length && end - start < 60 * length;
-  const half = suits ? (end - start) / 2 : Math.max(3 * length, 4);
-  select(span);
-  look(span.start + length / 2 - half, span.start + length / 2 + half);
+// If the selection has gone, nothing takes its place: the next key was not meant for another span.
+export function reselect(span = page.selected) {
+  const now = span?.kind === "draft" ? span : spans().find((other) => same(other, span));
+  select(now ? { rank: span.rank, ...now } : null, now?.kind === "label" ? now.lane : page.lane);
 }
 
-// Proposals keep their `rank` in the queue, so "next" has a meaning after one has left it.
-export function step(direction, from = page.selected) {
-  const queue = spans().filter(({ kind }) => kind === "proposal");
-  if (direction < 0) queue.reverse();
-  const onward = (span) => direction * (from?.rank === undefined ? span.start - (from?.start ?? page.view[0]) : span.rank - from.rank) > 0;
-  const next = queue.find(onward) ?? queue[0];
-  if (next) return visit(next);
-  if (!from && page.files[page.file + direction]) return open(page.file + direction);
-  select(null);
-  if (page.files[page.file + 1]) byId("when").textContent = "Press N for the next file.";
-}
-
-async function save(change) {
+// Returns the number of the step.
+async function save(what, fields) {
   const status = byId("status");
   try {
-    page.state = await ask("change", change);
-    Object.assign(status, { className: "", textContent: `Saved to ${page.state.table}` });
+    const { state, step, notices } = await ask(what, { file: file(), ...fields });
+    page.state = state;
+    Object.assign(status, { className: "", textContent: `Saved to ${state.table}` });
+    if (notices.length) tell("notice", notices.join("\n"));
+    return step;
   } catch (error) {
     Object.assign(status, { className: "failed", textContent: "The last change was not saved" });
     await refresh().catch(() => {});
-    showSpans();
+    reselect();
     throw error;
   }
 }
 
-async function change(remove, add) {
-  const made = { file: page.file, remove: remove.map(row), add: add.map(row) };
-  await save(made);
-  done.push({ ...made, selected: page.selected });
-  remember();
+async function edit(what, fields) {
+  const { selected } = page;
+  push(page.done, { step: await save(what, fields), file: file(), selected });
+  page.undone = [];
 }
 
-const remember = () => sessionStorage.setItem(`undo${location.search}`, JSON.stringify(done.slice(-UNDO_STEPS)));
-const saved = (kind, span) => spans().find((other) => other.kind === kind && overlap(other, span)) ?? null;
+const change = (remove, add) => edit("change", { remove: remove.map(row), add: add.map(row) });
 
-export async function undo() {
-  if (!done.length) return;
-  const { file, remove, add, selected } = done.at(-1);
-  if (file !== page.file) await open(file);
-  done.pop();
-  remember();
-  await save({ file, remove: add, add: remove });
-  if (selected && selected.kind !== "labelled") visit(selected);
+// A step leaves its list only when it has been taken back, so that another try meets the same one.
+async function revert(from, to) {
+  const entry = from.at(-1);
+  if (!entry) return;
+  try {
+    if (entry.file !== file()) await open(entry.file);
+    push(to, { ...entry, step: await save("revert", { step: entry.step }) });
+  } catch (error) {
+    const skip = () => from.at(-1) === entry && from.pop() && reselect();
+    throw Object.assign(error, { remedy: element("button", { onclick: skip }, "Skip this step") });
+  }
+  from.pop();
+  const { selected } = entry;
+  const span = present(selected?.kind === "draft" && to === page.done ? { ...selected, kind: "label" } : selected);
+  if (span && span.kind !== "labelled") visit({ rank: selected.rank, ...span });
   else select(null);
 }
 
-export async function classify(label) {
+export const undo = () => revert(page.done, page.undone);
+export const redo = () => revert(page.undone, page.done);
+
+// A key changes only what the user can see. If the selection is out of view, the first key brings it back.
+function seen() {
   const span = page.selected;
+  if (!span || overlap(span, { start: view.span[0], end: view.span[1] })) return span;
+  visit(span);
+  tell("notice", "The selection was out of view, so nothing has changed. Press the key again.");
+  return null;
+}
+
+export async function classify(label) {
+  const span = seen();
   if (!span || !label || span.kind === "labelled") return;
-  // A proposal gives way to the labels beside it.
-  let { start, end } = span;
-  for (const other of span.kind === "label" ? [] : page.state.labels.filter((other) => overlap(other, span))) {
-    if (other.start <= span.start && other.end < span.end) start = other.end;
-    else if (other.end >= span.end && other.start > span.start) end = other.start;
+  const made = { ...span, kind: "label", label, lane: span.kind === "label" ? span.lane : page.lane };
+  // A new label gives way to those beside it.
+  for (const other of span.kind === "label" ? [] : spans("label").filter((other) => collide(other, made))) {
+    if (other.start <= span.start && other.end < span.end) made.start = other.end;
+    else if (other.end >= span.end && other.start > span.start) made.end = other.start;
   }
-  await change(span.kind === "label" ? [span] : [], [{ start, end, label }]);
-  if (span.rank !== undefined) step(1, span);
-  else select(saved("label", { start, end }));
+  const wrongLane = !isSaved(span) && span.lane && span.lane !== made.lane;
+  await change(isSaved(span) ? [span] : [], wrongLane ? [made, { ...span, label: DISMISSED }] : [made]);
+  if (span.rank !== undefined || span.kind === page.through.kind) moveOn(made);
+  else select(present(made));
 }
 
 export function accept() {
-  if (page.selected?.kind !== "label") return classify(page.selected?.label);
+  if (page.selected && !isSaved(page.selected)) return classify(page.selected.label);
+}
+
+export async function chooseLane(lane) {
+  const span = page.selected;
+  if (span?.kind === "label" && span.lane !== lane) return seen() && adjust(span, { ...span, lane });
+  select(span, lane);
 }
 
 export async function adjust(span, moved) {
-  if (["proposal", "draft"].includes(span.kind)) return select({ ...moved, kind: "draft" });
+  if (!isSaved(span)) return select({ ...moved, kind: "draft" }, page.lane);
+  if (span.kind === "labelled" && !confirmEmpty(moved)) return reselect();
   page.selected = span;
   await change([span], [moved]);
-  select(saved(span.kind, moved));
+  select({ rank: span.rank, ...present(moved) });
 }
 
+// A proposal is dismissed, a dismissed one is restored, and anything else is deleted.
 export async function remove() {
-  const span = page.selected;
-  if (span?.kind === "proposal") {
-    await change([], [{ start: span.start, end: span.end, label: DISMISSED }]);
-    return step(1, span);
+  const span = seen();
+  if (!span) return;
+  if (span.kind === "proposal") {
+    await change([], [{ ...span, label: DISMISSED }]);
+    return moveOn(span);
   }
-  if (span && span.kind !== "draft") await change([span], []);
-  select(null);
+  if (isSaved(span)) await change([span], []);
+  if (span.kind === page.through.kind) moveOn(span);
+  else select(span.kind === "dismissed" ? present(span) : null);
+}
+
+function confirmEmpty(span) {
+  const count = page.state.proposals.filter((proposal) => overlap(proposal, span)).length;
+  return !count || confirm(`Open proposals in this span: ${count}. A fit will learn that they are no passages.`);
 }
 
 export async function mark() {
-  const span = page.selected?.kind === "draft" ? page.selected : { start: page.view[0], end: page.view[1] };
-  const open = page.state.proposals.filter((proposal) => overlap(proposal, span)).length;
-  if (open && !confirm(`Proposals without a class in this span: ${open}. A fit will learn that they are no passages.`)) return;
-  const joined = page.state.labelled.filter((other) => other.start <= span.end && span.start <= other.end);
-  const start = Math.min(span.start, ...joined.map((other) => other.start));
-  const end = Math.max(span.end, ...joined.map((other) => other.end));
-  await change(joined, [{ start, end, label: LABELLED }]);
+  const { start, end } = page.selected?.kind === "draft" ? page.selected : { start: view.span[0], end: view.span[1] };
+  if (!confirmEmpty({ start, end })) return;
+  await change([], [{ start, end, label: LABELLED }]);
   select(null);
 }
 
-export async function addClass(name) {
-  page.state = await ask("class", { file: page.file, name });
-  select(page.selected);
+export async function addName(column, name) {
+  await save("add_name", { column, name });
+  reselect();
+}
+
+// With `to` null, the class or lane is removed.
+export async function rename(column, name, to) {
+  await edit("rename", { column, name, to });
+  if (column === "label" && page.through.label === name) page.through = { kind: "proposal" };
+  reselect();
 }

@@ -1,79 +1,124 @@
-// Keys and buttons.
+// The page of `strainwise label`: its keys and buttons.
 
+import { byId, complain, tell } from "../../viewer/static/common.js";
+import { connect } from "../../viewer/static/controls.js";
+import { look, onChange, start, view } from "../../viewer/static/view.js";
 import * as act from "./actions.js";
-import { KEYS, ask, byId, complain, element, page } from "./model.js";
-import { listen, look, pan, zoom } from "./spans.js";
+import { CLASS_KEYS, LANE_KEYS, file, laneNames, page } from "./model.js";
+import { askName, showFiles, showSidebar } from "./sidebar.js";
+import { drag, paintOverview, showSpans } from "./spans.js";
+import { back, load, next, open, openFirst, select, stepThrough } from "./steps.js";
 
 const REFRESH_MS = 3000;
 let queue = Promise.resolve();
+let failures = 0;
 
 // One action at a time, so that a quick second key meets the next proposal and not the same one.
 function run(action) {
-  queue = queue.then(() => complain(null)).then(action).catch(complain);
+  queue = queue.then(action).catch((error) => {
+    failures++;
+    complain(error);
+    showFiles();
+  });
 }
 
-const BUTTONS = {
-  accept: act.accept, delete: act.remove, undo: act.undo, mark: act.mark,
-  next: () => act.step(1), back: () => act.step(-1),
-};
-const ACTIONS = {
-  enter: act.accept, delete: act.remove, backspace: act.remove, z: act.undo, m: act.mark,
-  n: BUTTONS.next, b: BUTTONS.back, escape: () => act.select(null),
-};
-const MOVES = {
-  arrowleft: () => pan(-0.4), arrowright: () => pan(0.4), arrowup: () => zoom(0.5), arrowdown: () => zoom(2),
-  home: () => look(0, page.about.duration),
-};
-
-function onKey(event) {
-  const key = event.key.toLowerCase();
-  const browsers = event.altKey || ((event.ctrlKey || event.metaKey) && key !== "z");
-  if (browsers || event.target.matches("input, select") || (key === "enter" && event.target.matches("button"))) return;
-  const name = key.length === 1 && page.state.classes[KEYS.indexOf(key)]?.name;
-  const action = name ? () => act.classify(name) : ACTIONS[key];
-  if (!action && !MOVES[key]) return;
-  event.preventDefault();
-  if (!action) MOVES[key]();
-  else if (!event.repeat) run(action); // A key that is held down must not label a whole file.
+// A key that waits behind a failure, or while another file opens, would meet a span that it was not meant for.
+function runHere(action) {
+  const situation = () => `${failures} ${file()}`;
+  const pressed = situation();
+  tell();
+  run(() => page.state && situation() === pressed && action());
 }
 
-function connect() {
-  document.onkeydown = onKey;
-  for (const [id, action] of Object.entries(BUTTONS)) {
-    byId(id).onclick = () => {
-      byId(id).blur();
-      run(action);
-    };
-  }
-  byId("classes").onclick = ({ target }) => run(() => act.classify(target.closest("button")?.value));
-  byId("new-class").onsubmit = (event) => {
-    const { value } = byId("class-name");
-    event.preventDefault();
-    event.target.reset();
-    byId("class-name").blur();
-    run(() => act.addClass(value));
+const BUTTONS = { accept: act.accept, delete: act.remove, mark: act.mark, undo: act.undo, redo: act.redo, next, back };
+const KEYS = {
+  enter: act.accept, delete: act.remove, backspace: act.remove, m: act.mark, z: act.undo, x: act.redo, n: next, b: back,
+  escape: () => select(null),
+};
+
+function actionFor(key, { ctrlKey, metaKey, shiftKey, repeat }) {
+  const [place, lane] = [CLASS_KEYS, LANE_KEYS].map((keys) => [...keys].indexOf(key));
+  let action = KEYS[key];
+  if ((key === "y" && (ctrlKey || metaKey)) || (key === "z" && shiftKey)) action = act.redo;
+  else if (place >= 0) action = () => act.classify(page.state.classes[place]?.name);
+  else if (lane >= 0) action = () => laneNames()[lane] && act.chooseLane(laneNames()[lane]);
+  return action && (() => repeat || runHere(action)); // A key that is held down must not label a whole file.
+}
+
+// The second click of a double click would meet the next proposal, which nobody has seen yet.
+function onClick(id, act, repeats = false) {
+  byId(id).onclick = (event) => {
+    const button = event.target.closest("button");
+    if (event.detail) button?.blur(); // Or Enter would press it again.
+    if (button && (repeats || event.detail < 2)) act(button);
   };
-  byId("error").onclick = () => complain(null);
-  listen({ select: (span) => run(() => act.select(span)), adjust: (...spans) => run(() => act.adjust(...spans)) });
+}
+
+function connectNames(column, list, input, choose) {
+  onClick(list, async (button) => {
+    const { named } = button.parentElement;
+    if (button.matches(".choose")) return runHere(() => choose(named));
+    const to = await askName(column, named);
+    if (to !== undefined) runHere(() => act.rename(column, named, to));
+  });
+  // The field keeps the focus for the next name, whose letters would otherwise run as keys.
+  const { placeholder, form } = input;
+  input.onfocus = () => Object.assign(input, { placeholder: "A name and Enter, or Esc to go on" });
+  input.onblur = () => Object.assign(input, { placeholder });
+  form.onsubmit = (event) => {
+    const name = input.value;
+    event.preventDefault();
+    form.reset();
+    tell();
+    if (name.trim()) run(() => act.addName(column, name));
+    else input.blur();
+  };
+}
+
+function onChoice(id, action) {
+  byId(id).onchange = ({ target }) => {
+    const choice = JSON.parse(target.value);
+    target.blur();
+    tell();
+    run(() => action(choice));
+  };
+}
+
+function connectAll() {
+  onChange(showSpans);
+  onChange(showSidebar);
+  const gestures = { select: (span) => runHere(() => select(span)), adjust: (...spans) => runHere(() => act.adjust(...spans)) };
+  const afresh = (action) => run(() => tell() ?? action());
+  connect({ actionFor, drag: (down) => drag(down, gestures), run: afresh, open: ([number]) => load(number), paint: paintOverview });
+  for (const [id, action] of Object.entries(BUTTONS)) {
+    onClick(id, () => runHere(action), ["undo", "redo", "next", "back"].includes(id));
+  }
+  connectNames("label", "classes", byId("class-name"), act.classify);
+  connectNames("lane", "lanes", byId("lane-name"), act.chooseLane);
+  onChoice("file", open);
+  onChoice("through", stepThrough);
+  let refreshing = false;
   const refresh = () => {
-    if (!document.hidden) queue = queue.then(act.refresh).catch(complain);
+    if (document.hidden || !page.state || refreshing) return;
+    refreshing = true;
+    run(() => act.refresh().finally(() => { refreshing = false; }));
   };
   window.onfocus = refresh;
   setInterval(refresh, REFRESH_MS);
 }
 
-async function open(file, view) {
-  await act.open(file, view);
-  if (!document.onkeydown) connect();
+// After a reload, all is as it was.
+async function resume() {
+  const [{ selected }, { span }] = [page, view];
+  await load(file());
+  act.reselect(selected);
+  look(...span);
 }
 
 run(async () => {
-  page.files = await ask("files", {});
-  byId("file").append(...page.files.map((name, value) => element("option", { value }, name)));
-  byId("file").onchange = ({ target }) => {
-    const file = Number(target.value);
-    target.blur();
-    run(() => open(file));
-  };
-  await open(...JSON.parse(sessionStorage.getItem(`view${location.search}`) ?? "[0]"));
+  await start();
+  connectAll();
+  const first = () => openFirst(view.folder.names.keys());
+  await (view.files.length ? resume().catch(first) : first());
+  showFiles();
 });

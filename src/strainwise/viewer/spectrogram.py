@@ -1,62 +1,15 @@
-"""What a screen can show of a channel: any span, thinned to its pixels without losing a peak."""
+"""A channel's FSST for any span, as an image with a column for each pixel."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from strainwise.dsp.fsst import fsst_blocks
-from strainwise.envelope import peak_indices
-from strainwise.errors import StrainwiseError
 from strainwise.recording import Channel, Floats
 
 Shades = NDArray[np.uint8]
-_BUCKET = 64  # Samples behind each pair of stored peaks.
-_ROWS = 128  # About as many as the spectrogram is pixels high.
-
-
-def check_clock(channel: Channel, file: str) -> None:
-    """A label's seconds must name one moment of the file."""
-    for (first, end, time), (_, _, following) in pairwise(channel.stretches()):
-        if following <= time + (end - first - 1) / channel.rate:
-            raise StrainwiseError(
-                f"{file}: the clock runs backwards to {following:g} s, so a label's time would be ambiguous. "
-                "Split the file there."
-            )
-
-
-class Trace:
-    """A channel's line. Wide spans are drawn from peaks that were picked once."""
-
-    def __init__(self, channel: Channel) -> None:
-        breaks = [index for index, _ in channel.starts[1:]]
-        times = channel.times()
-        # A missing sample after each stretch breaks the line at a gap.
-        self._times = np.insert(times, breaks, times[[b - 1 for b in breaks]] + 0.5 / channel.rate)
-        self._values = np.insert(channel.values, breaks, np.nan)
-        self._peaks = peak_indices(self._values, max(2, 2 * len(self._values) // _BUCKET))
-        edges = np.flatnonzero(np.diff(np.isnan(self._values), prepend=False, append=False))
-        self._holes = edges[::2]
-        self._hole_seconds = (
-            self._times[np.minimum(edges[1::2], len(self._times) - 1)] - self._times[edges[::2]]
-        )
-
-    def line(self, start: float, end: float, pixels: int) -> tuple[Floats, Floats]:
-        """Times and values of the lowest and highest sample under each pixel, and of one beyond each side."""
-        first = max(int(np.searchsorted(self._times, start)) - 1, 0)
-        last = min(int(np.searchsorted(self._times, end, "right")), len(self._times) - 1)
-        if last - first <= 2 * _BUCKET * pixels:
-            inner = first + 1 + peak_indices(self._values[first + 1 : last], 2 * pixels)
-        else:
-            # A bucket that the view cuts may have its stored peak outside, so take those samples whole.
-            low, high = first + 2 * _BUCKET, last - 2 * _BUCKET
-            stored = self._peaks[slice(*np.searchsorted(self._peaks, [low, high]))]
-            candidates = np.concatenate([np.arange(first + 1, low), stored, np.arange(high, last)])
-            inner = candidates[peak_indices(self._values[candidates], 2 * pixels)]
-        visible = (self._hole_seconds > (end - start) / pixels) & (self._holes > first) & (self._holes < last)
-        shown = np.unique(np.concatenate([[first, last], inner, self._holes[visible]]))
-        return self._times[shown], self._values[shown]
+_ROWS = 128  # About as many as the image is pixels high.
 
 
 @dataclass(frozen=True)
@@ -65,7 +18,7 @@ class _Columns:
     shades: Shades
 
 
-class Picture:
+class FsstImage:
     """A channel's FSST magnitude in shades of 0 to 255, on one logarithmic scale for the whole file."""
 
     def __init__(self, channel: Channel) -> None:

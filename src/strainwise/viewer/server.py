@@ -1,14 +1,14 @@
-"""The page's web server: loopback only, and only for a browser that knows the start-up address."""
+"""The web server of `plot` and `label`: loopback only, and only for a browser that knows the token."""
 
 import secrets
 import socket
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Protocol, get_type_hints
 
+import jinja2
 import uvicorn
-from pydantic import BaseModel
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.middleware import Middleware
@@ -17,17 +17,16 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, JSONResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
-from starlette.staticfiles import StaticFiles
 
 from strainwise.errors import StrainwiseError, checked
-from strainwise.labelling.requests import Change, NewClass, OfFile, View
-from strainwise.labelling.workbench import Workbench
 
-Asked = TypeVar("Asked", bound=BaseModel)
 Handler = Callable[[Request], Awaitable[Response]]
+Answer = Callable[[Any], Any]
 
 MAX_REQUEST_BYTES = 1 << 20
-_STATIC = Path(__file__).with_name("static")
+_PACKAGE = Path(__file__).parents[1]
+# Not Python's `mimetypes`: on Windows that asks the registry, which may call a script plain text.
+_MEDIA = {".js": "text/javascript", ".css": "text/css"}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
     "frame-ancestors 'none'",
@@ -37,10 +36,21 @@ _HEADERS = {
 }
 
 
+class Page(Protocol):
+    """A `template` in this project, and the methods that its scripts may call as `api/NAME`.
+
+    Each method has one parameter `asked`, whose type is the Pydantic model of its request.
+    """
+
+    template: str
+
+    def answers(self) -> Sequence[Answer]: ...
+
+
 class Server:
     """Listens from the moment that it is made, and answers during `run`. Port 0 takes a free one."""
 
-    def __init__(self, workbench: Workbench, port: int = 0) -> None:
+    def __init__(self, page: Page, port: int = 0) -> None:
         token = secrets.token_urlsafe(24)
         try:
             self._socket = socket.create_server(("127.0.0.1", port))
@@ -52,7 +62,7 @@ class Server:
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.address = f"http://127.0.0.1:{self._socket.getsockname()[1]}/?token={token}"
         config = uvicorn.Config(
-            _application(workbench, token),
+            _application(page, token),
             log_level="warning",
             ws="none",
             lifespan="off",
@@ -69,33 +79,32 @@ class Server:
         self._server.should_exit = True
 
 
-def _application(workbench: Workbench, token: str) -> Starlette:
+def _application(page: Page, token: str) -> Starlette:
     async def guard(request: Request, proceed: Handler) -> Response:
         # The token travels in addresses, since a cookie would also go to every other port of this host.
         given = request.scope["path"].split("/")[1] or request.query_params.get("token", "")
         own = f"http://{request.headers['host']}"
         if not secrets.compare_digest(given.encode(), token.encode()):
-            return PlainTextResponse("Open the address that `strainwise label` printed, token included.", 403)
+            return PlainTextResponse("Open the address that the command printed, token included.", 403)
         if request.headers.get("origin", own) != own:
             return PlainTextResponse("Requests from other pages are refused.", 403)
         response = await proceed(request)
         response.headers.update(_HEADERS)
         return response
 
-    page = (_STATIC / "index.html").read_text(encoding="utf-8").replace("TOKEN", token)
-    plotly = str(files("plotly") / "package_data" / "plotly.min.js")
+    templates = jinja2.Environment(loader=jinja2.FileSystemLoader(_PACKAGE), autoescape=True)
+    html = templates.get_template(page.template).render(token=token)
     routes = [
-        Route("/plotly.js", lambda _: FileResponse(plotly, media_type="text/javascript")),
-        Route("/api/files", lambda _: JSONResponse(workbench.files()), methods=["POST"]),
-        _api("/api/describe", OfFile, workbench.describe),
-        _api("/api/state", OfFile, workbench.state),
-        _api("/api/view", View, workbench.view),
-        _api("/api/change", Change, workbench.change),
-        _api("/api/class", NewClass, workbench.add_class),
-        Mount("/static", StaticFiles(directory=_STATIC)),
+        _file("plotly.js", Path(str(files("plotly") / "package_data" / "plotly.min.js"))),
+        *(
+            _file(p.relative_to(_PACKAGE).as_posix(), p)
+            for end in _MEDIA
+            for p in _PACKAGE.glob(f"*/static/*{end}")
+        ),
+        *map(_api, page.answers()),
     ]
     return Starlette(
-        routes=[Route("/", lambda _: HTMLResponse(page)), Mount(f"/{token}", routes=routes)],
+        routes=[Route("/", lambda _: HTMLResponse(html)), Mount(f"/{token}", routes=routes)],
         middleware=[
             Middleware(TrustedHostMiddleware, allowed_hosts=["127.0.0.1", "localhost"], www_redirect=False),
             Middleware(BaseHTTPMiddleware, dispatch=guard),
@@ -104,7 +113,13 @@ def _application(workbench: Workbench, token: str) -> Starlette:
     )
 
 
-def _api(path: str, form: type[Asked], answer: Callable[[Asked], Any]) -> Route:
+def _file(name: str, path: Path) -> Route:
+    return Route(f"/{name}", lambda _: FileResponse(path, media_type=_MEDIA[path.suffix]))
+
+
+def _api(answer: Answer) -> Route:
+    form = get_type_hints(answer)["asked"]
+
     async def handle(request: Request) -> Response:
         try:
             with checked("Bad request"):
@@ -113,4 +128,4 @@ def _api(path: str, form: type[Asked], answer: Callable[[Asked], Any]) -> Route:
         except (StrainwiseError, OSError) as error:
             return PlainTextResponse(str(error), 400)
 
-    return Route(path, handle, methods=["POST"])
+    return Route(f"/api/{answer.__name__}", handle, methods=["POST"])
