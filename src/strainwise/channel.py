@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +29,18 @@ def same_rate(one: float, other: float) -> bool:
     return math.isclose(one, other, rel_tol=1e-3)
 
 
+@dataclass(frozen=True)
+class Derivation:
+    """How a channel is made. The last of `formulas` is its own, and `sources` are raw channels with units."""
+
+    formulas: tuple[str, ...]
+    sources: tuple[tuple[str, str | None], ...]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(name for name, _ in self.sources)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Channel(Result):
     """Evenly spaced samples. NaN is a missing value.
@@ -39,6 +51,7 @@ class Channel(Result):
         starts: One (index, seconds) pair for each stretch of unbroken clock: a gap, or a clock that runs
             backwards, begins a new one. Seconds count from the first sample of the recording's file.
         screened: A logger's faults have been taken out, so the samples are not judged again.
+        derivation: The formulas that `prepare` made it by, for a model to store.
 
     Example: `sw.read("run.rsp").channel("force").plot()`
     """
@@ -49,6 +62,7 @@ class Channel(Result):
     unit: str | None = None
     starts: tuple[tuple[int, float], ...] = ((0, 0.0),)
     screened: bool = False
+    derivation: Derivation | None = None
 
     def __post_init__(self) -> None:
         if not (isinstance(self.rate, Real) and math.isfinite(self.rate) and self.rate > 0):
@@ -71,6 +85,25 @@ class Channel(Result):
     def times(self) -> NDArray[np.float64]:
         """The seconds of each sample, as in `channel.times()[channel.values.argmax()]`."""
         return np.concatenate([time + np.arange(b - a) / self.rate for a, b, time in self.stretches()])
+
+    def shifted(self, seconds: float) -> Channel:
+        """The same samples, so many `seconds` later, as in `channel.shifted(-0.25)`."""
+        return replace(self, starts=tuple((row, time + seconds) for row, time in self.starts))
+
+    def between(self, start: float = -math.inf, end: float = math.inf) -> Channel:
+        """The samples from `start` to before `end`, with their own times, as in `channel.between(10, 20)`."""
+        parts, starts, rows = [], [], 0
+        for first, stop, time in self.stretches():
+            a, b = (
+                math.ceil(min(max((edge - time) * self.rate - 1e-6, 0), stop - first))
+                for edge in (start, end)
+            )
+            if a < b:
+                parts.append(self.values[first + a : first + b])
+                starts.append((rows, time + a / self.rate))
+                rows += b - a
+        values = parts[0] if len(parts) == 1 else np.concatenate([self.values[:0], *parts])
+        return replace(self, values=values, starts=tuple(starts) or self.starts[:1])
 
     def headline(self) -> str:
         return f"Channel {self.name!r}"
@@ -107,10 +140,20 @@ class ChannelSpec:
     name: str
     unit: str | None
     rate: float
+    derivation: Derivation | None = None
 
     @classmethod
     def of(cls, channel: Channel) -> ChannelSpec:
-        return cls(channel.name, channel.unit, channel.rate)
+        return cls(channel.name, channel.unit, channel.rate, channel.derivation)
+
+    def sources(self, available: Container[str] = ()) -> tuple[str, ...]:
+        """The channels to read for this one. A derived one serves as it is if only it is `available`."""
+        raw = self.derivation.names if self.derivation else (self.name,)
+        return (self.name,) if self.name in available and not all(n in available for n in raw) else raw
+
+
+Wanted = Sequence[str | ChannelSpec]
+"""Channels by their names, or as a model remembers them."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     import pandas as pd
     import plotly.graph_objects as go
 
+    from strainwise.dsp.screening import Screening
+
 __all__ = ["Channel", "ChannelSpec", "Floats", "Recording", "Segment", "same_rate"]
 
 
@@ -40,6 +42,7 @@ class Recording(Result):
         start: The wall-clock time of the file's first sample.
         origin: The reading there of a clock that counts plain seconds.
         path: The file that it was read from.
+        screening: Where `prepare` has overruled the screening.
 
     Example: `sw.read("run.rsp").select(["force", "travel"]).plot()`
     """
@@ -49,6 +52,7 @@ class Recording(Result):
     start: datetime | None = None
     origin: float = 0.0
     path: Path | None = None
+    screening: Screening | None = None
 
     def __post_init__(self) -> None:
         given: object = self.channels

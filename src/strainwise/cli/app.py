@@ -1,7 +1,11 @@
 """The command tree, and the arguments that several commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -38,6 +42,12 @@ Files = Annotated[list[str], typer.Argument(metavar="FILE...", help="Files, fold
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
 Rate = Annotated[float | None, typer.Option(metavar="HZ", help="Sampling rate of files without a clock.")]
+Derive = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="FORMULA", help="Make a channel, as in 'net [kN] = left - 0.5 * right'. Repeatable."
+    ),
+]
 Keep = Annotated[str, typer.Option(metavar="KINDS", help="Take as load any of: marker,spike,dead,step.")]
 Exclude = Annotated[str, typer.Option(metavar="KINDS", help="Also leave out any of: clipped,step,spike.")]
 MissingValues = Annotated[
@@ -64,3 +74,49 @@ def names(text: str) -> list[str]:
     import csv
 
     return [name.strip() for row in csv.reader([text], skipinitialspace=True) for name in row if name.strip()]
+
+
+@dataclass
+class Prepare:
+    """The options that say how channels are read. `preparing` adds them to a command."""
+
+    derive: Derive = None
+    keep: Keep = ""
+    exclude: Exclude = ""
+    missing_values: MissingValues = None
+
+    def __post_init__(self) -> None:
+        self._preparation: Any = None
+
+    def as_dict(self) -> dict[str, Any]:
+        """As the library's keywords."""
+        lists = {"derive": self.derive or (), "missing_values": self.missing_values or ()}
+        return {**lists, "keep": names(self.keep), "exclude": names(self.exclude)}
+
+    def __call__(self, files: Iterable[str | Path] | None, rate: float | None) -> list[Any]:
+        """The prepared files. Those of later calls, such as for validation, are prepared as the first."""
+        from strainwise import io
+        from strainwise.derive.preparing import applied, overruling, preparation_for
+
+        paths, given = io.expand(files or ()), self.as_dict()
+        if not any(given.values()):
+            return paths
+        screening = overruling(given["keep"], given["exclude"], given["missing_values"])
+        self._preparation = self._preparation or preparation_for(paths, given["derive"], screening, rate)
+        return [*applied(self._preparation, paths)]
+
+
+def preparing(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Show the options of `Prepare` in place of a command's parameter `prepare`."""
+    shared, parameters = inspect.signature(Prepare).parameters, list[inspect.Parameter]()
+    for own in inspect.signature(command, eval_str=True).parameters.values():
+        parameters += shared.values() if own.name == "prepare" else [own]
+
+    @functools.wraps(command)
+    def wrapped(**given: Any) -> Any:
+        return command(prepare=Prepare(**{name: given.pop(name) for name in shared}), **given)
+
+    signature = inspect.Signature([each.replace(kind=each.KEYWORD_ONLY) for each in parameters])
+    wrapped.__signature__ = signature  # type: ignore[attr-defined]
+    wrapped.__annotations__ = {each.name: each.annotation for each in parameters}
+    return wrapped

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from strainwise.cli.app import Exclude, Json, Keep, MissingValues, Rate, Report, app, names
+from strainwise.cli.app import Json, Prepare, Rate, Report, app, names, preparing
 from strainwise.cli.output import print_json, say
 from strainwise.errors import StrainwiseError
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 
 @app.command()
+@preparing
 def fatigue(
     *,
     files: Annotated[
@@ -52,9 +53,7 @@ def fatigue(
     in_order: Annotated[
         bool, typer.Option("--in-order", help="Join files as given, whatever their clocks.")
     ] = False,
-    keep: Keep = "",
-    exclude: Exclude = "",
-    missing_values: MissingValues = None,
+    prepare: Prepare,
     rate: Rate = None,
     matrix: Annotated[Path | None, typer.Option(metavar="CSV", help="Write the rainflow matrix.")] = None,
     crossings: Annotated[Path | None, typer.Option(metavar="CSV", help="Write the level crossings.")] = None,
@@ -93,12 +92,10 @@ def fatigue(
         in_order=in_order,
         mean_stress=mean_stress,
         residue=residue,
-        keep=names(keep),
-        exclude=names(exclude),
-        missing_values=missing_values or (),
         bins=bins,
         list_cycles=bool(cycles),
         rate=rate,
+        **prepare.as_dict(),
     )
     for path, made in ((matrix, result.matrix), (crossings, result.crossings), (cycles, result.cycle_list)):
         if path:

@@ -1,11 +1,12 @@
 """`info` and `convert`."""
 
+import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from strainwise.cli.app import Files, Json, Rate, app, names
+from strainwise.cli.app import Derive, Files, Json, Prepare, Rate, app, names, preparing
 from strainwise.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
@@ -15,7 +16,9 @@ Channels = Annotated[str | None, typer.Option(metavar="A,B", help='Only these ch
 
 
 @app.command()
-def info(files: Files, channels: Channels = None, rate: Rate = None, json: Json = False) -> None:
+def info(
+    files: Files, channels: Channels = None, derive: Derive = None, rate: Rate = None, json: Json = False
+) -> None:
     """List the channels of recordings, with their units, rates and quality, or describe a model."""
     import strainwise
     from strainwise.io import expand
@@ -23,10 +26,13 @@ def info(files: Files, channels: Channels = None, rate: Rate = None, json: Json 
     from strainwise.progress import track
 
     wanted = None if channels is None else names(channels)
-    found = [
-        (path, strainwise.load(path) if _is_model(path) else overview(path, wanted, rate=rate))
-        for path in track(expand(files), "Reading")
-    ]
+
+    def described(path: Path) -> Any:
+        if _is_model(path):
+            return strainwise.load(path)
+        return overview(strainwise.prepare(path, derive, rate=rate) if derive else path, wanted, rate=rate)
+
+    found = [(path, described(path)) for path in track(expand(files), "Reading")]
     if json:
         print_json([{"file": str(path)} | each.as_dict() for path, each in found])
         return
@@ -39,27 +45,48 @@ def info(files: Files, channels: Channels = None, rate: Rate = None, json: Json 
 
 
 @app.command()
+@preparing
 def convert(
     source: Annotated[Path, typer.Argument(metavar="IN", help="A recording.")],
     target: Annotated[Path, typer.Argument(metavar="OUT", help="A .csv, .parquet, .rsp, .drv or .tim file.")],
+    *,
     channels: Channels = None,
-    resample: Annotated[
-        float | None, typer.Option(metavar="HZ", help="Filter, and write at this rate.")
+    start: Annotated[
+        float, typer.Option(metavar="SECONDS", help="Begin this long after the first sample.")
+    ] = 0,
+    end: Annotated[float | None, typer.Option(metavar="SECONDS", help="End before this time.")] = None,
+    unit: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=UNIT", help="Set a missing unit. Repeatable.")
     ] = None,
+    merge: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="Add another logger, by its clock. Repeatable.")
+    ] = None,
+    resample: Annotated[
+        float | None, typer.Option(metavar="HZ", help="Write at this lower or higher rate.")
+    ] = None,
+    prepare: Prepare,
     int16: Annotated[bool, typer.Option("--int16", help="Write RPC III as 16-bit integers.")] = False,
     rate: Rate = None,
     json: Json = False,
 ) -> None:
-    """Write a recording as CSV, Parquet or RPC III."""
-    from strainwise.io.overview import convert
+    """Write a recording as CSV, Parquet or RPC III, and trim, merge, derive or resample on the way."""
+    from strainwise import io
 
-    convert(
+    units = [[part.strip() for part in each.rpartition("=")[::2]] for each in unit or ()]
+    if not all(map(all, units)):
+        raise typer.BadParameter("Write NAME=UNIT, as in 'gauge_*=um/m'.", param_hint="--unit")
+    io.convert(
         source,
         target,
         None if channels is None else names(channels),
-        rate=rate,
+        start=start,
+        end=math.inf if end is None else end,
+        units={name: given for pattern, given in units for name in names(pattern)},
+        merge=merge or (),
         resample=resample,
         int16=int16,
+        rate=rate,
+        **prepare.as_dict(),
     )
     if json:
         print_json({"file": str(target)})

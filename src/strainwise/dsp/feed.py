@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from strainwise import units
 from strainwise.channel import Channel, ChannelSpec, Floats, same_rate
@@ -42,7 +43,7 @@ class Feed:
         self.name, self.own_rate, self.rate = first.name, first.rate, rate
         self.screener = Screener(screening) if screening and not first.screened else None
         self.screened, self.findings = bool(screening or first.screened), Findings()
-        self.unit, self.factor = spec.unit or first.unit, _factor(first, spec, file)
+        self.unit, self.factor = spec.unit or first.unit, unit_factor(first, spec, file)
         self.band = 1.0 if same_rate(first.rate, needed) else needed / first.rate
         self.dtype = first.values.dtype
         self.stretches: deque[Stretch] = deque()
@@ -119,14 +120,19 @@ class Feed:
                 offset = round(shift) - stretch.dropped
                 yield low, values[low + offset : high + offset]
             else:
-                from strainwise.dsp.resample import resample  # Numba takes a while to import.
-
                 at = shift + np.arange(low, high) * ratio
                 at = np.where(np.abs(at - np.round(at)) <= SNAP, np.round(at), at)
-                yield low, resample(values, np.clip(at, 0, count - 1) - stretch.dropped, self.band)
+                yield low, self.between(values, np.clip(at, 0, count - 1) - stretch.dropped)
+
+    def between(self, values: Floats, at: NDArray[np.float64]) -> Floats:
+        """The values at fractional indices."""
+        from strainwise.dsp.resample import resample  # Numba takes a while to import.
+
+        return resample(values, at, self.band)
 
 
-def _factor(channel: Channel, spec: ChannelSpec, file: str) -> float:
+def unit_factor(channel: Channel, spec: ChannelSpec, file: str) -> float:
+    """What brings a channel to the unit that it must have."""
     if channel.unit is None and spec.unit is not None:
         warn(f"{file} gives no unit for {channel.name!r}. It is taken to be in {spec.unit}.")
     elif channel.unit is not None and spec.unit is None:

@@ -15,15 +15,24 @@ def common_rate(channels: Sequence[Channel], wanted: float) -> float:
     return next((c.rate for c in channels if same_rate(c.rate, wanted)), wanted)
 
 
-def if_filtered(channel: Channel, rate: float, screening: Screening) -> Screening | None:
-    """The screening for writing a channel out: only what a filter would smear is taken out."""
-    return None if channel.rate == rate else screening.keeping("dead")
+def if_filtered(channels: Sequence[Channel], rate: float, screening: Screening) -> list[Screening | None]:
+    """The screenings for writing channels out: only what a filter would smear is taken out."""
+    begun = [c for c in channels if len(c.values)] or channels
+    soon = min(c.starts[0][1] for c in begun) + 1 / min(c.rate for c in channels)
+    zero = max((c for c in begun if c.starts[0][1] <= soon), key=lambda c: c.rate).starts[0][
+        1
+    ]  # as in `Grid`
+    in_step = (
+        c.rate == rate and abs(math.remainder((c.starts[0][1] - zero) * rate, 1)) < SNAP for c in channels
+    )
+    return [None if same else screening.keeping("dead") for same in in_step]
 
 
 def on_one_clock(channels: Sequence[Channel], file: str) -> tuple[Channel, ...]:
     """Whole channels at the rate of the fastest, with their faults."""
     rate = common_rate(channels, max(channel.rate for channel in channels))
-    feeds = [Feed(c, ChannelSpec.of(c), rate, if_filtered(c, rate, DEFAULT), file) for c in channels]
+    own = zip(channels, if_filtered(channels, rate, DEFAULT), strict=True)
+    feeds = [Feed(c, ChannelSpec.of(c), rate, screening, file) for c, screening in own]
     for feed, channel in zip(feeds, channels, strict=True):
         feed.push(channel, final=True)
     return Grid(feeds).advance(final=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from strainwise import units
 from strainwise.channel import Channel, Floats, same_rate
 from strainwise.dsp import flaws
 from strainwise.dsp.spans import lengths, plateaus, runs
-from strainwise.errors import StrainwiseError, nearest
+from strainwise.errors import StrainwiseError, nearest, on_command_line, option, warn
 from strainwise.events import Event
 
 Flags = NDArray[np.uint8]
@@ -269,3 +269,18 @@ class Findings:
                 f"{name}{f' {count} times' * (count > 1)}{length} ({'first ' * (count > 1)}at {start:.7g} s)"
             )
         return "; ".join(told)
+
+
+def left_out_in_words(found: Mapping[str, Findings]) -> str:
+    """What has been left out of each channel, by kind, and how to keep what could be load."""
+    told = [f"{name!r}: {each}" for name, each in found.items() if each.counts and name.isprintable()]
+    more = f", and {len(told) - 3} more channels" * (len(told) > 3)
+    doubted = ",".join(k for k in ("spike", "dead") if any(k in each.counts for each in found.values()))
+    where = "" if on_command_line() else " to sw.prepare"
+    advice = f" If that is load, give {option('keep', doubted)}{where}." * bool(doubted)
+    return f"Left out of {', and of '.join(told[:3])}{more}. Nothing is filled in.{advice}" if told else ""
+
+
+def tell_left_out(file: str, found: Mapping[str, Findings]) -> None:
+    if words := left_out_in_words(found):
+        warn(f"{file}: {words}")

@@ -1,13 +1,16 @@
 """Channels on one clock, and the runs of it in which all of them can be used."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
+from strainwise.channel import Derivation
+from strainwise.channel import Wanted as Wanted
+from strainwise.derive.preparation import with_derived
 from strainwise.dsp.feed import Feed
 from strainwise.dsp.grid import Grid, common_rate, if_filtered
 from strainwise.dsp.screening import DEFAULT, Findings, Screening
@@ -15,8 +18,6 @@ from strainwise.dsp.spans import runs
 from strainwise.errors import StrainwiseError
 from strainwise.events import Event, Events
 from strainwise.recording import Channel, ChannelSpec, Recording, Segment
-
-Wanted = Sequence[str | ChannelSpec]
 
 
 def align(
@@ -30,10 +31,10 @@ def align(
 ) -> Recording:
     """The channels on one clock, by default the fastest's, with NaN where the screening leaves a sample out.
 
-    A `ChannelSpec` also fixes a channel's unit and its lowest rate. A faster channel is filtered before it is
-    thinned. A rate within 0.1 % of the recording's own leaves samples and times as they are. `keep_flat`
-    turns the search for dead spans off, for all channels or for those named. `found` takes what is left out
-    of each channel, and why.
+    A `ChannelSpec` also fixes a channel's unit and its lowest rate, and derives it if it was derived. A
+    faster channel is filtered before it is thinned. A rate within 0.1 % of the recording's own leaves samples
+    and times as they are. `keep_flat` turns the search for dead spans off, for all channels or for those
+    named. The recording's own screening overrules `screening`. `found` takes what is left out, and why.
     """
     for aligned in align_pieces(
         [recording], channels, rate, keep_flat=keep_flat, screening=screening, found=found
@@ -52,13 +53,20 @@ def align_pieces(
     found: dict[str, Findings] | None = None,
 ) -> Iterator[Recording]:
     """`align` for the consecutive pieces of a recording. The samples do not depend on where the cuts fall."""
-    pieces = iter(pieces)
+    pieces, found = iter(pieces), {} if found is None else found
     piece = next(pieces, None)
     if piece is None:
         return
-    grid = Grid(_feeds(piece, channels, rate, keep_flat, screening))
-    if found is not None:
-        found.update({feed.name: feed.findings for feed in grid.feeds})
+
+    def own(name: str, usual: Screening) -> Screening:
+        chosen = screening if usual is DEFAULT else replace(usual, holds=screening.holds)
+        return chosen.keeping("dead") if keep_flat is True or name in (keep_flat or ()) else chosen
+
+    if derived := _derivations(piece, channels):
+        pieces = with_derived(chain([piece], pieces), derived, own, found)
+        piece = next(pieces)
+    grid = Grid(_feeds(piece, channels, rate, own, keep_flat is True))
+    found.update({feed.name: feed.findings for feed in grid.feeds if feed.name not in derived})
     while piece is not None:
         following = next(pieces, None)
         for feed in grid.feeds:
@@ -111,24 +119,38 @@ def _usable(aligned: Recording) -> NDArray[np.bool_]:
     return usable
 
 
+def _derivations(piece: Recording, wanted: Wanted) -> dict[str, Derivation]:
+    """Those of a model's channels that are still to be derived."""
+    found = {}
+    for spec in wanted:
+        if isinstance(spec, ChannelSpec) and spec.derivation:
+            own = piece.channel(spec.name).derivation if spec.name in piece else None
+            if own and own.formulas == spec.derivation.formulas:
+                continue
+            if spec.sources(piece) != (spec.name,):
+                found[spec.name] = spec.derivation
+            elif own:
+                raise StrainwiseError(
+                    f"{piece.name} has {own.formulas[-1]!r}, where {spec.derivation.formulas[-1]!r} is "
+                    "needed. Prepare all recordings of a fit in one call, and give a model the raw ones."
+                )
+    return found
+
+
 def _feeds(
     piece: Recording,
     wanted: Wanted,
     rate: float | None,
-    keep_flat: bool | Collection[str],
-    screening: Screening,
+    screening: Callable[[str, Screening], Screening],
+    faults: bool,
 ) -> list[Feed]:
+    """With `faults`, only a channel that is filtered is screened."""
     if not wanted:
         raise StrainwiseError(f"Name at least one channel of {piece.name}.")
     if rate is not None and not (math.isfinite(rate) and rate > 0):
         raise StrainwiseError(f"The rate must be above 0 Hz, not {rate}.")
     specs = [ChannelSpec.of(piece.channel(w)) if isinstance(w, str) else w for w in wanted]
-    found = [piece.channel(spec.name) for spec in specs]
+    found, usual = [piece.channel(spec.name) for spec in specs], piece.screening or DEFAULT
     target = common_rate(found, rate or max(spec.rate for spec in specs))
-
-    def own(channel: Channel) -> Screening | None:
-        if keep_flat is True:
-            return if_filtered(channel, target, screening)
-        return screening.keeping("dead") if channel.name in (keep_flat or ()) else screening
-
-    return [Feed(c, spec, target, own(c), piece.name) for c, spec in zip(found, specs, strict=True)]
+    own = if_filtered(found, target, usual) if faults else [screening(c.name, usual) for c in found]
+    return [Feed(c, spec, target, each, piece.name) for c, spec, each in zip(found, specs, own, strict=True)]

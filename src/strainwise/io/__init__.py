@@ -1,5 +1,6 @@
 """Recordings and passage tables on disk. Each format's module is imported when a file needs it."""
 
+from strainwise.io.conversion import convert
 from strainwise.io.headings import as_text
 from strainwise.io.passages import check_table, read_events, write_events
 from strainwise.io.reading import channel_units, read, read_pieces
@@ -32,6 +33,7 @@ __all__ = [
     "check_results",
     "check_table",
     "check_writable",
+    "convert",
     "expand",
     "match_channels",
     "read",

@@ -1,18 +1,21 @@
 """Read a recording of any format, whole or in pieces."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 
+from strainwise.channel import ChannelSpec, Wanted
+from strainwise.derive.preparation import Preparation, PreparedFile
 from strainwise.files import PathLike, as_path
-from strainwise.io.assembly import assemble
+from strainwise.io.assembly import as_names, assemble, matched
 from strainwise.io.formats import opened
+from strainwise.io.group import Group
 from strainwise.recording import Recording
 
 PIECE_ROWS = 1 << 19
 
 
-def read(path: PathLike, channels: Sequence[str] | None = None, *, rate: float | None = None) -> Recording:
+def read(path: PathLike, channels: Wanted | None = None, *, rate: float | None = None) -> Recording:
     """Read the recording at `path`, in any known format.
 
     `channels` names those to load, with wildcards if you like. `rate`, in Hz, serves files without a clock.
@@ -25,7 +28,7 @@ def read(path: PathLike, channels: Sequence[str] | None = None, *, rate: float |
 
 def read_pieces(
     path: PathLike,
-    channels: Sequence[str] | None = None,
+    channels: Wanted | None = None,
     *,
     rate: float | None = None,
     rows: int = PIECE_ROWS,
@@ -38,12 +41,34 @@ def read_pieces(
 
 
 def _pieces(
-    path: PathLike, channels: Sequence[str] | None, rate: float | None, rows: int | None
+    path: PathLike, channels: Wanted | None, rate: float | None, rows: int | None
 ) -> Generator[Recording, None, None]:
-    file = as_path(path, "a path")
+    file, preparation = as_path(path, "a path"), preparation_of(path)
     with opened(file) as groups:
-        for found, start, origin in assemble(groups, channels, rate, rows, file.name):
-            yield Recording(found, file.name, start, origin, file)
+        names = None if channels is None else _names(channels, derived_too(groups, path), file.name)
+        found = assemble(groups, names and preparation.raw(names), rate, rows, file.name)
+        pieces = (Recording(own, file.name, start, origin, file) for own, start, origin in found)
+        yield from preparation.applied(pieces, names) if isinstance(path, PreparedFile) else pieces
+
+
+def _names(channels: Wanted, groups: list[Group], file: str) -> list[str]:
+    """With wildcards filled in, and with its sources for a channel that a model derives."""
+    known, names = {name for group in groups for name in group.units}, list[str]()
+    for each in channels if isinstance(channels, Iterable) and not isinstance(channels, str) else [channels]:
+        if isinstance(each, ChannelSpec):
+            names += each.sources(known)
+        else:
+            names += matched(as_names([each]), groups, file, set())
+    return [*dict.fromkeys(names)]
+
+
+def preparation_of(path: PathLike) -> Preparation:
+    return path.preparation if isinstance(path, PreparedFile) else Preparation()
+
+
+def derived_too(groups: list[Group], path: PathLike) -> list[Group]:
+    """A file's groups, and the names that its preparation adds."""
+    return [*groups, Group(dict.fromkeys(preparation_of(path).derived))]
 
 
 def channel_units(path: PathLike) -> dict[str, str | None]:

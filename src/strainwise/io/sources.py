@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from strainwise.channel import Wanted
+from strainwise.derive.preparation import PreparedFile
 from strainwise.errors import StrainwiseError
 from strainwise.events import Event, Events
 from strainwise.files import PathLike, as_path
@@ -12,7 +14,7 @@ from strainwise.io.assembly import WILDCARD, as_names, matched
 from strainwise.io.formats import format_of, named_as, opened
 from strainwise.io.group import Group
 from strainwise.io.passages import read_events
-from strainwise.io.reading import read
+from strainwise.io.reading import derived_too, read
 from strainwise.io.schedules import is_schedule
 from strainwise.io.writing import holds_results
 from strainwise.recording import Recording
@@ -30,26 +32,26 @@ def as_sources(given: Sources) -> list[Source]:
     several = isinstance(given, Iterable) and not isinstance(given, Recording | str)
     found: list[Source] = []
     for item in given if several else [given]:  # type: ignore[union-attr]
-        found += [item] if isinstance(item, Recording) else expand(as_path(item, "a Recording or a path"))
+        if isinstance(item, Recording | PreparedFile):
+            found.append(item)
+        else:
+            found += expand(as_path(item, "a Recording or a path"))
     return found
 
 
-def as_recording(
-    given: Source, channels: Sequence[str] | None = None, rate: float | None = None
-) -> Recording:
+def as_recording(given: Source, channels: Wanted | None = None, rate: float | None = None) -> Recording:
     """The `given` recording as it is, or the `channels` of a file. `rate` serves a file without a clock.
 
     Example: `sw.io.as_recording("run.rsp", ["force"])`
     """
-    return (
-        given
-        if isinstance(given, Recording)
-        else read(as_path(given, "a Recording or a path"), channels, rate=rate)
-    )
+    if isinstance(given, Recording):
+        return given
+    as_path(given, "a Recording or a path")
+    return read(given, channels, rate=rate)
 
 
 def as_recordings(
-    given: Sources, channels: Sequence[str] | None = None, rate: float | None = None
+    given: Sources, channels: Wanted | None = None, rate: float | None = None
 ) -> list[Recording]:
     """`as_recording` for each of `as_sources`, as in `sw.io.as_recordings("runs/*.rsp", ["force"])`."""
     return [as_recording(source, channels, rate) for source in as_sources(given)]
@@ -71,7 +73,7 @@ def match_channels(
     if isinstance(first := found[0], Recording):
         return matched(names, [Group(dict.fromkeys(first.names))], first.name, {*without})
     with opened(Path(first)) as groups:
-        return matched(names, groups, Path(first).name, {*without})
+        return matched(names, derived_too(groups, first), Path(first).name, {*without})
 
 
 def as_events(given: Passages) -> Events:

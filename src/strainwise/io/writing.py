@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from strainwise.dsp.screening import Findings, tell_left_out
 from strainwise.dsp.segments import align_pieces
 from strainwise.errors import StrainwiseError, option, warn
 from strainwise.files import PathLike, as_path, atomic, check_output, check_suffix
@@ -17,6 +18,7 @@ from strainwise.io.timeline import time_column
 from strainwise.recording import Recording, same_rate
 from strainwise.results import Table
 
+_NOT_GAPS = {"marker", "spike", "clipped", "step"}  # What was missing before needs no warning.
 _WRITERS = {
     ".csv": "delimited",
     ".parquet": "parquet",
@@ -84,17 +86,26 @@ def write(
         raise StrainwiseError(
             f"Cannot write {path}: a channel is named 'time', like the clock. Leave it out."
         )
-    if slower := [c.name for c in first.channels if not same_rate(c.rate, first.rate)]:
-        warn(
-            f"{Path(path).name} has one clock: {', '.join(slower[:5])} are interpolated to {first.rate:g} Hz."
-        )
-    aligned = align_pieces(itertools.chain([first], pieces), first.names, keep_flat=True)
+    aligned = for_writing(itertools.chain([first], pieces), path)
     writer = import_module(f"strainwise.io.formats.{module}")
     with atomic(path, [*inputs, first.path]) as scratch:
         if module == "rpc":
             writer.write(aligned, scratch, int16=int16, drive=Path(path).suffix.lower() == ".drv")
         else:
             writer.write(_timed(aligned), scratch)
+
+
+def for_writing(
+    pieces: Iterator[Recording], path: PathLike, rate: float | None = None
+) -> Iterator[Recording]:
+    """On one clock, by default the fastest channel's. Only what a filter would smear is left out."""
+    first, found = next(pieces), dict[str, Findings]()
+    if not rate and (slower := [c.name for c in first.channels if not same_rate(c.rate, first.rate)]):
+        warn(
+            f"{Path(path).name} has one clock: {', '.join(slower[:5])} are interpolated to {first.rate:g} Hz."
+        )
+    yield from align_pieces(itertools.chain([first], pieces), first.names, rate, keep_flat=True, found=found)
+    tell_left_out(first.name, {name: own for name, own in found.items() if own.counts.keys() & _NOT_GAPS})
 
 
 def check_results(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> Path:

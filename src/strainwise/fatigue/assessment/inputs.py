@@ -57,19 +57,14 @@ class Excerpt:
     start: float = -math.inf
     end: float = math.inf
 
-    def channels(self) -> Iterator[Channel]:
-        """A channel for each run of unbroken clock, timed on the common axis."""
-        file, edges = self.file, np.array([self.start, self.end]) - 0.5 / self.file.head.rate
+    def pieces(self) -> Iterator[dict[str, Channel]]:
+        """The channels of piece after piece, timed on the common axis."""
+        file, early = self.file, 0.5 / self.file.head.rate
         for piece in _pieces(file.source, file.head.names, file.rate):
-            for channel in piece.channels:
-                for first, stop, time in channel.stretches():
-                    time += file.offset
-                    a, b = (
-                        np.clip(np.ceil((edges - time) * channel.rate), 0, stop - first).astype(int).tolist()
-                    )
-                    if a < b:
-                        starts = ((0, time + a / channel.rate),)
-                        yield replace(channel, values=channel.values[first + a : first + b], starts=starts)
+            yield {
+                c.name: c.shifted(file.offset).between(self.start - early, self.end - early)
+                for c in piece.channels
+            }
 
 
 @dataclass(frozen=True)
@@ -148,7 +143,8 @@ def _by_clock(inputs: Sequence[Input]) -> Record | None:
 
 def _agree(earlier: Excerpt, later: Excerpt) -> bool:
     def samples(file: Input) -> Iterator[Floats]:
-        found = list(Excerpt(file, max(earlier.start, later.start), min(earlier.end, later.end)).channels())
+        shared = Excerpt(file, max(earlier.start, later.start), min(earlier.end, later.end))
+        found = [replace(c, values=c.values.copy()) for piece in shared.pieces() for c in piece.values()]
         for like in earlier.file.head.channels:
             own = (c.values * (units.factor(c.unit, like.unit) or 1) for c in found if c.name == like.name)
             yield np.concatenate([np.empty(0, np.float32), *own])

@@ -5,16 +5,18 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Sequence, Sized
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
+from itertools import chain, repeat
 
 import numpy as np
 
 from strainwise import io, progress
-from strainwise.dsp.screening import Screening
+from strainwise.derive.preparing import overruling
+from strainwise.dsp.screening import DEFAULT
 from strainwise.errors import StrainwiseError, nearest, option, warn
 from strainwise.events import BACKGROUND, Events
 from strainwise.fatigue.assessment import attribution
-from strainwise.fatigue.assessment.choosing import choose
+from strainwise.fatigue.assessment.choosing import Side, choose, with_derived
 from strainwise.fatigue.assessment.inputs import Input, Record
 from strainwise.fatigue.assessment.results import Assessment
 from strainwise.fatigue.assessment.schedule import Schedule
@@ -23,8 +25,7 @@ from strainwise.fatigue.assessment.totals import DoubtError, Totals
 from strainwise.fatigue.curves import SNCurve
 from strainwise.fatigue.cycles import RULES
 from strainwise.fatigue.histograms import BINS
-from strainwise.io.schedules import is_schedule
-from strainwise.recording import Recording
+from strainwise.fatigue.stress import Detail
 
 
 def assess(
@@ -33,6 +34,7 @@ def assess(
     curve: SNCurve | str | None = None,
     *,
     against: io.Sources | Schedule | None = None,
+    derive: str | Sequence[str] = (),
     scale: float | None = None,
     events: io.Passages | None = None,
     separate: bool = False,
@@ -53,6 +55,7 @@ def assess(
         channels: the channels to count. The default is all that can be counted.
         curve: an S-N curve, or its text.
         against: other recordings or another schedule, to compare the damage with.
+        derive: formulas for further channels, such as "hot = 1.5 * a - 0.5 * b".
         scale: MPa for one unit of the channels.
         events: passages, among whose classes the damage is shared.
         separate: count each file alone, and add the damage.
@@ -72,29 +75,44 @@ def assess(
     if not isinstance(curve, SNCurve | str):
         raise StrainwiseError("Give an S-N curve or its text, as in curve='en1993:71'.")
     curve = SNCurve.parse(curve) if isinstance(curve, str) else curve
-    screening, sides = Screening.of(keep, exclude, missing_values), [_sources(recordings)]
-    sides += [] if against is None else [_sources(against)]
-    names = None if channels is None else [*dict.fromkeys(io.match_channels(channels, sides[0][0]))]
-    if names == [] or residue not in [*RULES] or not all(sources for sources, _ in sides):
-        raise StrainwiseError(
-            "Give at least one recording and one channel, and 'half' or 'repeat' for residue."
-        )
-    if separate and any(schedule for _, schedule in sides):
+    if residue not in [*RULES]:
+        raise StrainwiseError("Give 'half' or 'repeat' for residue.")
+    stress = Detail.of("", "MPa", curve, None, mean_stress)
+    screening = overruling(keep, exclude, missing_values)
+    sides = [
+        Side.of(given, derive, screening, rate, partial(stress.damage, strict=False))
+        for given in ([recordings] if against is None else [recordings, against])
+    ]
+    if separate and any(side.schedule for side in sides):
         raise StrainwiseError(f"A schedule is counted as one sequence. Leave out {option('separate', True)}.")
-    inputs = [[Input.of(each, names, rate) for each in progress.track(own, "Reading")] for own, _ in sides]
-    heads = [each.head for own in inputs for each in own]
-    details, skipped = choose(heads, names is not None, curve, scale, mean_stress)
+    names = None if channels is None else sides[0].names(channels)
+    inputs = [side.inputs(names, rate) for side in sides]
+    heads = [
+        [with_derived(each.head, side.preparation.derived, names) for each in own]
+        for side, own in zip(sides, inputs, strict=True)
+    ]
+    details, skipped = choose([*chain(*heads)], names is not None, curve, scale, mean_stress)
     _check_counted(details, skipped)
 
-    def side(given: list[Input], schedule: Schedule | None, events: io.Passages | None) -> Assessment:
+    def assessed(side: Side, given: list[Input], events: io.Passages | None) -> Assessment:
+        schedule, derived, raw = (
+            side.schedule,
+            side.preparation.derived,
+            side.preparation.raw(c.name for c in details),
+        )
         labels = schedule.names if schedule else [each.head.name for each in given]
-        given = [each.only([c.name for c in details], name) for each, name in zip(given, labels, strict=True)]
-        record = Record.of(given, in_order or separate or bool(schedule))
         apart = separate or bool(schedule)
+        record = Record.of([*map(Input.only, given, repeat(raw), labels)], in_order or apart)
         passages = None if events is None else _passages(io.as_events(events), record, apart)
         totals = [
-            Totals(c, Sums(detail, len(passages or ()), bins, list_cycles), screening, record, passages)
-            for c, detail in details.items()
+            Totals(
+                replace(channel, derivation=derived.get(channel.name)),
+                Sums(detail, len(passages or ()), bins, list_cycles),
+                side.preparation.screening or DEFAULT,
+                record,
+                passages,
+            )
+            for channel, detail in details.items()
         ]
         _count(record, totals, schedule, separate, residue)
         results, failed = [], {}
@@ -108,34 +126,23 @@ def assess(
         reasons = {name: str(error) for name, error in failed.items()} | skipped
         _check_counted(results, reasons)
         conventions = {"counting": RULES[residue], "stress": "ranges, not amplitudes"}
-        conventions["mean stress"] = str(totals[0].detail.mean_stress)
+        conventions["mean stress"] = str(stress.mean_stress)
+        conventions |= (
+            {"derived": "; ".join(each.formulas[-1] for each in derived.values())} if derived else {}
+        )
         conventions |= _conventions(record, schedule, separate, passages)
         in_doubt = tuple(name for name, error in failed.items() if isinstance(error, DoubtError))
         return Assessment(
             curve, [e.head.name for e in record.inputs], conventions, results, reasons, in_doubt
         )
 
-    result = side(inputs[0], sides[0][1], events)
+    result = assessed(sides[0], inputs[0], events)
     if against is None:
         return result
     try:
-        return replace(result, against=side(inputs[1], sides[1][1], None))
+        return replace(result, against=assessed(sides[1], inputs[1], None))
     except StrainwiseError as error:
         raise StrainwiseError(f"In what {option('against')} names: {error}") from error
-
-
-def _sources(given: io.Sources | Schedule) -> tuple[list[io.Source], Schedule | None]:
-    if not isinstance(given, Schedule):
-        sources = io.as_sources(given)
-        tables = [each for each in sources if not isinstance(each, Recording) and is_schedule(Path(each))]
-        if not tables:
-            return sources, None
-        if len(sources) > 1:
-            raise StrainwiseError(
-                f"{tables[0]} is a schedule. Give it alone, and list the other files in it."
-            )
-        given = Schedule(tables[0])
-    return [*given.events], given
 
 
 def _check_counted(counted: Sized, skipped: dict[str, str]) -> None:
@@ -148,15 +155,15 @@ def _check_counted(counted: Sized, skipped: dict[str, str]) -> None:
 def _count(
     record: Record, totals: list[Totals], schedule: Schedule | None, separate: bool, rule: str
 ) -> None:
-    by_name = {total.channel.name: total for total in totals}
     for number, excerpt in enumerate(progress.track(record.excerpts, "Counting")):
         for total in totals:
             if schedule or separate or not number:
                 total.begin_event(schedule.repeats[number] if schedule else 1)
             elif not record.clocked:
                 total.end_run()
-        for channel in excerpt.channels():
-            by_name[channel.name].push(channel)
+        for piece in excerpt.pieces():
+            for total in totals:
+                total.push(piece)
         if separate or excerpt is record.excerpts[-1]:
             for total in totals:
                 total.end_count(excerpt.file.head.name, rule, schedule.order if schedule else (0,))

@@ -157,8 +157,9 @@ class ChannelDamage:
         if self.peak_loss > COARSE:
             yield (
                 f"the sampling is too coarse for the peaks. Large ranges come out about {self.peak_loss:.0%} "
-                f"short, and damage {1 - (1 - self.peak_loss) ** curve.slope:.0%} or more. Record at ten "
-                "times the highest frequency of the load."
+                f"short, and damage {1 - (1 - self.peak_loss) ** curve.slope:.0%} or more. If the logger "
+                "had an anti-aliasing filter, upsample to four times the rate with `strainwise convert "
+                "--resample HZ`. Otherwise record faster."
             )
         if not self.damage:
             cause = "No cycle passes the curve's cut-off" if self.cycles else "There are no cycles"
@@ -297,6 +298,9 @@ class Assessment(Result):
             f"at {curve.cycles:g} cycles on slope {curve.slope:g}, with no cut-off or factors",
         )
         yield from ((topic.capitalize(), words) for topic, words in self.conventions.items())
+        for topic, words in self.against.conventions.items() if self.against else ():
+            if topic in ("derived", "files") and words != self.conventions.get(topic):
+                yield f"{topic.capitalize()}, against", words
 
     def plot(self) -> go.Figure:
         """Each channel's range spectrum beside the S-N curve, as in `result.plot().show()`."""

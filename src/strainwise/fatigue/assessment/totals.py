@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, repeat
 
 import numpy as np
 
 from strainwise.channel import Channel
+from strainwise.derive.deriver import Deriver
 from strainwise.dsp.quality import PeakLoss
 from strainwise.dsp.screening import DEAD, GAP, SPIKE, STEP, Findings, Screened, Screener, Screening
 from strainwise.dsp.spans import runs
@@ -56,7 +57,10 @@ class Totals:
         self.detail, self.passages, self.left_out = sums.detail, passages, screening.left_out & ~STEP
         self.duration = sum(each.seconds for each in record.inputs)
         self.spans = np.array([(e.start, e.end) for e in passages or ()]).reshape(-1, 2)
-        self.screener, self.findings, self.peaks = Screener(screening), Findings(), PeakLoss()
+        self.findings, self.peaks, self.smeared_step = Findings(), PeakLoss(), math.nan
+        self.screener = (
+            Deriver(channel.derivation, screening, "A file") if channel.derivation else Screener(screening)
+        )
         self.counts: list[tuple[str, float, float]] = []
         self.outline: list[Values] = []
         self.steps: list[Event] = []
@@ -69,8 +73,11 @@ class Totals:
         self.end_run()
         self.events.append(_Event(repeats))
 
-    def push(self, channel: Channel) -> None:
-        for block in self.screener.push(channel):
+    def push(self, piece: Mapping[str, Channel]) -> None:
+        own = self.screener
+        for block in (
+            own.push(piece.values()) if isinstance(own, Deriver) else own.push(piece[self.channel.name])
+        ):
             self._add_block(block)
 
     def end_run(self) -> None:
@@ -125,6 +132,9 @@ class Totals:
             self.more += self._damage(closed) * event.repeats - damage
         event.residues_with.append(residue)
 
+        if isinstance(self.screener, Deriver) and self.screener.smears and math.isnan(self.smeared_step):
+            stepped = np.flatnonzero(block.flags[block.core] & STEP)
+            self.smeared_step = block.start + stepped[0] / block.rate if len(stepped) else math.nan
         values = block.usable(self.left_out)
         self.findings.add(block, self.left_out)
         self.peaks.add(values if event.repeats == 1 else values * event.repeats**0.2)  # It weighs by slope 5.
@@ -185,6 +195,13 @@ class Totals:
         if not math.isfinite(damage):
             raise StrainwiseError(
                 f"{name!r} has a range of {self.sums.largest:.3g}, which is no stress. See: strainwise info"
+            )
+        if not (math.isnan(self.smeared_step) or "step" in self.screening.keep | self.screening.exclude):
+            (step,) = self._located([Event("", self.smeared_step, self.smeared_step)])
+            raise DoubtError(
+                f"A source of {name!r} steps to a new level at {step.start:.7g} s of {step.file}, and the "
+                "filter makes a cycle of that. If the gauge was re-zeroed, give "
+                f"{option('exclude', 'step')}. If that is load, give {option('keep', 'step')}."
             )
         # Between files that have no common clock, a change of level is a change of load.
         starts = [] if self.record.clocked else [each.offset for each in self.record.inputs]
