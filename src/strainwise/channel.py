@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -150,6 +150,11 @@ class ChannelSpec:
         """The channels to read for this one. A derived one serves as it is if only it is `available`."""
         raw = self.derivation.names if self.derivation else (self.name,)
         return (self.name,) if self.name in available and not all(n in available for n in raw) else raw
+
+
+def source_names(specs: Iterable[ChannelSpec]) -> tuple[str, ...]:
+    """The raw channels that a model's channels rest on."""
+    return tuple(dict.fromkeys(name for spec in specs for name in spec.sources()))
 
 
 Wanted = Sequence[str | ChannelSpec]

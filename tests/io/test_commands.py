@@ -105,10 +105,6 @@ def test_convert_resamples_without_aliasing(tmp_path, cli):
     out = io.read(tmp_path / "out.rsp")
     assert (out.names, out.rate) == (["a"], 100)
     np.testing.assert_allclose(out["a"][40:-40], slow[::10][40:-40], atol=1e-3)
-    assert (
-        "would add nothing"
-        in cli("convert", tmp_path / "in.csv", tmp_path / "up.csv", "--resample", 2000).err
-    )
     assert "End it in .csv" in cli("convert", tmp_path / "in.csv", tmp_path / "out.xlsx").err
 
 

@@ -186,7 +186,7 @@ class Classifier(Result):
         Example:
             (features,) = model.network_inputs("monday.csv")
         """
-        features, whole = self.features, io.as_recording(recording, self._names, rate)
+        features, whole = self.features, io.as_recording(recording, self.inputs, rate)
         segments, number = usable_segments([whole], self.inputs, self.rate), self._number_of(lane)
         runs = (
             features.in_lane(features.levelled(s.values.T, round(s.time * s.rate)), number) for s in segments
@@ -213,7 +213,7 @@ class Classifier(Result):
         """`predict` for files, each read in pieces. Example: `model.predict_files(["a.csv", "b.csv"])`."""
         files = [source for source in io.as_sources(paths) if not isinstance(source, Recording)]
         check_names([Path(path).name for path in files])
-        read = (io.read_pieces(path, self._names, rate=rate) for path in progress.track(files, "Classifying"))
+        read = (io.read_pieces(path, self.inputs, rate=rate) for path in progress.track(files, "Classifying"))
         return Events(event for pieces in read for event in self.predict(pieces))
 
     def predict_part(self, recording: Recording, zero: float = 0.0) -> Events:
@@ -241,7 +241,7 @@ class Classifier(Result):
         Example:
             model.probabilities("monday.csv")["bus"].max()
         """
-        aligned = align(io.as_recording(recording, self._names, rate), self.inputs, self.rate)
+        aligned = align(io.as_recording(recording, self.inputs, rate), self.inputs, self.rate)
         lead, number = aligned.channels[0], self._number_of(lane)
         table = np.full((len(self.classes) + 1, len(lead.values)), np.nan, np.float32)
         for segment in split(aligned):
@@ -258,7 +258,7 @@ class Classifier(Result):
         Example:
             model.evaluate("test/", "labels.csv").macro_f1
         """
-        given = io.as_recordings(recordings, self._names, rate)
+        given = io.as_recordings(recordings, self.inputs, rate)
         labelled, _ = attach(given, io.as_events(labels), self.lanes)
         return evaluate(self.classes, self.lanes, labelled, self._found)
 

@@ -11,6 +11,7 @@ from strainwise.classifier import network
 from strainwise.classifier.description import ClassifierDescription
 from strainwise.classifier.labels import Integers
 from strainwise.classifier.unknown import REACH, Familiar
+from strainwise.dsp.screening import Findings, left_out_in_words
 from strainwise.dsp.segments import align_pieces, split
 from strainwise.errors import StrainwiseError, warn
 from strainwise.events import UNKNOWN, Event
@@ -180,8 +181,8 @@ def usable_segments(
 ) -> Iterator[Segment]:
     """The segments of each aligned piece in turn. `labelled` recordings need a clock that runs forwards."""
     name, due, end = "", 0.0, 0.0
-    holes = []
-    for aligned in align_pieces(pieces, inputs, rate):
+    holes, found = [], dict[str, Findings]()
+    for aligned in align_pieces(pieces, inputs, rate, found=found):
         first, last, time = aligned.channels[0].stretches()[-1]
         name, end = aligned.name, time + (last - first) / aligned.rate
         for segment in split(aligned):
@@ -199,5 +200,5 @@ def usable_segments(
         warn(
             f"{name}: {sum(length for _, length in lost):.6g} s are left out, first at {lost[0][0]:.6g} s, "
             "as the clock has a gap or an input is missing or dead. No passage is found there. "
-            "See: strainwise info"
+            + (left_out_in_words(found) or "See: strainwise info")
         )

@@ -25,10 +25,16 @@ class _Record(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
+class _StoredDerivation(_Record):
+    formulas: list[str]
+    sources: list[tuple[str, str | None]]
+
+
 class _StoredInput(_Record):
     name: str
     unit: str | None
     rate: float
+    derivation: _StoredDerivation | None = None
 
 
 class _StoredFeatures(_Record):

@@ -105,6 +105,10 @@ class Prepare:
         self._preparation = self._preparation or preparation_for(paths, given["derive"], screening, rate)
         return [*applied(self._preparation, paths)]
 
+    def file(self, path: Path, rate: float | None) -> Any:
+        """One prepared file."""
+        return self([path], rate)[0] if path.is_file() else path
+
 
 def preparing(command: Callable[..., Any]) -> Callable[..., Any]:
     """Show the options of `Prepare` in place of a command's parameter `prepare`."""

@@ -17,6 +17,7 @@ from strainwise.cli.app import (
     Minutes,
     Model,
     Output,
+    Prepare,
     Rate,
     Recipe,
     Report,
@@ -24,6 +25,7 @@ from strainwise.cli.app import (
     Validate,
     classifier,
     names,
+    preparing,
 )
 from strainwise.cli.output import print_json, print_table
 from strainwise.errors import collected_warnings, warn
@@ -37,6 +39,7 @@ _TRIAL_STEPS = 200
 
 
 @classifier.command()
+@preparing
 def fit(
     files: Files,
     labels: Labels,
@@ -60,6 +63,8 @@ def fit(
     minutes: Minutes = None,
     seed: Seed = 0,
     device: Device = "cpu",
+    *,
+    prepare: Prepare,
     rate: Rate = None,
     json: Json = False,
 ) -> None:
@@ -67,7 +72,7 @@ def fit(
     from strainwise import io
     from strainwise.classifier import Classifier
 
-    paths, held_out = io.expand(files), io.expand(validate) if validate else []
+    paths, held_out = prepare(files, rate), prepare(validate, rate)
     io.spare_recordings(output, [*paths, *held_out, labels], ".model")
     model = Classifier.fit(
         paths,
@@ -104,10 +109,13 @@ def fit(
 
 
 @classifier.command()
+@preparing
 def predict(
     model: Model,
     files: Files,
     output: Output,
+    *,
+    prepare: Prepare,
     rate: Rate = None,
     json: Json = False,
 ) -> None:
@@ -115,7 +123,7 @@ def predict(
     from strainwise import io
     from strainwise.io import check_table
 
-    paths = io.expand(files)
+    paths = prepare(files, rate)
     check_table(output, [*paths, model])
     fitted = _loaded(model)
     events = fitted.predict_files(paths, rate=rate)
@@ -128,24 +136,27 @@ def predict(
 
 
 @classifier.command()
+@preparing
 def evaluate(
     model: Model,
     files: Files,
     labels: Labels,
     report: Report = None,
+    *,
+    prepare: Prepare,
     rate: Rate = None,
     json: Json = False,
 ) -> None:
     """Compare a classifier's passages with labelled ones."""
     from strainwise import io
 
-    paths = io.expand(files)
+    paths = prepare(files, rate)
     sources = [*paths, model, labels]
     if report:
         io.spare_recordings(report, sources, ".html")
     with collected_warnings() as warnings:
         fitted, table = _loaded(model), io.read_events(labels)
-        recordings = [io.read(path, [spec.name for spec in fitted.inputs], rate=rate) for path in paths]
+        recordings = [io.read(path, fitted.inputs, rate=rate) for path in paths]
         evaluation = fitted.evaluate(recordings, table)
     for message in warnings:
         warn(message)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from strainwise.cli.app import Files, Json, Output, Rate, app, names
+from strainwise.cli.app import Files, Json, Output, Prepare, Rate, app, names, preparing
 from strainwise.cli.output import print_json
 
 Channels = Annotated[
@@ -14,13 +14,20 @@ Channels = Annotated[
 
 
 @app.command()
+@preparing
 def passages(
-    files: Files, output: Output, channels: Channels = None, rate: Rate = None, json: Json = False
+    files: Files,
+    output: Output,
+    channels: Channels = None,
+    *,
+    prepare: Prepare,
+    rate: Rate = None,
+    json: Json = False,
 ) -> None:
     """List the passages in recordings, without labels or a model."""
     import strainwise as sw
 
-    paths = sw.io.expand(files)
+    paths = prepare(files, rate)
     sw.io.check_table(output, paths)
     found = sw.passages(paths, None if channels is None else names(channels), rate=rate)
     sw.write_events(found, output, paths)

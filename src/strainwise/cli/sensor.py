@@ -14,12 +14,14 @@ from strainwise.cli.app import (
     Minutes,
     Model,
     Output,
+    Prepare,
     Rate,
     Recipe,
     Report,
     Seed,
     Validate,
     names,
+    preparing,
     sensor,
 )
 from strainwise.cli.output import print_json
@@ -46,6 +48,7 @@ LeastSquares = Annotated[
 
 
 @sensor.command()
+@preparing
 def fit(
     files: Files,
     inputs: Inputs,
@@ -73,15 +76,17 @@ def fit(
     epochs: Annotated[int | None, typer.Option(help="Paper recipe: passes over the data.")] = None,
     seed: Seed = 0,
     device: Device = "cpu",
+    *,
+    prepare: Prepare,
     rate: Rate = None,
     json: Json = False,
 ) -> None:
     """Fit a sensor on recordings that hold its inputs and outputs. Ctrl-C keeps the best so far."""
-    from strainwise.io import expand, spare_recordings
+    from strainwise.io import spare_recordings
     from strainwise.sensor import VirtualSensor
     from strainwise.sensor.scores import standings
 
-    training, held = expand(files), expand(validate) if validate else []
+    training, held = prepare(files, rate), prepare(validate, rate)
     spare_recordings(output, training + held, ".model")
     model = VirtualSensor.fit(
         training,
@@ -122,11 +127,14 @@ def fit(
 
 
 @sensor.command()
+@preparing
 def predict(
     model: Model,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A recording that holds the inputs.")],
     output: Output,
     least_squares: LeastSquares = False,
+    *,
+    prepare: Prepare,
     rate: Rate = None,
     json: Json = False,
 ) -> None:
@@ -135,7 +143,7 @@ def predict(
 
     check_output(output, [model])
     loaded = VirtualSensor.load(model)
-    account = loaded.predict_file(file, output, least_squares=least_squares, rate=rate)
+    account = loaded.predict_file(prepare.file(file, rate), output, least_squares=least_squares, rate=rate)
     for caution in account.cautions():
         warn(f"{file.name}: {caution}")
     if json:
@@ -146,20 +154,23 @@ def predict(
 
 
 @sensor.command()
+@preparing
 def evaluate(
     model: Model,
     files: Files,
     report: Report = None,
     skip: Annotated[int, typer.Option(min=0, help="Rows at each file's start to leave unscored.")] = 0,
     least_squares: LeastSquares = False,
+    *,
+    prepare: Prepare,
     rate: Rate = None,
     json: Json = False,
 ) -> None:
     """Compare a sensor's predictions, and the plain FRF's, with measurements."""
-    from strainwise.io import expand, spare_recordings
+    from strainwise.io import spare_recordings
     from strainwise.sensor import VirtualSensor
 
-    loaded, paths = VirtualSensor.load(model), expand(files)
+    loaded, paths = VirtualSensor.load(model), prepare(files, rate)
     if report:
         spare_recordings(report, [model, *paths], ".html")
     result = loaded.evaluate(paths, skip=skip, least_squares=least_squares, rate=rate)

@@ -15,12 +15,14 @@ from strainwise.cli.app import (
     Json,
     Layers,
     Output,
+    Prepare,
     Rate,
     Scheduler,
     Validate,
     Workers,
     classifier,
     names,
+    preparing,
     sensor,
 )
 from strainwise.cli.classifier import Inputs, Labels
@@ -44,6 +46,7 @@ _SHOWN = 15
 
 
 @sensor.command("study")
+@preparing
 def sensor_study(
     files: Files,
     inputs: Annotated[str, typer.Option(metavar="A,B", help="Channels that the sensor reads.")],
@@ -69,13 +72,15 @@ def sensor_study(
     report: Page = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    *,
+    prepare: Prepare,
     rate: Rate = None,
     json: Json = False,
 ) -> None:
     """Try many settings, and keep the best sensor. Settings that are given stay fixed."""
-    from strainwise import io, study
+    from strainwise import study
 
-    paths, held_out = io.expand(files), io.expand(validate) if validate else []
+    paths, held_out = prepare(files, rate), prepare(validate, rate)
     options = _given(method=method, band=band, max_latency=max_latency)
     options |= _given(keep_flat=keep_flat and tuple(names(keep_flat)))
     options |= _given(layers=layers, cells=cells, steps=steps, seed=seed, device=device)
@@ -88,6 +93,7 @@ def sensor_study(
 
 
 @classifier.command("study")
+@preparing
 def classifier_study(
     files: Files,
     labels: Labels,
@@ -111,13 +117,15 @@ def classifier_study(
     report: Page = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    *,
+    prepare: Prepare,
     rate: Rate = None,
     json: Json = False,
 ) -> None:
     """Try many settings, and keep the best classifier. Settings that are given stay fixed."""
-    from strainwise import io, study
+    from strainwise import study
 
-    paths, held_out = io.expand(files), io.expand(validate) if validate else []
+    paths, held_out = prepare(files, rate), prepare(validate, rate)
     channels = None if inputs is None else names(inputs)
     options = _given(features=features, layers=layers, cells=cells, steps=steps, seed=seed, device=device)
     options |= _given(plan=plan, minutes=minutes, workers=workers, scheduler=scheduler, rate=rate)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from strainwise.cli.app import Files, Json, Model, Output, Rate, Report, names, wim
+from strainwise.cli.app import Files, Json, Model, Output, Prepare, Rate, Report, names, preparing, wim
 from strainwise.cli.output import print_json, print_table
 
 Vehicles = Annotated[
@@ -15,6 +15,7 @@ Vehicles = Annotated[
 
 
 @wim.command()
+@preparing
 def fit(
     files: Files,
     vehicles: Vehicles,
@@ -27,6 +28,8 @@ def fit(
         ),
     ],
     output: Output,
+    *,
+    prepare: Prepare,
     rate: Rate = None,
     json: Json = False,
 ) -> None:
@@ -34,7 +37,7 @@ def fit(
     from strainwise import io
     from strainwise.wim import Weigher
 
-    paths = io.expand(files)
+    paths = prepare(files, rate)
     io.spare_recordings(output, [*paths, vehicles], ".model")
     model = Weigher.fit(paths, vehicles, names(gauges), lane, rate=rate)
     model.save(output)
@@ -44,12 +47,15 @@ def fit(
 
 
 @wim.command()
-def predict(model: Model, files: Files, output: Output, rate: Rate = None, json: Json = False) -> None:
+@preparing
+def predict(
+    model: Model, files: Files, output: Output, *, prepare: Prepare, rate: Rate = None, json: Json = False
+) -> None:
     """List each vehicle's lane, speed, axles and weight."""
     from strainwise import io
     from strainwise.wim import Weigher, is_doubtful
 
-    paths = io.expand(files)
+    paths = prepare(files, rate)
     io.check_table(output, [*paths, model])
     found = Weigher.load(model).predict(paths, rate=rate)
     io.write_events(found, output, [*paths, model])
@@ -70,12 +76,15 @@ def predict(model: Model, files: Files, output: Output, rate: Rate = None, json:
 
 
 @wim.command()
+@preparing
 def evaluate(
     model: Model,
     files: Files,
     vehicles: Vehicles,
     heavier_than: Annotated[float, typer.Option(metavar="KN", help="Score only heavier vehicles.")] = 75.0,
     report: Report = None,
+    *,
+    prepare: Prepare,
     rate: Rate = None,
     json: Json = False,
 ) -> None:
@@ -83,7 +92,7 @@ def evaluate(
     from strainwise import io
     from strainwise.wim import Weigher
 
-    paths = io.expand(files)
+    paths = prepare(files, rate)
     sources = [*paths, model, vehicles]
     if report:
         io.spare_recordings(report, sources, ".html")

@@ -74,6 +74,19 @@ def bound(derivation: Derivation, known: Mapping[str, str | None], file: str) ->
     return replace(derivation, sources=tuple((name, known[name]) for name in derivation.names))
 
 
+def checked(derived: dict[str, Derivation], known: dict[str, str | None], file: str) -> dict[str, Derivation]:
+    """With the units of a file's channels, if its names and units suit the formulas."""
+    found = {name: bound(each, known, file) for name, each in derived.items()}
+    for name, each in found.items():
+        if name in known:
+            raise parse(each.formulas[-1]).fault(
+                f"{file} has a channel {name!r} already. Choose another name."
+            )
+        if not calls(each, "integral", "band", "highpass", "lowpass"):  # These need the rate.
+            computed(each, 1.0)
+    return found
+
+
 def computed(derivation: Derivation, rate: float, columns: Iterable[Floats] | None = None) -> Quantity:
     """The channel from its sources' `columns` on one unbroken clock. Without them, its unit and reach."""
     columns = [np.empty(0)] * len(derivation.sources) if columns is None else columns
@@ -101,7 +114,7 @@ def reach(specs: Iterable[ChannelSpec]) -> float:
     return max((computed(s.derivation, s.rate).reach / s.rate for s in specs if s.derivation), default=0.0)
 
 
-def weighted_sums(specs: Sequence[ChannelSpec], user: str) -> tuple[list[ChannelSpec], Floats, Floats]:
+def weighted_sums(specs: Sequence[ChannelSpec]) -> tuple[list[ChannelSpec], Floats, Floats]:
     """The raw channels, and the matrix and offset that make `specs` of them: `raw @ matrix + offset`."""
     raw: dict[str, ChannelSpec] = {}
     for spec in specs:
@@ -117,8 +130,8 @@ def weighted_sums(specs: Sequence[ChannelSpec], user: str) -> tuple[list[Channel
             columns.append(result.values * (units.factor(result.unit, spec.unit) or 1))
         else:
             raise StrainwiseError(
-                f"{user} can derive only weighted sums, and the input {spec.name!r} is none. To compute it "
-                "yourself, write it to a file with `strainwise convert --derive`, and fit on that file."
+                f"A stream or an ONNX file can derive only weighted sums, and the input {spec.name!r} is "
+                "none. To compute it yourself, write it with `strainwise convert --derive`, and fit on that."
             )
     answers = np.column_stack(columns)
     return [*raw.values()], answers[:-1] - answers[-1], answers[-1]

@@ -8,10 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from strainwise.channel import Derivation
-from strainwise.derive.formulas import bound, calls, chains, computed
+from strainwise.derive.formulas import calls, chains, checked
 from strainwise.derive.preparation import Preparation, PreparedFile
-from strainwise.derive.syntax import parse
 from strainwise.dsp.screening import Screening
 from strainwise.errors import StrainwiseError, collected_warnings
 from strainwise.io.reading import channel_units, read_pieces
@@ -110,33 +108,18 @@ def preparation_of_pieces(
     damage: Damage | None = None,
 ) -> Preparation:
     """For channels with the `known` units. `read` gives each recording's prepared pieces, and its repeats."""
-    derived = _checked(chains(derive), known, file)
+    derived = checked(chains(derive), known, file)
     if any(calls(each, "critical_plane") for each in derived.values()):
         from strainwise.derive.planes import with_planes  # Numba takes a while to import.
 
         with collected_warnings():  # They come again when the channel itself is derived.
             texts = with_planes(
                 [each.formulas[-1] for each in derived.values()],
-                lambda probes: read(Preparation(_checked(probes, known, file), screening), [*probes]),
+                lambda probes: read(Preparation(checked(probes, known, file), screening), [*probes]),
                 damage,
             )
-        derived = _checked(chains(texts), known, file)
+        derived = checked(chains(texts), known, file)
     return Preparation(derived, screening)
-
-
-def _checked(
-    derived: dict[str, Derivation], known: dict[str, str | None], file: str
-) -> dict[str, Derivation]:
-    """With the units of a file's channels, if its names and units suit the formulas."""
-    found = {name: bound(each, known, file) for name, each in derived.items()}
-    for name, each in found.items():
-        if name in known:
-            raise parse(each.formulas[-1]).fault(
-                f"{file} has a channel {name!r} already. Choose another name."
-            )
-        if not calls(each, "integral", "band", "highpass", "lowpass"):  # These need the rate.
-            computed(each, 1.0)
-    return found
 
 
 def applied(preparation: Preparation, sources: Iterable[Source]) -> Iterator[Source]:

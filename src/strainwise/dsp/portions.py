@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from strainwise import io, progress
+from strainwise.dsp.screening import Findings, tell_left_out
 from strainwise.dsp.segments import Wanted, align_pieces
 from strainwise.errors import StrainwiseError
 from strainwise.recording import Floats, Recording
@@ -49,12 +50,15 @@ def portions(
             )
     if channels is not None and all(isinstance(channel, str) for channel in channels):
         channels = io.match_channels(map(str, channels), sources)
-    names = None if channels is None else [c if isinstance(c, str) else c.name for c in channels]
     for source in progress.track(sources, "Finding passages") if len(sources) > 1 else sources:
-        pieces = iter([source]) if isinstance(source, Recording) else io.read_pieces(source, names, rate=rate)
+        pieces = (
+            iter([source]) if isinstance(source, Recording) else io.read_pieces(source, channels, rate=rate)
+        )
         first = next(pieces)
         wanted = first.names if channels is None else channels
-        yield from _overlapping(align_pieces(chain([first], pieces), wanted, resample), context)
+        found: dict[str, Findings] = {}
+        yield from _overlapping(align_pieces(chain([first], pieces), wanted, resample, found=found), context)
+        tell_left_out(first.name, found)
 
 
 def _overlapping(pieces: Iterable[Recording], context: float) -> Iterator[Portion]:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from strainwise.derive.formulas import weighted_sums
 from strainwise.dsp.fir import Fir
 from strainwise.errors import StrainwiseError
 from strainwise.export.graph import Graph, integers, singles
@@ -27,7 +28,9 @@ def sensor_graph(sensor: VirtualSensor) -> tuple[Graph, dict[str, Any]]:
             "chunk. Fit the sensor with the tuned recipe to export it."
         )
     graph = Graph()
-    stages = _Stages(graph, predictor, graph.input("x", np.float64, ["samples", width]))
+    raw, matrix, offset = weighted_sums(sensor.inputs)
+    x, derived = graph.input("x", np.float64, ["samples", len(raw)]), any(s.derivation for s in sensor.inputs)
+    stages = _Stages(graph, predictor, graph("Add", graph("MatMul", x, matrix), offset) if derived else x)
     # Doubles up to the scaling, where a large offset would otherwise use up the digits.
     x = stages.padded(width)
     if predictor.band:
@@ -44,14 +47,14 @@ def sensor_graph(sensor: VirtualSensor) -> tuple[Graph, dict[str, Any]]:
     graph.output("next_state", graph("Concat", *stages.kept, axis=0), np.float64, [stages.size])
     return graph, {
         "kind": "sensor",
-        "inputs": [asdict(spec) for spec in sensor.inputs],
+        "inputs": [asdict(spec) for spec in raw],
         "outputs": [asdict(spec) for spec in sensor.outputs],
         "verdict": sensor.verdict,
         "damage_interval": sensor.damage_interval,
         "rate": sensor.rate,
         "latency_samples": int(predictor.delay),
         "settling_samples": round(sensor.settling * sensor.rate),
-        "rest": None if predictor.rest is None or predictor.mixing else predictor.rest.tolist(),
+        "rest": None if predictor.rest is None or predictor.mixing or derived else predictor.rest.tolist(),
         "state_size": stages.size,
     }
 

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from strainwise.channel import source_names
+from strainwise.derive import formulas
+from strainwise.derive.preparation import Preparation
 from strainwise.dsp.gauges import Behaviour
 from strainwise.dsp.screening import STEP
 from strainwise.errors import StrainwiseError, nearest, option
 from strainwise.events import UNKNOWN
 from strainwise.fatigue.assessment.attribution import REST_SECONDS, UNATTRIBUTED, VEHICLE
-from strainwise.monitor.booking.scan import sha256
+from strainwise.monitor.booking.scan import Scan, sha256
 from strainwise.monitor.site import HotSpot, Site
 
 if TYPE_CHECKING:
@@ -67,6 +72,7 @@ class Period:
 
     `counting` stands for the settings that shape the cycles, and is empty in a period of format 1.
     `traffic` are the channels that the passages come from, and `f1` is the classifier's validation score.
+    All these channels are raw ones, and `derived` has those of each channel that the site derives.
     """
 
     label: str | None
@@ -78,6 +84,7 @@ class Period:
     counting: str = ""
     traffic: tuple[str, ...] = ()
     f1: float | None = None
+    derived: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def serves(self, site: Site, models: Models) -> bool:
         return (self.label, self.models, self.counting) == (site.period, models, _counting(site))
@@ -89,7 +96,8 @@ class Period:
 
     def sources(self, spot: HotSpot) -> tuple[str, ...]:
         """The channels that a hot spot's damage rests on."""
-        return self.predictions[spot.name].inputs if spot.name in self.predictions else (spot.channel,)
+        names = self.predictions[spot.name].inputs if spot.name in self.predictions else (spot.channel,)
+        return tuple(dict.fromkeys(raw for name in names for raw in self.derived.get(name, (name,))))
 
     @classmethod
     def open(cls, site: Site, models: Models) -> Period:
@@ -108,24 +116,43 @@ class Period:
             f1 = classifier.validation and classifier.validation.macro_f1
             if UNATTRIBUTED in classes:
                 raise StrainwiseError(f"{site.classifier} has a class named {UNATTRIBUTED!r}. Rename it.")
-            traffic += [spec.name for spec in classifier.inputs]
-            reach.append(classifier.context)
+            traffic += source_names(classifier.inputs)
+            reach.append(classifier.context + formulas.reach(classifier.inputs))
         if site.weighing:
             weighing = load(site, site.weighing, models.weighing, "weighing model")
-            traffic += [spec.name for spec in weighing.inputs]
-            reach.append(weighing.context)
+            traffic += source_names(weighing.inputs)
+            reach.append(weighing.context + formulas.reach(weighing.inputs))
         if not traffic:
             from strainwise.dsp.passages import CONTEXT
 
             classes, traffic = (VEHICLE,), channels
             reach.append(CONTEXT)
-        used, sources = (tuple(sorted({*names})) for names in (channels + traffic, traffic))
-        return cls(site.period, models, classes, used, max(reach), predictions, _counting(site), sources, f1)
+        raw, derived = (
+            Preparation(site.derived).raw,
+            {name: each.names for name, each in site.derived.items()},
+        )
+        used, sources = (tuple(sorted(raw(names))) for names in (channels + traffic, traffic))
+        return cls(
+            site.period, models, classes, used, max(reach), predictions, _counting(site), sources, f1, derived
+        )
 
 
 def _counting(site: Site) -> str:
     screening, corrections = site.screening, {s.name: s.correction for s in site.hot_spot if s.correction}
-    return repr((screening.left_out & ~STEP, screening.missing_values, site.witnesses, corrections))
+    settings = screening.left_out & ~STEP, screening.missing_values, site.witnesses, corrections
+    # A filter stops at a step, unless steps are kept.
+    return repr((*settings, site.derive, "step" in screening.keep) if site.derive else settings)
+
+
+def derived_as_usual(site: Site, scans: Iterable[Scan]) -> tuple[dict[str, str | None], float]:
+    """The units of the site's derived channels in most files, and the seconds that their filters reach."""
+    kinds = Counter((tuple((s.units | s.others).items()), s.fastest) for s in scans if site.derive)
+    units, reach = {}, 0.0
+    for (channels, rate), _ in kinds.most_common(1):
+        for name, each in formulas.checked(site.derived, dict(channels), "The site's data").items():
+            found = formulas.computed(each, rate)
+            units[name], reach = found.unit, max(reach, found.reach / rate)
+    return units, reach and reach + REST_SECONDS + 1
 
 
 def _prediction(sensor: VirtualSensor, spot: HotSpot) -> Prediction:
@@ -142,7 +169,7 @@ def _prediction(sensor: VirtualSensor, spot: HotSpot) -> Prediction:
             "none."
         )
     low, high = sensor.damage_interval[spot.channel]
-    unit, inputs = sensor.outputs[names.index(spot.channel)].unit, tuple(spec.name for spec in sensor.inputs)
+    unit, inputs = sensor.outputs[names.index(spot.channel)].unit, source_names(sensor.inputs)
     return Prediction(
         unit, (float(low), float(high)), loss, inputs, sensor.verdict[spot.channel], sensor.behaviour
     )
@@ -150,7 +177,7 @@ def _prediction(sensor: VirtualSensor, spot: HotSpot) -> Prediction:
 
 def sensor_reach(sensor: VirtualSensor) -> float:
     """Seconds on either side of a part. The resting level needs a prediction there, though a rougher one."""
-    return max(sensor.settling, sensor.latency, REST_SECONDS + 1)
+    return max(sensor.settling, sensor.latency, REST_SECONDS + 1) + formulas.reach(sensor.inputs)
 
 
 class ModelChangedError(OSError):

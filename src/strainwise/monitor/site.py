@@ -12,6 +12,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
+from strainwise.channel import Derivation
+from strainwise.derive.formulas import calls, chains
 from strainwise.dsp.screening import Screening
 from strainwise.errors import StrainwiseError, checked
 from strainwise.fatigue.assessment.joining import seconds
@@ -115,6 +117,7 @@ class Site(_Settings):
     period: str | None = None
     rate: Positive | None = None
     time_pattern: str | None = None
+    derive: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
     missing_values: tuple[float, ...] = ()
     keep: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
     exclude: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
@@ -180,7 +183,16 @@ class Site(_Settings):
         if len({gauge.channel for gauge in self.gauge}) < len(self.gauge):
             raise ValueError("two [[gauge]] tables have the same channel")
         Screening.of(self.keep, self.exclude)
+        if any(calls(each, "critical_plane") for each in self.derived.values()):
+            raise ValueError(
+                "a critical plane depends on the whole record. Find its angle with `strainwise fatigue`, and "
+                "derive normal_stress with that angle"
+            )
         return self
+
+    @property
+    def derived(self) -> dict[str, Derivation]:
+        return chains(self.derive)
 
     @property
     def screening(self) -> Screening:

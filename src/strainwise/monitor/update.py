@@ -6,7 +6,7 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
@@ -24,7 +24,7 @@ from strainwise.monitor.database import FORMAT_VERSION, for_writing
 from strainwise.monitor.doubts import Doubts
 from strainwise.monitor.health import Alarm, Health
 from strainwise.monitor.ledger import Ledger
-from strainwise.monitor.period import Models, Period
+from strainwise.monitor.period import Models, Period, derived_as_usual
 from strainwise.monitor.site import Site
 
 _ROUNDS = 5  # Plans are made again when a file fails or changes under them, but not for ever.
@@ -207,7 +207,11 @@ class _Run:
         jobs, sources = self._plan()
         if not jobs:
             return False
-        work, again, contested = Bookkeeper(self.site, self.period, self._units(sources)), False, False
+        work, again, contested = (
+            Bookkeeper(self.site, self._reaching(sources), self._units(sources)),
+            False,
+            False,
+        )
         for booking in self.pool().map(work, progress.track(jobs, "Booking"), threads=_THREADS):
             if booking.rivals:
                 self.ledger.outrank(booking.rivals)
@@ -243,15 +247,22 @@ class _Run:
                 if not earlier.covers(self.period):
                     stale.add(source.id)
         self.ledger.set_aside(faults)
-        rules = Rules(self.site.new_zeros(), self.period.reach, bool(self.site.time_pattern))
+        rules = Rules(self.site.new_zeros(), self._reaching(opened).reach, bool(self.site.time_pattern))
         return plan(sources, {source.id for source in opened}, stale, rules), opened
+
+    def _reaching(self, sources: list[Source]) -> Period:
+        """The period, with room for the filters of derived channels. Only the files tell their rate."""
+        more = derived_as_usual(self.site, (source.scan for source in sources))[1]
+        return replace(self.period, reach=self.period.reach + more)
 
     def _units(self, sources: list[Source]) -> dict[str, str | None]:
         """A hot spot keeps the unit that it was first booked in: its sensor's, or that of most files."""
-        units = self.ledger.units()
+        units, derived = self.ledger.units(), derived_as_usual(self.site, (s.scan for s in sources))[0]
         for spot in self.site.hot_spot:
             if spot.sensor:
                 units.setdefault(spot.name, self.period.predictions[spot.name].unit)
+            elif spot.channel in derived:
+                units.setdefault(spot.name, derived[spot.channel])
             else:
                 in_order = sorted(sources, key=lambda source: source.scan.start)
                 units.setdefault(

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
+from strainwise.dsp import screening
 from strainwise.dsp.screening import Findings
 from strainwise.dsp.segments import Wanted, align
 from strainwise.errors import option, warn
@@ -18,10 +19,6 @@ def aligned(recording: Recording, channels: Wanted, rate: float, keep_flat: Coll
 
 
 def left_out_in_words(found: Mapping[str, Findings]) -> str:
-    told = [
-        f"{name!r}: {findings}" for name, findings in found.items() if findings.counts and name.isprintable()
-    ]
     held = any("dead" in findings.counts for findings in found.values())
     advice = f" If a dead span is a held level, fit with {option('keep_flat')}." * held
-    more = f", and {len(told) - 3} more channels" * (len(told) > 3)
-    return f"Left out of {', and of '.join(told[:3])}{more}. Nothing is filled in.{advice}" if told else ""
+    return screening.left_out_in_words(found) + advice

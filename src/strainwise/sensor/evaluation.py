@@ -186,8 +186,8 @@ def _file(sensor: VirtualSensor, recording: Recording, skip: int) -> FileEvaluat
         replace(ours.channels[0], name=f"\0{index}", values=values, screened=True)
         for index, values in enumerate([*(channel.values for channel in ours.channels), *linear.T])
     ]
-    names, measured = [channel.name for channel in made], [spec.name for spec in sensor.outputs]
-    both = replace(recording, channels=(*recording.select(measured).channels, *made))
+    names = [channel.name for channel in made]
+    both = replace(recording, channels=(*recording.channels, *made))
     together = aligned(both, [*sensor.outputs, *names], sensor.rate, sensor.settings.keep_flat)
     traces, fitted_on = [], False
     for run in split(together):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from strainwise.derive.formulas import reach, weighted_sums
 from strainwise.dsp.gauges import Behaviour
 from strainwise.errors import checked, warn
 from strainwise.files import PathLike
@@ -161,7 +162,7 @@ class VirtualSensor(Result):
     @property
     def latency(self) -> float:
         """Seconds of later input that a prediction depends on."""
-        return self.predictor.delay / self.rate
+        return self.predictor.delay / self.rate + reach(self.inputs)
 
     @property
     def verdict(self) -> dict[str, Verdict]:
@@ -210,7 +211,7 @@ class VirtualSensor(Result):
         >>> predicted, account = sensor.assess("service.rsp")
         """
         prediction = PiecewisePrediction(self._chosen(least_squares))
-        (predicted,) = prediction.of([as_recording(recording, _names(self.inputs), rate)])
+        (predicted,) = prediction.of([as_recording(recording, self.inputs, rate)])
         return predicted, prediction.account
 
     def predict_file(
@@ -222,7 +223,7 @@ class VirtualSensor(Result):
         """
         check_writable(target, [source])
         prediction = PiecewisePrediction(self._chosen(least_squares))
-        write(prediction.of(read_pieces(source, _names(self.inputs), rate=rate)), target, [source])
+        write(prediction.of(read_pieces(source, self.inputs, rate=rate)), target, [source])
         return prediction.account
 
     def evaluate(
@@ -238,15 +239,23 @@ class VirtualSensor(Result):
 
         >>> sensor.evaluate("service.rsp").to_pandas()
         """
-        read = as_recordings(recordings, _names(self.inputs + self.outputs), rate)
+        read = as_recordings(recordings, self.inputs + self.outputs, rate)
         return evaluate(self._chosen(least_squares), read, skip)
 
     def stream(self, *, least_squares: bool = False) -> SensorStream:
         """Start a prediction that takes arrays chunk by chunk. `least_squares` is as for `predict`.
 
+        Its columns are `raw_inputs`.
+
         >>> rows = sensor.stream().push(np.zeros((100, 2)))
         """
-        return SensorStream(self._chosen(least_squares).predictor)
+        sums = weighted_sums(self.inputs)[1:] if any(spec.derivation for spec in self.inputs) else None
+        return SensorStream(self._chosen(least_squares).predictor, sums=sums)
+
+    @property
+    def raw_inputs(self) -> list[ChannelSpec]:
+        """The columns that a stream and an ONNX file take: the inputs, or the sources of derived ones."""
+        return weighted_sums(self.inputs)[0]
 
     def frequency_response(self) -> tuple[np.ndarray, np.ndarray]:
         """The frequencies of `coherence`, and the plain FRF `[frequency, output, input]` in real units.

@@ -254,7 +254,7 @@ class _DamageCount:
 def check_rates(recording: Recording, specs: Sequence[ChannelSpec]) -> Recording:
     """Thinning a faster channel would drop the fastest loads unseen, so that is left to the user."""
     for spec in specs:
-        found = recording.channel(spec.name).rate
+        found = max(recording.channel(name).rate for name in spec.sources(recording))
         if not same_rate(found, spec.rate):
             remedy = (
                 f"Resample it with `strainwise convert --resample {spec.rate:g}`"

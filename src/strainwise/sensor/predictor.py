@@ -84,7 +84,13 @@ class SensorStream:
     >>> rows = [stream.push(chunk) for chunk in np.array_split(x, 50)] + [stream.finish()]
     """
 
-    def __init__(self, predictor: Predictor, observer: Observer | None = None) -> None:
+    def __init__(
+        self,
+        predictor: Predictor,
+        observer: Observer | None = None,
+        sums: tuple[Floats, Floats] | None = None,
+    ) -> None:
+        self._sums = sums  # the matrix and the offset that make derived inputs of the caller's columns
         self.latency = predictor.delay
         self._predictor, self._observer = predictor, observer
         self._band = predictor.band and Delayed(predictor.band)
@@ -100,7 +106,11 @@ class SensorStream:
 
     def push(self, chunk: ArrayLike) -> Floats:
         """Take `chunk[sample, input]` in the sensor's order and units, and give `[sample, output]`."""
-        x, width, predictor = np.asarray(chunk), self._recent.shape[1], self._predictor
+        x, width, predictor = (
+            np.asarray(chunk),
+            len(self._sums[0] if self._sums else self._recent.T),
+            self._predictor,
+        )
         x = x[:, None] if x.ndim == 1 and width == 1 else x
         if self._finished:
             raise StrainwiseError("This stream has finished. Start another with sensor.stream().")
@@ -108,6 +118,7 @@ class SensorStream:
             raise StrainwiseError(f"Give a row for each sample and {width} columns, not shape {x.shape}.")
         if not np.isfinite(x).all():
             raise StrainwiseError("A stream cannot cross a missing value. Finish it, and start another.")
+        x = x @ self._sums[0] + self._sums[1] if self._sums else x
         first, before = not self._given and len(x), self._recent
         kept = predictor.first_rows + 1
         self._given, self._recent = self._given + len(x), np.concatenate([before, x[-kept:]])[-kept:]

@@ -175,7 +175,7 @@ class Weigher(Result):
         Example: `model.evaluate("test", "test.csv").plot()`.
         """
         table, sources = io.as_events(vehicles), io.as_sources(recordings)
-        first = self.inputs[0].name
+        first = self.inputs[0]
         heads = (
             s if isinstance(s, Recording) else next(io.read_pieces(s, [first], rate=rate)) for s in sources
         )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from strainwise import units
+from strainwise.channel import source_names
 from strainwise.dsp.screening import CLIPPED, MISSING, OUTSIDE, STEP, Screened
 from strainwise.dsp.segments import align, split
 from strainwise.errors import StrainwiseError, option
@@ -80,9 +81,10 @@ class Bookkeeper:
         """The outputs of a hot spot's sensor. They are not screened, as its inputs have been."""
         assert spot.sensor
         sensor = load(self.site, spot.sensor, self.period.models.signals[spot.name][1], "sensor")
-        names = [spec.name for spec in sensor.inputs]
-        usual = signals.screening.of_inputs(len(names))
-        screenings = [usual.keeping("dead") if name in sensor.settings.keep_flat else usual for name in names]
+        names = source_names(sensor.inputs)
+        flat = source_names(spec for spec in sensor.inputs if spec.name in sensor.settings.keep_flat)
+        usual = signals.screening.of_inputs(len(sensor.inputs))
+        screenings = [usual.keeping("dead") if name in flat else usual for name in names]
         if not (recording := signals.recording(names, sensor_reach(sensor), screenings)):
             return {}
         steps = signals.lone_steps(names)

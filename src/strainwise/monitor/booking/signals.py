@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from strainwise.derive.deriver import Deriver
+from strainwise.derive.formulas import bound
 from strainwise.dsp import gauges
 from strainwise.dsp.screening import STEP, Screened, Screening, blanked
 from strainwise.dsp.spans import runs
@@ -33,8 +35,18 @@ class Signals:
     def blocks(self, name: str, screening: Screening | None = None) -> list[Screened]:
         """A channel's runs of unbroken clock, whose cores are the part's own samples."""
         screening, own = screening or self.screening, self.window.part.own
+        reach = max(self.reach, context_seconds(own.source.scan.slowest))
+        if (name, screening) not in self._blocks and (derivation := self.window.shelf.site.derived.get(name)):
+            sources = [self.window.channel(source, reach) for source in derivation.names]
+            derivation = bound(derivation, {c.name: c.unit for c in sources}, self.file.name)
+            # A filter would make a cycle of a new zero, so it starts anew there.
+            steps = replace(screening, exclude=screening.exclude | ({"step"} - screening.keep))
+            self._blocks[name, screening] = [
+                replace(block, core=slice(*within(own, block.time, block.rate, len(block.values))))
+                for block in Deriver(derivation, steps, self.file.name).push(sources, final=True)
+            ]
         if (name, screening) not in self._blocks:
-            channel = self.window.channel(name, max(self.reach, context_seconds(own.source.scan.slowest)))
+            channel = self.window.channel(name, reach)
             self._blocks[name, screening] = [
                 Screened(
                     values,

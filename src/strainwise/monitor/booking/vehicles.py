@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from strainwise.channel import source_names
+from strainwise.derive.formulas import reach
 from strainwise.dsp.segments import align, split
 from strainwise.errors import collected_warnings
 from strainwise.events import UNKNOWN, Event
@@ -25,12 +28,12 @@ def find_passages(signals: Signals, site: Site, period: Period) -> tuple[list[Pa
     seen: list[tuple[float, float]] = []
     if site.weighing:
         weighing = load(site, site.weighing, period.models.weighing, "weighing model")
-        if recording := signals.recording([spec.name for spec in weighing.inputs], weighing.context):
+        if recording := _inputs(signals, weighing):
             with collected_warnings():  # The ledger lists the holes, and the context's ends cut vehicles.
                 events, seen = list(weighing.predict(recording)), _usable(recording)
     if site.classifier:
         classifier = load(site, site.classifier, period.models.classifier, "classifier")
-        if recording := signals.recording([spec.name for spec in classifier.inputs], classifier.context):
+        if recording := _inputs(signals, classifier):
             found = classifier.predict_part(recording, own.start)
             events, seen = (
                 _weighed(found.rows, events or []),
@@ -49,6 +52,10 @@ def find_passages(signals: Signals, site: Site, period: Period) -> tuple[list[Pa
         Passage(e, bool(np.abs(edges[:, None] - [e.start, e.end]).min(initial=np.inf) < _EDGE))
         for e in sorted(meeting, key=lambda event: event.start)
     ], sum(end - first for first, end in spans) / rate
+
+
+def _inputs(signals: Signals, model: Any) -> Recording | None:
+    return signals.recording(source_names(model.inputs), model.context + reach(model.inputs))
 
 
 def _usable(recording: Recording) -> list[tuple[float, float]]:

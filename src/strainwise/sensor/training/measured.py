@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
+from strainwise.derive.formulas import reach
 from strainwise.dsp.segments import split
 from strainwise.errors import StrainwiseError, option, warn
 from strainwise.recording import ChannelSpec, Floats, Recording
@@ -44,6 +45,10 @@ class Measured:
         specs = [_spec([*recordings, *validate], name) for name in (*inputs, *outputs)]
         # The fastest channel's rate, so that no measured load is filtered away before it is compared.
         rate, width = max(spec.rate for spec in specs), len(inputs)
+        if settings.max_latency is not None and (ahead := reach(specs[:width])):
+            raise StrainwiseError(
+                f"A derived input's filter looks {ahead:.3g} s ahead. Leave out {option('max_latency')}."
+            )
         training, held = (_runs(group, specs, rate, settings) for group in (recordings, validate))
         _check_runs(training, held, specs, bool(validate))
         x, y = ([run[:, own] for run in training + held] for own in np.s_[:width, width:])
@@ -69,7 +74,7 @@ def _check_names(
 def _spec(recordings: Sequence[Recording], name: str) -> ChannelSpec:
     """The first recording sets a channel's rate, and the first that states a unit sets that."""
     channels = [recording.channel(name) for recording in recordings]
-    return ChannelSpec(name, next((c.unit for c in channels if c.unit), None), channels[0].rate)
+    return replace(ChannelSpec.of(channels[0]), unit=next((c.unit for c in channels if c.unit), None))
 
 
 def _runs(

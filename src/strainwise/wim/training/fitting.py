@@ -8,6 +8,7 @@ import numpy as np
 
 from strainwise import io
 from strainwise.dsp.portions import Portion
+from strainwise.dsp.screening import Findings, tell_left_out
 from strainwise.dsp.segments import align, split
 from strainwise.errors import StrainwiseError, option, warn
 from strainwise.events import Events
@@ -56,7 +57,8 @@ def _runs(
         recording = io.as_recording(source, names, rate)
         inputs = inputs or [ChannelSpec.of(recording.channel(name)) for name in names]
         listed = vehicles.of(recording)
-        aligned = align(recording, inputs)
+        aligned = align(recording, inputs, found=(found := dict[str, Findings]()))
+        tell_left_out(recording.name, found)
         segments, starts = split(aligned), np.array([e.start for e in listed])
         for event in known_vehicles(listed, lanes):
             if not 0 <= (middle := (event.start + event.end) / 2) < recording.duration:
