@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
@@ -145,6 +145,10 @@ class ChannelSpec:
     @classmethod
     def of(cls, channel: Channel) -> ChannelSpec:
         return cls(channel.name, channel.unit, channel.rate, channel.derivation)
+
+    def as_dict(self) -> dict[str, Any]:
+        """The name, unit and rate, and the derivation if there is one."""
+        return {key: value for key, value in asdict(self).items() if value or key != "derivation"}
 
     def sources(self, available: Container[str] = ()) -> tuple[str, ...]:
         """The channels to read for this one. A derived one serves as it is if only it is `available`."""

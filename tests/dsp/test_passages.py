@@ -80,7 +80,8 @@ def test_noise_drift_flicker_and_a_temperature_hold_no_passage():
 
 def test_a_missing_channel_hides_nothing_that_another_shows():
     arrays = {"a": humps([(10, 11)], 30), "b": np.full(3000, np.nan)}
-    assert len(sw.passages(sw.Recording.from_arrays(arrays, 100))) == 1
+    with pytest.warns(sw.StrainwiseWarning, match="'b': missing for 30 s"):
+        assert len(sw.passages(sw.Recording.from_arrays(arrays, 100))) == 1
 
 
 def test_where_a_record_is_cut_does_not_matter(traffic, monkeypatch):

@@ -136,7 +136,7 @@ def test_a_no_value_marker_is_not_learnt_as_load(plant):
     run = plant()
     force = np.where(np.arange(12_000) == 700, -999, run["force"])
     marked = sw.Recording.from_arrays({"x": run["drive"], "y": force}, 100)
-    with pytest.warns(sw.StrainwiseWarning, match="-999 in 'y'|missing or dead from 7 s"):
+    with pytest.warns(sw.StrainwiseWarning, match="'y': no-value marker"):
         sensor = sw.VirtualSensor.fit(marked, "x", "y", method="frf")
     assert sensor.predictor.outputs.deviation[0] == pytest.approx(run["force"].std(), rel=1e-3)
 

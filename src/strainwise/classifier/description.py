@@ -100,7 +100,8 @@ class ClassifierDescription(BaseModel):
 
     def as_dict(self) -> dict[str, Any]:
         validation = self.validation and self.validation.as_dict()
-        return self.model_dump(mode="json") | {"validation": validation, "fit_for_use": not self.fault}
+        more = {"inputs": [spec.as_dict() for spec in self.inputs], "validation": validation}
+        return self.model_dump(mode="json") | more | {"fit_for_use": not self.fault}
 
     def explain(self) -> str:
         """What the fit chose, a sentence to a line."""

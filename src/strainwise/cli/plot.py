@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from strainwise.cli.app import Files, Json, Rate, app, names
+from strainwise.cli.app import Derive, Files, Json, Prepare, Rate, app, names
 from strainwise.cli.files import Channels
 from strainwise.cli.output import print_json, say
 
@@ -24,6 +24,7 @@ def plot(
         typer.Option("--output", "-o", help="Write an offline .html page, or a .png, .svg or .pdf picture."),
     ] = None,
     channels: Channels = None,
+    derive: Derive = None,
     span: Annotated[
         tuple[float, float] | None, typer.Option(metavar="START END", help="Only these seconds.")
     ] = None,
@@ -36,7 +37,7 @@ def plot(
     """Look at recordings and their spectra, on a local web page or as a file."""
     from strainwise.viewer.writing import within, write_plot
 
-    chosen = None if channels is None else names(channels)
+    chosen, files = None if channels is None else names(channels), Prepare(derive)(files, rate)
     if output:
         write_plot(files, output, chosen, rate=rate, span=span, screened=screened)
         return print_json({"output": output}) if json else say(f"Wrote {output}")

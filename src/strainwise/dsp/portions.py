@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from strainwise import io, progress
-from strainwise.dsp.screening import Findings, tell_left_out
+from strainwise.dsp.screening import Findings, left_out_in_words
 from strainwise.dsp.segments import Wanted, align_pieces
-from strainwise.errors import StrainwiseError
+from strainwise.errors import StrainwiseError, warn
 from strainwise.recording import Floats, Recording
 
 _VALUES = 1 << 23  # in a portion, unless its context needs more
@@ -39,8 +39,12 @@ def portions(
     *,
     rate: float | None = None,
     resample: float | None = None,
+    tell: Callable[[str], None] = warn,
 ) -> Iterator[Portion]:
-    """Portions with `context` seconds on either side, file by file. `rate` serves files without a clock."""
+    """Portions with `context` seconds on either side, file by file. `rate` serves files without a clock.
+
+    `tell` is given a sentence on what the screening has left out of each file.
+    """
     sources = io.as_sources(recordings)
     for name, count in Counter(s.name if isinstance(s, Recording) else Path(s).name for s in sources).items():
         if count > 1:
@@ -58,7 +62,8 @@ def portions(
         wanted = first.names if channels is None else channels
         found: dict[str, Findings] = {}
         yield from _overlapping(align_pieces(chain([first], pieces), wanted, resample, found=found), context)
-        tell_left_out(first.name, found)
+        if words := left_out_in_words(found):
+            tell(f"{first.name}: {words}")
 
 
 def _overlapping(pieces: Iterable[Recording], context: float) -> Iterator[Portion]:

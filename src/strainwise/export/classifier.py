@@ -25,7 +25,7 @@ def classifier_graph(model: Classifier) -> tuple[Graph, dict[str, Any]]:
     graph.output("late", graph.cut(logits, -1, axis=2), np.float32, ["steps", "windows", 1])
     return graph, {
         "kind": "classifier",
-        "inputs": [asdict(spec) for spec in model.inputs],
+        "inputs": [spec.as_dict() for spec in model.inputs],
         "rate": model.rate,
         "classes": states,
         "lanes": list(model.lanes),

@@ -5,7 +5,6 @@ the rows so far, so a state of zeros starts a run. The caller sets its second nu
 """
 
 import math
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -47,8 +46,8 @@ def sensor_graph(sensor: VirtualSensor) -> tuple[Graph, dict[str, Any]]:
     graph.output("next_state", graph("Concat", *stages.kept, axis=0), np.float64, [stages.size])
     return graph, {
         "kind": "sensor",
-        "inputs": [asdict(spec) for spec in raw],
-        "outputs": [asdict(spec) for spec in sensor.outputs],
+        "inputs": [spec.as_dict() for spec in raw],
+        "outputs": [spec.as_dict() for spec in sensor.outputs],
         "verdict": sensor.verdict,
         "damage_interval": sensor.damage_interval,
         "rate": sensor.rate,

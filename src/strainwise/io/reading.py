@@ -74,7 +74,7 @@ def derived_too(groups: list[Group], path: PathLike) -> list[Group]:
 def channel_units(path: PathLike) -> dict[str, str | None]:
     """The names and units of the channels in the file at `path`, as in `sw.io.channel_units("run.rsp")`."""
     with opened(as_path(path, "a path")) as groups:
-        return {name: unit for group in groups for name, unit in group.units.items()}
+        return {name: unit for group in derived_too(groups, path) for name, unit in group.units.items()}
 
 
 def not_channels(path: PathLike) -> dict[str, str]:

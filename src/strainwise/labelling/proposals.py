@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from strainwise.channel import source_names
 from strainwise.dsp.passages import passages
 from strainwise.dsp.screening import BACKWARDS
 from strainwise.dsp.segments import clock_breaks
@@ -38,7 +39,7 @@ def propose(recording: Recording, model: "Classifier | None") -> list[Event]:
     if model is None:
         return _activity(recording)
     found = sorted(model.predict(recording), key=lambda event: event.confidence or 0)
-    activity = _activity(recording.select([spec.name for spec in model.inputs]))
+    activity = _activity(recording.select(source_names(model.inputs)))
     return found + [event for _, event in rests_of(activity, found)]
 
 

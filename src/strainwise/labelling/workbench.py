@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from strainwise import io
+from strainwise.channel import source_names
 from strainwise.errors import StrainwiseError, collected_warnings
 from strainwise.events import BACKGROUND, Event
 from strainwise.files import PathLike
@@ -80,7 +81,7 @@ class Workbench:
             raise StrainwiseError(f"Two files are named {name}, and labels go by a file's name. Rename one.")
         offered = (model.classes, model.lanes) if model else ((), ())
         self._table = LabelTable(io.check_table(labels), *offered)
-        self._needed = [spec.name for spec in model.inputs] if model else []
+        self._needed = [*source_names(model.inputs)] if model else []
         channels = [*inputs, *self._needed] if inputs else None
         self._folder = Folder(self._paths, channels, rate, held=2)  # Two, for two tabs.
         self._proposed = lru_cache(16)(lambda file: propose(self._folder.recording(file), model))

@@ -141,8 +141,10 @@ class Weigher(Result):
         events: list[Event] = []
         missed: list[tuple[str, float]] = []
         holes: dict[str, tuple[str, float]] = {}
-        names, lanes = [spec.name for spec in self.inputs], self.lanes
-        for portion in portions(recordings, self.inputs, self.context, rate=rate, resample=self.rate):
+        names, lanes, told = [spec.name for spec in self.inputs], self.lanes, list[str]()
+        for portion in portions(
+            recordings, self.inputs, self.context, rate=rate, resample=self.rate, tell=told.append
+        ):
             scene = Scene(portion, names, len(self.gauges), lanes, self.influences)
             events += [row.event for row in scene.rows]
             holes |= {name: (portion.file, time) for name, time in scene.holes() if name not in holes}
@@ -151,8 +153,11 @@ class Weigher(Result):
             file, time = next(iter(holes.values()))
             warn(
                 f"Missing or dead data in {', '.join(holes)}, first in {file} at {time:.1f} s. The other "
-                "gauges stand in for a gauge. No vehicle is found without its detectors. See: strainwise info"
+                "gauges stand in for a gauge. No vehicle is found without its detectors. "
+                + (told.pop(0) if told else "See: strainwise info")
             )
+        for words in told:
+            warn(words)
         if missed:
             warn(
                 f"Heavy passages that could not be weighed: {len(missed)}, first in {missed[0][0]} at "
