@@ -89,4 +89,5 @@ def test_channels_without_signal_are_shown_blank(values):
     channel = sw.Channel("a", values, 100.0)
     assert not FsstImage(channel).image(0, 5, 50).any()
     assert not thinned([Trace(channel)], 0, 5, 50)[0].values[1:].any()
-    assert not sw.passages(sw.Recording((channel,)))
+    with sw.errors.collected_warnings():
+        assert not sw.passages(sw.Recording((channel,)))

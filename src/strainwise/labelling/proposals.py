@@ -12,7 +12,7 @@ from strainwise.dsp.passages import passages
 from strainwise.dsp.screening import BACKWARDS
 from strainwise.dsp.segments import clock_breaks
 from strainwise.dsp.traces import Trace
-from strainwise.errors import StrainwiseError
+from strainwise.errors import StrainwiseError, collected_warnings
 from strainwise.events import Event
 from strainwise.labelling.answers import Cover, rests_of, union
 from strainwise.recording import Recording
@@ -43,6 +43,7 @@ def propose(recording: Recording, model: "Classifier | None") -> list[Event]:
     return found + [event for _, event in rests_of(activity, found)]
 
 
+@collected_warnings()  # The page itself marks what the screening leaves out.
 def _activity(recording: Recording) -> list[Event]:
     """The passages of all channels together, and the faint ones that single channels show between them.
 
