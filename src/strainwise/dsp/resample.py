@@ -1,6 +1,7 @@
 """Band-limited values between samples, for any ratio of rates."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,12 +23,32 @@ def resample(values: Floats, positions: NDArray[np.float64], band: float = 1.0) 
     """
     result = np.empty(len(positions), values.dtype)
     holes = np.concatenate([[-1], np.flatnonzero(~np.isfinite(values)), [len(values)]])
-    _interpolate(values, holes, positions, _cutoff(band), 0.5 / band, _KERNEL, result)
+    cutoff = _cutoff(band)
+    _interpolate(values, holes, positions, cutoff, 0.5 / band, _KERNEL, _phases(cutoff), result)
     return result
 
 
 def _cutoff(band: float) -> float:
     return 1.0 if band >= 1 else 0.9 * band
+
+
+@lru_cache(maxsize=8)
+def _phases(cutoff: float) -> NDArray[np.float64]:
+    """A row of weights for each of many positions between two samples. Very long rows are left empty."""
+    side = math.ceil(ZEROS / cutoff) if cutoff * _DENSITY >= 1 else 0
+    at = np.linspace(0, 1, math.ceil(cutoff * _DENSITY) + 1)[:, None] - np.arange(1 - side, side + 1)
+    weights = np.interp(np.abs(at) * cutoff, _X, _KERNEL)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+
+@jit(fastmath={"reassoc", "contract"})
+def _weighted(
+    near: Floats, base: float, one: NDArray[np.float64], other: NDArray[np.float64], mix: float
+) -> float:
+    total = 0.0
+    for i in range(len(near)):
+        total += (one[i] + mix * (other[i] - one[i])) * (near[i] - base)
+    return total
 
 
 @jit()
@@ -38,9 +59,10 @@ def _interpolate(
     cutoff: float,
     guard: float,
     kernel: NDArray[np.float64],
+    phases: NDArray[np.float64],
     result: Floats,
 ) -> None:
-    hole, half = 0, ZEROS / cutoff
+    hole, half, side = 0, ZEROS / cutoff, phases.shape[1] // 2
     for k in range(len(positions)):
         at = positions[k]
         while hole + 2 < len(holes) and holes[hole + 1] <= at:
@@ -55,6 +77,11 @@ def _interpolate(
         base, total, weights = float(values[int(at)]), 0.0, 0.0
         if cutoff == 1 and at == int(at):
             result[k] = base
+            continue
+        if side and low <= int(at) + 1 - side and int(at) + side <= high:  # clear of both ends
+            phase, near = (at - int(at)) * (len(phases) - 1), values[int(at) + 1 - side : int(at) + 1 + side]
+            row = min(int(phase), len(phases) - 2)
+            result[k] = base + _weighted(near, base, phases[row], phases[row + 1], phase - row)
             continue
         for i in range(math.ceil(at - half), math.floor(at + half) + 1):
             x = abs(i - at) * cutoff * _DENSITY
