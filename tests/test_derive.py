@@ -149,6 +149,12 @@ def test_compound_units_convert(one, other, factor):
     assert units.factor(one, other) == (factor and pytest.approx(factor))
 
 
+@pytest.mark.parametrize("unit", ["ms-2", "m/s/s", "m/sec2", "G", "mg", "in/s²", "ft/s^2"])
+def test_every_spelling_keeps_its_size_in_a_product(unit):
+    found = derived(run(unit, a=A[:99]), "v [m/s] = a * 2 [s]")
+    assert np.allclose(found.values, 2 * A[:99] * units.factor(unit, "m/s2"))
+
+
 @pytest.mark.parametrize("hertz", [1.3, 10, 25])
 def test_derivative_and_integral_of_a_sine(hertz):
     omega = 2 * np.pi * hertz

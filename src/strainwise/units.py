@@ -138,7 +138,8 @@ def _terms(unit: str) -> dict[str, float]:
     for joint, group, symbol, power, digit in (match.groups() for match in found):
         for name, own in _terms((group or symbol).replace("μ", "µ")).items():
             terms[name] += own * float(power or digit or 1) * (-1 if "/" in joint else 1)
-    return terms
+    # A known spelling such as ms-2 need not mean what its parts do.
+    return {unit: 1} if quantity(unit) and _measure(terms)[1] != _measure({unit: 1})[1] else terms
 
 
 def _measure(terms: dict[str, float]) -> tuple[float, dict[str, float]]:

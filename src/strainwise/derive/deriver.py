@@ -29,9 +29,10 @@ class Deriver:
 
     A sample has the flags of all its sources. Where one of them is left out but could have been load, the
     sample has the value that it would have with it. No other sample depends on what is left out.
+    Without the name of a `file`, the caller has checked that the sources' units convert.
     """
 
-    def __init__(self, derivation: Derivation, screening: Screening, file: str) -> None:
+    def __init__(self, derivation: Derivation, screening: Screening, file: str | None = None) -> None:
         self.derivation, self.screening, self.file = derivation, screening, file
         self.smears = False  # whether a step in a source spreads over several samples
         self._rates: list[float] = []
@@ -50,7 +51,8 @@ class Deriver:
             self._shift += late if abs(late) * lead.rate < 0.5 else 0
             self._due = time + (end - first) / lead.rate
         for column, (source, (name, unit)) in enumerate(zip(sources, self.derivation.sources, strict=True)):
-            unit_factor(source, ChannelSpec(name, unit, source.rate), self.file)
+            if self.file:
+                unit_factor(source, ChannelSpec(name, unit, source.rate), self.file)
             moved = source.shifted(-self._shift)
             self._feed(
                 column, _as_they_are(moved) if source.screened else self._screeners[column].push(moved)

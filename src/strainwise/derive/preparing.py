@@ -125,6 +125,8 @@ def preparation_of_pieces(
 def applied(preparation: Preparation, sources: Iterable[Source]) -> Iterator[Source]:
     for source in sources:
         if isinstance(source, Recording):
-            yield from preparation.applied([source])
+            if not (found := next(preparation.applied([source]), None)):
+                raise StrainwiseError(f"{source.name} holds no samples.")
+            yield found
         else:
             yield PreparedFile(Path(source), preparation)

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from strainwise import units as known_units
-from strainwise.derive.preparation import Preparation
+from strainwise.derive.preparation import Preparation, PreparedFile
 from strainwise.derive.preparing import overruling, preparation_of_pieces
 from strainwise.errors import StrainwiseError, nearest, option, warn
 from strainwise.files import PathLike
@@ -60,25 +61,23 @@ def convert(
     check_writable(target, files)
     if not 0 <= start < end:
         raise StrainwiseError(f"Give {option('start')} from 0 s on, and {option('end')} after it.")
-    loggers = _Loggers(files, units or {}, rate)
-
-    def prepared(
-        preparation: Preparation, names: Sequence[str] | None, rows: int = PIECE_ROWS
-    ) -> Iterator[Recording]:
-        return preparation.applied(loggers.pieces(names and preparation.raw(names), rows), names)
-
-    preparation = preparation_of_pieces(
-        loggers.units,
-        files[0].name,
-        derive,
-        overruling(keep, exclude, missing_values),
-        lambda own, names: [(_trimmed(prepared(own, names), start, end), 1)],
-    )
-    offered = [Group(dict.fromkeys([*loggers.units, *preparation.derived]))]
-    names = None if channels is None else matched(as_names(channels), offered, files[0].name, set())
-    first = next(pieces := prepared(preparation, names))
+    screening, loggers = overruling(keep, exclude, missing_values), None
+    read = partial(read_pieces, PreparedFile(files[0], Preparation({}, screening)), channels, rate=rate)
+    if files[1:] or units or derive:
+        loggers = _Loggers(files, units or {}, rate)
+        preparation = preparation_of_pieces(
+            loggers.units,
+            files[0].name,
+            derive,
+            screening,
+            lambda own, names: [(_trimmed(loggers.prepared(own, names, PIECE_ROWS), start, end), 1)],
+        )
+        offered = [Group(dict.fromkeys([*loggers.units, *preparation.derived]))]
+        names = None if channels is None else matched(as_names(channels), offered, files[0].name, set())
+        read = partial(loggers.prepared, preparation, names)
+    first = next(pieces := read(rows=PIECE_ROWS))
     if resample is not None and _checked(resample, first) > first.rate:  # The pieces must not swell.
-        first = next(pieces := prepared(preparation, names, int(PIECE_ROWS * first.rate / resample)))
+        first = next(pieces := read(rows=int(PIECE_ROWS * first.rate / resample)))
     aligned = for_writing(chain([first], pieces), target, resample)
     write(_trimmed(aligned, start, end, loggers), target, files, int16=int16)
 
@@ -121,7 +120,12 @@ class _Loggers:
                     )
                 self.units[name] = stated or unit
 
-    def pieces(self, names: Sequence[str] | None, rows: int) -> Iterator[Recording]:
+    def prepared(
+        self, preparation: Preparation, names: Sequence[str] | None, rows: int
+    ) -> Iterator[Recording]:
+        return preparation.applied(self._pieces(names and preparation.raw(names), rows), names)
+
+    def _pieces(self, names: Sequence[str] | None, rows: int) -> Iterator[Recording]:
         """Pieces of the first file, each with as much of the others as has been reached."""
         main, *others = (self._read(file, names, rows) for file in self.files)
         piece: Recording | None = next(main)

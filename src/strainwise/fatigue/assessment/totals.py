@@ -58,9 +58,7 @@ class Totals:
         self.duration = sum(each.seconds for each in record.inputs)
         self.spans = np.array([(e.start, e.end) for e in passages or ()]).reshape(-1, 2)
         self.findings, self.peaks, self.smeared_step = Findings(), PeakLoss(), math.nan
-        self.screener = (
-            Deriver(channel.derivation, screening, "A file") if channel.derivation else Screener(screening)
-        )
+        self.screener = Deriver(channel.derivation, screening) if channel.derivation else Screener(screening)
         self.counts: list[tuple[str, float, float]] = []
         self.outline: list[Values] = []
         self.steps: list[Event] = []

@@ -43,7 +43,7 @@ class Signals:
             steps = replace(screening, exclude=screening.exclude | ({"step"} - screening.keep))
             self._blocks[name, screening] = [
                 replace(block, core=slice(*within(own, block.time, block.rate, len(block.values))))
-                for block in Deriver(derivation, steps, self.file.name).push(sources, final=True)
+                for block in Deriver(derivation, steps).push(sources, final=True)
             ]
         if (name, screening) not in self._blocks:
             channel = self.window.channel(name, reach)
