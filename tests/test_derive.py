@@ -155,14 +155,6 @@ def test_every_spelling_keeps_its_size_in_a_product(unit):
     assert np.allclose(found.values, 2 * A[:99] * units.factor(unit, "m/s2"))
 
 
-@pytest.mark.parametrize("unit", ["m", "microstrain", "kip", "N-m", "um\\m", "counts"])
-def test_a_derivative_undoes_the_unit_of_an_integral(unit):
-    found = derived(
-        run(unit, a=np.sin(9 * TIME)), "area = integral(a, 0.5)", f"y [{unit}] = derivative(area)"
-    )
-    assert np.allclose(found.values[600:-600], np.sin(9 * TIME)[600:-600], 0, 0.005)
-
-
 @pytest.mark.parametrize("hertz", [1.3, 10, 25])
 def test_derivative_and_integral_of_a_sine(hertz):
     omega = 2 * np.pi * hertz
@@ -240,7 +232,6 @@ def test_the_critical_plane_is_that_of_the_whole_schedule():
 FILTERED = ["v = band(a - 0.5 * b, 2, 20)", "y = integral(v, 1) * 9 [1/s] + abs(derivative(b)) * 1 [ms]"]
 
 
-@pytest.mark.slow
 @given(st.data())
 def test_pieces_and_files_change_nothing(data):
     a, b = A.copy(), B.copy()

@@ -58,7 +58,6 @@ def test_a_sensor_stores_its_formulas(cli, files, tmp_path):
         sensor.predict(sw.prepare(raw, "net = left").select(["net", "z"]))
 
 
-@pytest.mark.slow
 def test_streams_and_onnx_files_take_the_raw_channels(tmp_path):
     sensor, run = sw.VirtualSensor.fit(sw.prepare(rig(0), NET), ["z", "net"], ["y"], method="frf"), rig(1)
     assert [(s.name, s.unit) for s in sensor.raw_inputs] == [("z", "kN"), ("left", "kN"), ("right", "N")]
@@ -74,7 +73,6 @@ def test_streams_and_onnx_files_take_the_raw_channels(tmp_path):
     assert np.allclose(y[-len(x) :, 0], expected, 0, 1e-4)
 
 
-@pytest.mark.slow
 def test_a_filtered_input_looks_ahead_and_has_no_stream(tmp_path):
     prepared = sw.prepare(rig(0), "net = lowpass(left - 0.5 * right, 40)")
     sensor = sw.VirtualSensor.fit(prepared, ["z", "net"], ["y"], method="frf")
@@ -84,15 +82,6 @@ def test_a_filtered_input_looks_ahead_and_has_no_stream(tmp_path):
             call()
     with pytest.raises(sw.StrainwiseError, match=r"looks 0\.18 s ahead"):
         sw.VirtualSensor.fit(prepared, ["z", "net"], ["y"], method="frf", max_latency=0)
-
-
-def test_a_fit_and_its_scores_leave_out_what_the_user_says(cli, tmp_path):
-    sw.write(rig(0, y=1.25), file := tmp_path / "a.parquet")
-    model, marker = tmp_path / "m.model", ("--missing-value", 1.25)
-    fit = ("fit", file, "--inputs", "left,right,z", "--outputs", "y", "--method", "frf", "-o", model)
-    for command in (fit, ("evaluate", model, file)):
-        told = [cli("sensor", *command, *more).err for more in (marker, ())]
-        assert ["'y': missing for 0.01 s (at 10 s)" in err for err in told] == [True, False]
 
 
 def marked(run, name, value=-5555):

@@ -7,6 +7,7 @@ from strainwise.lazy import on_first_use
 if TYPE_CHECKING:
     from strainwise.classifier import Classifier as Classifier
     from strainwise.derive.preparing import prepare as prepare
+    from strainwise.drive import next_drive as next_drive
     from strainwise.dsp.fsst import fsst as fsst
     from strainwise.dsp.passages import passages as passages
     from strainwise.errors import StrainwiseError as StrainwiseError
@@ -43,6 +44,7 @@ _HOMES = {
     "fsst": "dsp.fsst",
     "load": "models",
     "multi_rain": "fatigue",
+    "next_drive": "drive",
     "passages": "dsp.passages",
     "prepare": "derive.preparing",
     "rainflow": "fatigue",

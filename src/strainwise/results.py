@@ -30,7 +30,7 @@ class AtLeast(float):
 
 
 @dataclass(frozen=True, eq=False)
-class _ArrayRows(Sequence[Any]):
+class _Columns(Sequence[Any]):
     """The rows of equally long arrays, made only when they are asked for."""
 
     arrays: Mapping[str, Any]
@@ -55,11 +55,11 @@ class Table:
     @classmethod
     def of_columns(cls, arrays: Mapping[str, Any]) -> Table:
         """A table of NumPy arrays under their headings. It may have millions of rows."""
-        return cls([*arrays], _ArrayRows(arrays))
+        return cls([*arrays], _Columns(arrays))
 
     def as_dict(self) -> dict[str, Any]:
         """Each column under its heading."""
-        if isinstance(self.rows, _ArrayRows):
+        if isinstance(self.rows, _Columns):
             return dict(self.rows.arrays)
         return {key: [row[i] for row in self.rows] for i, key in enumerate(self.header)}
 
@@ -68,7 +68,7 @@ class Table:
         with needs_extra("pandas", "A pandas frame"):
             import pandas as pd
 
-        if isinstance(self.rows, _ArrayRows):
+        if isinstance(self.rows, _Columns):
             return pd.DataFrame(self.as_dict())
         rows = [[float(v) if isinstance(v, float) else v for v in row] for row in self.rows]
         return pd.DataFrame(rows, columns=list(self.header))

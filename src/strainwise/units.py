@@ -114,8 +114,7 @@ def quantity(unit: str | None) -> str | None:
 
 def _plain(unit: str) -> str:
     """NFKC makes one letter of the two kinds of µ, and a digit of a superscript."""
-    text = unicodedata.normalize("NFKC", unit).translate(_LETTERS)
-    return re.sub(r"[\s^*·.]", "", re.sub(r"[*·]\s*s$", "×s", text))  # m·s is not ms
+    return re.sub(r"[\s^*·.]", "", unicodedata.normalize("NFKC", unit).translate(_LETTERS))
 
 
 def _meaning(unit: str) -> tuple[str, float] | None:

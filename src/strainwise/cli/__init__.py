@@ -16,6 +16,7 @@ for _module in (
     "plot",
     "fatigue",
     "sensor",
+    "drive",
     "classifier",
     "passages",
     "wim",
@@ -51,6 +52,6 @@ def _spread(arguments: list[str]) -> list[str]:
     spread: list[str] = []
     for argument in arguments:
         before = {"".join(spread[-2:-1]), *(w.partition("=")[0] for w in spread[-1:] if "=" in w)}
-        follows = before & {"--validate", "--against"}
+        follows = before & {"--validate", "--drives", "--responses", "--against"}
         spread += [follows.pop(), argument] if follows and not argument.startswith("-") else [argument]
     return spread

@@ -12,7 +12,7 @@ from strainwise import units
 from strainwise.channel import ChannelSpec, Derivation, Floats
 from strainwise.derive import filters, quantity, rosettes
 from strainwise.derive.quantity import Quantity
-from strainwise.derive.syntax import Formula, Instruction, parse
+from strainwise.derive.syntax import Formula, Step, parse
 from strainwise.errors import StrainwiseError, nearest, option
 
 MOST = 1000  # formulas
@@ -137,7 +137,7 @@ def weighted_sums(specs: Sequence[ChannelSpec]) -> tuple[list[ChannelSpec], Floa
     return [*raw.values()], answers[:-1] - answers[-1], answers[-1]
 
 
-def _check_call(formula: Formula, step: Instruction) -> None:
+def _check_call(formula: Formula, step: Step) -> None:
     if step.word not in _CALLS:
         raise formula.fault(f"there is no function {step.word!r}. {nearest(step.word, FUNCTIONS)}")
     signature = _SIGNATURES[step.word]

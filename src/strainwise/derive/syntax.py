@@ -28,7 +28,7 @@ _SPELLINGS = {"**": "^", "−": "-", "–": "-", "×": "*", "·": "*"}
 
 
 @dataclass(frozen=True)
-class Instruction:
+class Step:
     """Put a number or a channel on the stack, or call a function on the last `count` entries.
 
     The last of those have the names `keywords`. A call is written in the formula's text at `span`.
@@ -47,7 +47,7 @@ class Formula:
     text: str
     name: str
     unit: str | None
-    steps: tuple[Instruction, ...]
+    steps: tuple[Step, ...]
 
     @property
     def channels(self) -> list[str]:
@@ -84,7 +84,7 @@ def _unquoted(name: str) -> str:
 class _Parser:
     def __init__(self, text: str, start: int) -> None:
         self.text, self.at = text, 0
-        self.steps: list[Instruction] = []
+        self.steps: list[Step] = []
         found = ((m.lastgroup or "", m) for m in _TOKEN.finditer(text, start))
         self.tokens = [(kind, _SPELLINGS.get(m[kind], m[kind]), m.start(kind)) for kind, m in found]
         self.tokens += [("mark", "", len(text))] * 2
@@ -93,25 +93,25 @@ class _Parser:
         self.product(depth)
         while sign := self.take("+", "-"):
             self.product(depth)
-            self.steps.append(Instruction("call", sign, count=2))
+            self.steps.append(Step("call", sign, count=2))
 
     def product(self, depth: int) -> None:
         self.power(depth)
         while sign := self.take("*", "/"):
             self.power(depth)
-            self.steps.append(Instruction("call", sign, count=2))
+            self.steps.append(Step("call", sign, count=2))
 
     def power(self, depth: int) -> None:
         if depth > DEEPEST:
             raise fault(self.text, f"it is nested over {DEEPEST} deep. Derive a part of it first.")
         if sign := self.take("+", "-"):
             self.power(depth + 1)
-            self.steps += [Instruction("number", f"{sign}1"), Instruction("call", "*", count=2)]
+            self.steps += [Step("number", f"{sign}1"), Step("call", "*", count=2)]
             return
         self.operand(depth)
         if self.take("^"):
             self.power(depth + 1)
-            self.steps.append(Instruction("call", "^", count=2))
+            self.steps.append(Step("call", "^", count=2))
 
     def operand(self, depth: int) -> None:
         kind, word, start = self.tokens[self.at]
@@ -125,12 +125,12 @@ class _Parser:
             following, unit, _ = self.tokens[self.at]
             self.at += following == "unit"
             self.steps.append(
-                Instruction("number", word, unit[1:-1].strip() or None if following == "unit" else None)
+                Step("number", word, unit[1:-1].strip() or None if following == "unit" else None)
             )
         elif kind == "word" and self.take("("):
             self.call(word, start, depth + 1)
         else:
-            self.steps.append(Instruction("channel", _unquoted(word)))
+            self.steps.append(Step("channel", _unquoted(word)))
         return None
 
     def call(self, name: str, start: int, depth: int) -> None:
@@ -145,7 +145,7 @@ class _Parser:
             count += 1
         end = self.tokens[self.at][2] + 1
         self.expect(")")
-        self.steps.append(Instruction("call", name, count=count, keywords=tuple(keywords), span=(start, end)))
+        self.steps.append(Step("call", name, count=count, keywords=tuple(keywords), span=(start, end)))
 
     def take(self, *marks: str) -> str | None:
         kind, word, _ = self.tokens[self.at]

@@ -63,8 +63,6 @@ class Subject(ABC):
             repr((self.inputs and list(self.inputs), len(self.validate), self._targets())).encode()
         )
         for recording in (*self.recordings, *self.validate):
-            if own := recording.screening:
-                digest.update(repr((own.left_out, own.missing_values)).encode())
             for channel in recording.channels:
                 digest.update(repr((channel.name, channel.unit, channel.rate, channel.starts)).encode())
                 digest.update(np.ascontiguousarray(channel.values).data)

@@ -13,7 +13,7 @@ from strainwise.dsp.quality import COARSE
 from strainwise.errors import StrainwiseError, nearest, option
 from strainwise.events import Event
 from strainwise.fatigue.assessment.counting import MATERIAL
-from strainwise.fatigue.assessment.schedule import Duty
+from strainwise.fatigue.assessment.schedule import BETWEEN
 from strainwise.fatigue.curves import SNCurve
 from strainwise.fatigue.histograms import LevelCrossings, RainflowMatrix
 from strainwise.fatigue.kernel import Values
@@ -25,6 +25,44 @@ if TYPE_CHECKING:
 
 _PLAIN = ["name", "cycles", "damage", "lower_bound", "damage_with_left_out", "largest_range"]
 _PLAIN += ["equivalent_range", "seconds", "segments", "peak_loss", "step_share", "shared_share"]
+
+
+@dataclass(frozen=True)
+class Duty:
+    """A channel's damage under a schedule.
+
+    `events` has each event's name, its repeats and the damage that these do alone. Joining the events adds
+    `between_events`. `damage_per_pass` is that of a pass among many, which takes `seconds_per_pass`.
+
+    Example: `assess("duty.csv", ["force_z"], "m=5,range=10,cycles=1e6").channels[0].duty.life_passes`
+    """
+
+    events: list[tuple[str, int, float]]
+    between_events: float
+    damage_per_pass: float
+    seconds_per_pass: float
+
+    @property
+    def life_passes(self) -> float | None:
+        """The passes of the schedule that use the detail up. None if a pass does no damage."""
+        return 1 / self.damage_per_pass if self.damage_per_pass else None
+
+    @property
+    def life_hours(self) -> float | None:
+        """The time that `life_passes` take."""
+        return self.life_passes and self.life_passes * self.seconds_per_pass / 3600
+
+    def shares(self) -> list[tuple[str, int | None, float, Percent]]:
+        """Each event's name, repeats, damage and share. The last row is for the cycles between events."""
+        rows = [*self.events, (BETWEEN, None, self.between_events)]
+        total = sum(damage for *_, damage in rows) or 1
+        return [(name, repeats, damage, Percent(damage / total)) for name, repeats, damage in rows]
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `--json` adds to a channel."""
+        keys = ("between_events", "damage_per_pass", "seconds_per_pass", "life_passes", "life_hours")
+        rows = [dict(zip(("file", "repeats", "damage", "share"), r, strict=True)) for r in self.shares()[:-1]]
+        return {"by_event": rows} | {key: getattr(self, key) for key in keys}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

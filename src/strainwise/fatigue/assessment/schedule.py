@@ -25,7 +25,7 @@ from strainwise.fatigue.cycles import pairs
 from strainwise.files import PathLike, as_path
 from strainwise.io.schedules import MOST_REPEATS
 from strainwise.recording import Recording
-from strainwise.results import Percent, Result, Table
+from strainwise.results import Result, Table
 
 BETWEEN = "between events"
 _BATCH = 1 << 17  # turning points of the sequence that are held at a time
@@ -93,44 +93,6 @@ class Schedule(Result):
 
     def as_table(self) -> Table:
         return Table(("event", "repeats"), [*zip(self.names, self.repeats, strict=True)])
-
-
-@dataclass(frozen=True)
-class Duty:
-    """A channel's damage under a schedule.
-
-    `events` has each event's name, its repeats and the damage that these do alone. Joining the events adds
-    `between_events`. `damage_per_pass` is that of a pass among many, which takes `seconds_per_pass`.
-
-    Example: `assess("duty.csv", ["force_z"], "m=5,range=10,cycles=1e6").channels[0].duty.life_passes`
-    """
-
-    events: list[tuple[str, int, float]]
-    between_events: float
-    damage_per_pass: float
-    seconds_per_pass: float
-
-    @property
-    def life_passes(self) -> float | None:
-        """The passes of the schedule that use the detail up. None if a pass does no damage."""
-        return 1 / self.damage_per_pass if self.damage_per_pass else None
-
-    @property
-    def life_hours(self) -> float | None:
-        """The time that `life_passes` take."""
-        return self.life_passes and self.life_passes * self.seconds_per_pass / 3600
-
-    def shares(self) -> list[tuple[str, int | None, float, Percent]]:
-        """Each event's name, repeats, damage and share. The last row is for the cycles between events."""
-        rows = [*self.events, (BETWEEN, None, self.between_events)]
-        total = sum(damage for *_, damage in rows) or 1
-        return [(name, repeats, damage, Percent(damage / total)) for name, repeats, damage in rows]
-
-    def as_dict(self) -> dict[str, Any]:
-        """What `--json` adds to a channel."""
-        keys = ("between_events", "damage_per_pass", "seconds_per_pass", "life_passes", "life_hours")
-        rows = [dict(zip(("file", "repeats", "damage", "share"), r, strict=True)) for r in self.shares()[:-1]]
-        return {"by_event": rows} | {key: getattr(self, key) for key in keys}
 
 
 @dataclass(frozen=True)

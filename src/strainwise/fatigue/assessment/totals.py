@@ -21,8 +21,8 @@ from strainwise.fatigue.assessment import attribution, counting
 from strainwise.fatigue.assessment.attribution import POINT, Points
 from strainwise.fatigue.assessment.counting import Booked
 from strainwise.fatigue.assessment.inputs import Record
-from strainwise.fatigue.assessment.results import ChannelDamage
-from strainwise.fatigue.assessment.schedule import Duty, Played, Schedule, joined, times
+from strainwise.fatigue.assessment.results import ChannelDamage, Duty
+from strainwise.fatigue.assessment.schedule import Played, Schedule, joined, times
 from strainwise.fatigue.assessment.sums import Sums
 from strainwise.fatigue.kernel import Indices, Values
 
