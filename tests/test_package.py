@@ -24,3 +24,18 @@ def test_every_listed_name_exists_and_a_mistyped_one_does_not():
     assert all(getattr(sw, name) for name in sw.__all__)
     assert {"monitor", "rainflow"} <= set(dir(sw))
     assert not hasattr(sw, "monitors")
+
+
+FIRST_USE = """
+import sys
+import strainwise
+for name in [*strainwise.__all__, "io", "derive", "dsp", "fatigue"]:
+    for module in [each for each in sys.modules if each.startswith("strainwise")]:
+        del sys.modules[module]
+    getattr(__import__("strainwise"), name)
+"""
+
+
+@pytest.mark.slow
+def test_any_name_may_be_the_first_that_is_used():
+    subprocess.run([sys.executable, "-c", FIRST_USE], check=True)

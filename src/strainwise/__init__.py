@@ -6,7 +6,6 @@ from strainwise.lazy import on_first_use
 
 if TYPE_CHECKING:
     from strainwise.classifier import Classifier as Classifier
-    from strainwise.derive.preparing import prepare as prepare
     from strainwise.drive import next_drive as next_drive
     from strainwise.dsp.fsst import fsst as fsst
     from strainwise.dsp.passages import passages as passages
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from strainwise.io import read_events as read_events
     from strainwise.io import write as write
     from strainwise.io import write_events as write_events
+    from strainwise.io.preparing import prepare as prepare
     from strainwise.models import load as load
     from strainwise.recording import Channel as Channel
     from strainwise.recording import Recording as Recording
@@ -46,7 +46,7 @@ _HOMES = {
     "multi_rain": "fatigue",
     "next_drive": "drive",
     "passages": "dsp.passages",
-    "prepare": "derive.preparing",
+    "prepare": "io.preparing",
     "rainflow": "fatigue",
     "read": "io",
     "read_events": "io",

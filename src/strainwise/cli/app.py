@@ -96,7 +96,7 @@ class Prepare:
     def __call__(self, files: Iterable[str | Path] | None, rate: float | None) -> list[Any]:
         """The prepared files. Those of later calls, such as for validation, are prepared as the first."""
         from strainwise import io
-        from strainwise.derive.preparing import applied, overruling, preparation_for
+        from strainwise.io.preparing import applied, overruling, preparation_for
 
         paths, given = io.expand(files or ()), self.as_dict()
         if not any(given.values()):

@@ -1,6 +1,6 @@
 """Find the plane whose normal stress does the most damage, and write its angle into the formula."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from strainwise.fatigue.kernel import Values
 from strainwise.recording import Recording
 
 ANGLES = np.arange(0, 180, 5)  # The worst plane's range is missed by at most 0.4 %.
+_BLOCK = 1 << 16
 Damage = Callable[[Values, Values], Values]
 """The damage of one cycle of each range and mean, in MPa."""
 Events = Callable[[dict[str, Derivation]], Iterable[tuple[Iterable[Recording], int]]]
@@ -34,6 +35,14 @@ def with_planes(texts: Sequence[str], events: Events, damage: Damage | None) -> 
     return done
 
 
+def _blocks(pieces: Iterable[Recording]) -> Iterator[Values]:
+    """The usable samples, in blocks that stay in the cache while all planes are counted."""
+    for piece in pieces:
+        for first in range(0, len(piece.channels[0].values), _BLOCK):
+            block = np.stack([channel.values[first : first + _BLOCK] for channel in piece.channels])
+            yield np.compress(np.isfinite(block).all(axis=0), block, axis=1)
+
+
 def _worst(events: Iterable[tuple[Iterable[Recording], int]], damage: Damage | None) -> int:
     """Pseudo-damage at slope 5 decides if there is no `damage`, or if it is zero on all planes."""
     cos, sin = np.cos(np.radians(2 * ANGLES)), np.sin(np.radians(2 * ANGLES))
@@ -46,9 +55,7 @@ def _worst(events: Iterable[tuple[Iterable[Recording], int]], damage: Damage | N
 
     for pieces, repeats in events:
         residues = [np.empty(0)] * len(ANGLES)
-        for piece in pieces:
-            probes = np.stack([channel.values for channel in piece.channels])
-            probes = probes[:, np.isfinite(probes).all(axis=0)]
+        for probes in _blocks(pieces):
             for plane, weight in enumerate(weights):
                 x = np.concatenate([residues[plane], weight @ probes])
                 a, b, residues[plane] = (x[at] for at in pairs(x))

@@ -11,11 +11,11 @@ import numpy as np
 
 from strainwise import units as known_units
 from strainwise.derive.preparation import Preparation, PreparedFile
-from strainwise.derive.preparing import overruling, preparation_of_pieces
 from strainwise.errors import StrainwiseError, nearest, option, warn
 from strainwise.files import PathLike
 from strainwise.io.assembly import as_names, matched
 from strainwise.io.group import Group
+from strainwise.io.preparing import overruling, preparation_of_pieces
 from strainwise.io.reading import PIECE_ROWS, channel_units, read_pieces
 from strainwise.io.writing import check_writable, for_writing, write
 from strainwise.recording import Channel, Recording

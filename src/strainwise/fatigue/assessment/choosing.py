@@ -13,7 +13,6 @@ from strainwise.channel import ChannelSpec, Derivation
 from strainwise.derive.formulas import bound, computed
 from strainwise.derive.planes import Damage
 from strainwise.derive.preparation import Preparation, PreparedFile
-from strainwise.derive.preparing import preparation_for
 from strainwise.dsp.feed import unit_factor
 from strainwise.dsp.screening import Screening
 from strainwise.errors import StrainwiseError, option
@@ -21,6 +20,7 @@ from strainwise.fatigue.assessment.inputs import Input
 from strainwise.fatigue.assessment.schedule import Schedule
 from strainwise.fatigue.curves import SNCurve
 from strainwise.fatigue.stress import Detail
+from strainwise.io.preparing import preparation_for
 from strainwise.io.reading import preparation_of
 from strainwise.io.schedules import is_schedule
 from strainwise.recording import Channel, Recording

@@ -11,7 +11,6 @@ from itertools import chain, repeat
 import numpy as np
 
 from strainwise import io, progress
-from strainwise.derive.preparing import overruling
 from strainwise.dsp.screening import DEFAULT
 from strainwise.errors import StrainwiseError, nearest, option, warn
 from strainwise.events import BACKGROUND, Events
@@ -26,6 +25,7 @@ from strainwise.fatigue.curves import SNCurve
 from strainwise.fatigue.cycles import RULES
 from strainwise.fatigue.histograms import BINS
 from strainwise.fatigue.stress import Detail
+from strainwise.io.preparing import overruling
 
 
 def assess(
