@@ -126,7 +126,7 @@ def test_the_offline_page_zooms_to_the_samples(cli, tab, files, tmp_path):
 
 @pytest.mark.slow
 def test_a_page_that_cannot_hold_all_samples_says_so_and_keeps_the_peaks(tab, files, tmp_path, monkeypatch):
-    monkeypatch.setattr(offline, "MOST_SAMPLES", 40_000)
+    monkeypatch.setattr(offline, "MOST_SAMPLES", 80_000)
     write_plot(files, tmp_path / "run.html", ["f*"])
     page = tab((tmp_path / "run.html").as_uri())
     expect(page.locator("body")).to_contain_text("does not show every sample")

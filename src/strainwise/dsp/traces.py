@@ -7,7 +7,7 @@ report/templates/signals.js does the same as `thinned`, for pages that have no s
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,7 +41,7 @@ class Trace:
     def __init__(self, channel: Channel) -> None:
         present = np.isfinite(channel.values)
         firsts = np.array([first for first, end, _ in channel.stretches() if first < end], np.intp)
-        firsts = np.union1d(firsts[present[firsts]], runs(present)[:, 0])
+        firsts = _distinct(firsts[present[firsts]], runs(present)[:, 0])
         self.rate, self._values = channel.rate, channel.values if present.all() else channel.values[present]
         # For each unbroken run: its time, its length, and its place among the samples that are present.
         self._begins = sample_times(channel, firsts)
@@ -78,11 +78,11 @@ class Trace:
         if bounds[-1] - bounds[0] <= 4 * _BLOCK * len(edges):
             candidates = np.arange(bounds[0], bounds[-1])
         else:  # A block that an edge cuts may have its stored peaks on the other side, so it is taken whole.
-            cut = (np.unique(bounds // _BLOCK)[:, None] * _BLOCK + np.arange(_BLOCK)).ravel()
-            candidates = np.sort(np.concatenate([self._peaks, cut]), kind="stable")
+            cut = (_distinct(bounds // _BLOCK)[:, None] * _BLOCK + np.arange(_BLOCK)).ravel()
+            candidates = _distinct(self._peaks, cut)
             candidates = candidates[slice(*np.searchsorted(candidates, bounds[[0, -1]]))]
         if len(candidates) > 2 * len(edges):
-            firsts = np.unique(np.searchsorted(candidates, bounds))[:-1]
+            firsts = _distinct(np.searchsorted(candidates, bounds))[:-1]
             candidates = candidates[_extremes(self._values[candidates], firsts)]
         wide = self._gaps(edges[1] - edges[0])
         sides = np.concatenate([self._ends[wide], self._begins[wide + 1], self.extent])
@@ -94,12 +94,12 @@ class Trace:
             return np.empty(0, np.intp)
         after = self._from(times).clip(max=len(self) - 1)
         late = self._times(after) > times + _SNAP / self.rate
-        return np.union1d(after, (after[late] - 1).clip(0))
+        return _distinct(after, (after[late] - 1).clip(0))
 
     def points(self, indices: Indices, pixel: float) -> Points:
         """Samples as a line that breaks at each gap of more than `pixel` seconds."""
         times, values = self._times(indices), self._values[indices].astype(np.float64, copy=False)
-        breaks = np.unique(np.searchsorted(indices, self._firsts[self._gaps(pixel) + 1]))
+        breaks = _distinct(np.searchsorted(indices, self._firsts[self._gaps(pixel) + 1]))
         breaks = breaks[(breaks > 0) & (breaks < len(indices))]
         alone = (np.diff(breaks, prepend=0, append=len(indices)) == 1).any()
         middles = (times[breaks - 1] + times[breaks]) / 2
@@ -135,8 +135,14 @@ def thinned(traces: Sequence[Trace], start: float, end: float, pixels: int) -> l
     Every line adds points to all the others, so more than three share wider steps than a pixel.
     """
     edges = np.linspace(start, end, max(pixels // math.ceil(len(traces) / 3), 1) + 1)
-    times = np.unique(np.concatenate([[start, end], *(trace.landmarks(edges) for trace in traces)]))
+    times = _distinct(edges[[0, -1]], *(trace.landmarks(edges) for trace in traces))
     return [trace.points(trace.around(times), edges[1] - edges[0]) for trace in traces]
+
+
+def _distinct(*arrays: NDArray[Any]) -> NDArray[Any]:
+    """As `np.unique` of them all. For arrays that are mostly in order, this is dozens of times as fast."""
+    values = np.sort(np.concatenate(arrays), kind="stable")
+    return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
 
 
 def _extremes(values: Floats, firsts: Indices) -> Indices:

@@ -130,12 +130,13 @@ def _held(
     """The samples that go into the page, and what its reader must know of them."""
     if sum(trace.count(start, end) for group in groups for trace in group) <= most:
         return [[trace.whole(start, end) for trace in group] for group in groups], ""
-    # In each step, each line of a panel gets the two peaks of all of them.
-    steps = max(most // sum(2 * len(group) ** 2 for group in groups), _PIXELS)
+    # In each step, each line of a panel gets the two peaks of all, each with its time: twice the room.
+    steps = max(most // sum(4 * len(group) ** 2 for group in groups), _PIXELS)
     held = [thinned(group, start, end, steps * math.ceil(len(group) / 3)) for group in groups]
     return held, f"Thinned to the highest and the lowest sample of every {(end - start) / steps:.2g} s"
 
 
+@np.errstate(over="ignore")
 def _packed(points: Points, rate: float, clocks: dict[bytes, int]) -> dict[str, Any]:
     """Times go as steps of nanoseconds, which deflate to almost nothing and which most lines share."""
     steps = np.diff(np.rint(points.times * 1e9), prepend=0.0).astype("<f8").tobytes()

@@ -67,7 +67,7 @@ export function connect({ actionFor, drag, run, open, paint = () => {} }) {
 
 function onKey(event, actionFor) {
   const key = event.key.toLowerCase();
-  if (document.querySelector("dialog[open]")) return;
+  if (document.querySelector("dialog[open]") || event.target.closest("[popover]")) return;
   if (event.target.matches("input:not([type]), select")) return void (key === "escape" && event.target.blur());
   const forTheBrowser = event.altKey || ((event.ctrlKey || event.metaKey) && !["z", "y"].includes(key));
   const forAControl = (key === "enter" && event.target.matches("button")) || (key === "escape" && document.querySelector(":popover-open"));
