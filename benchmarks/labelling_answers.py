@@ -1,7 +1,7 @@
 """What a few dozen answers on the labelling page are worth, on simulated traffic of eight classes.
 
-A script answers the proposals through the page's server. Each gets the class of the true vehicle that overlaps
-it most, or is dismissed. No edge is moved and no span is drawn. The default fit is scored on another hour.
+A script answers the proposals through the page's server. Each gets the class of the true vehicle that
+overlaps it most, or is dismissed. No edge is moved. The default fit is scored on another hour.
 """
 
 import tempfile

@@ -1,4 +1,4 @@
-"""Time `strainwise plot` from the command's start: to the first picture in Chromium, and to each kind of file."""
+"""Time `strainwise plot` from its start: to the first picture in Chromium, and to each kind of file."""
 
 import os
 import shutil
@@ -60,7 +60,8 @@ def offline(page: Page, path: Path, seconds: int) -> str:
     page.evaluate(TIMED_ZOOM, [0, 0.9 * seconds])
     ready = time.perf_counter() - began
     zooms = [page.evaluate(TIMED_ZOOM, [0, seconds / 2**k]) for k in range(1, 10)]
-    return f"{path.stat().st_size / 1e6:.0f} MB, first zoom after {ready:.1f} s, a zoom {np.median(zooms):.0f} ms"
+    size = path.stat().st_size / 1e6
+    return f"{size:.0f} MB, first zoom after {ready:.1f} s, a zoom {np.median(zooms):.0f} ms"
 
 
 def main(folder: Path, page: Page) -> None:

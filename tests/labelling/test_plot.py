@@ -88,6 +88,10 @@ def test_the_live_page(tab, host, files, tmp_path):
     page.click("#channel-count")
     page.uncheck("#screened")
     page.wait_for_function("() => document.getElementById('plot').layout.yaxis3.range[1] < 10")
+    page.get_by_role("button", name="Files").click()
+    page.get_by_label("Only predicted.parquet").click()
+    expect(page.locator("#legend i")).to_have_text(["predicted.parquet"])
+    expect(page.locator("#captions span")).to_have_text(["force [N]"])
     assert page.locator("img").count() == 0
 
 
@@ -148,10 +152,14 @@ def test_pictures(cli, files, tmp_path):
     red, _, blue, _ = imread(tmp_path / "peak.png")[:, :1300].transpose(2, 0, 1)
     heights = (blue - red > 0.2)[60:].sum(axis=0)
     assert heights.max() > 10 * np.median(heights[heights > 0])
-    assert cli("plot", *files, "-o", tmp_path / "run.svg", "--span", 390, 460).code == 0
+    assert cli("plot", *files, "-o", tmp_path / "run.svg", "--start", 390, "--end", 460).code == 0
     texts = re.findall(r"<!-- (.*?) -->", (tmp_path / "run.svg").read_text(encoding="utf-8"))
     assert {"force [kN]", "dead", "predicted.parquet"} <= {*texts}
     assert "spike" not in texts
+    options = ["--derive", "twice [kN] = 2 * force", "--keep", "spike"]
+    assert cli("plot", files[0], "-o", tmp_path / "run.svg", "--end", 250, *options).code == 0
+    texts = re.findall(r"<!-- (.*?) -->", (tmp_path / "run.svg").read_text(encoding="utf-8"))
+    assert {"twice [kN]", "marker", "spike"} & {*texts} == {"twice [kN]", "marker"}
     write_plot(files, tmp_path / "run.pdf", ["force"])
     assert (tmp_path / "run.pdf").read_bytes().startswith(b"%PDF")
 
@@ -198,7 +206,7 @@ def test_the_command_refuses_what_it_cannot_draw(cli, files, tmp_path, monkeypat
     assert cli("plot", *files, "--channels", "<img*,force", "--json").json["address"]
     assert "Did you mean 'force'" in cli("plot", *files, "--channels", "force,forze").err
     assert ".html, .png" in cli("plot", files[0], "-o", files[1]).err
-    assert "from 0 to 600" in cli("plot", files[0], "--span", 700, 800).err
+    assert "from 0 to 600" in cli("plot", files[0], "--start", 700).err
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     monkeypatch.delitem(sys.modules, "strainwise.viewer.picture", raising=False)
     assert '".[pictures]"' in cli("plot", files[0], "-o", tmp_path / "run.png").err

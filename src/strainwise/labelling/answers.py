@@ -16,8 +16,9 @@ from strainwise.events import LABELLED, Event
 Span = tuple[float, float]
 SAME = 2e-6  # Seconds: times are rounded to the microsecond.
 _REACH = 10.0  # Seconds on either side of an answer. Further off, the user has hardly looked.
-# What a label leaves of a proposal may hold a vehicle if it lasts as long as this many short passages.
+# What a label leaves of a proposal may hold a vehicle if it lasts as long as this many usual passages.
 _REST_OF_CUT, _REST_OF_OTHER = 0.5, 1.5
+_TRIM = 0.25  # Seconds. Less than this is a tidied edge, unless whole passages are as short.
 
 
 class Proposal(NamedTuple):
@@ -42,8 +43,10 @@ def open_proposals(proposals: Sequence[Event], rows: Sequence[Event]) -> list[Pr
 def rests_of(
     proposals: Sequence[Event], answers: Sequence[Event], least: float = _REST_OF_OTHER
 ) -> list[Proposal]:
+    """The proposals without an answer, and the parts of the others that are long enough for a vehicle."""
     answered, found = Cover(answers), []
-    shortest = least * min(_short(proposals), _short(answers))
+    usual = min(_usual(proposals), _usual(answers))
+    shortest = max(least * usual, min(usual, _TRIM))
     for rank, event in enumerate(proposals):
         rests = answered.outside(event)
         if rests == [(event.start, event.end)]:
@@ -150,5 +153,5 @@ def _length(event: Event) -> float:
     return event.end - event.start
 
 
-def _short(events: Sequence[Event]) -> float:
-    return float(np.quantile([_length(event) for event in events] or [0.0], 0.1))
+def _usual(events: Sequence[Event]) -> float:
+    return float(np.median([_length(event) for event in events] or [0.0]))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from strainwise import units
-from strainwise.dsp.screening import BACKWARDS, DEFAULT, GAP, KINDS, Flags, Screener, blanked
+from strainwise.dsp.screening import BACKWARDS, GAP, KINDS, Flags, Screener, Screening, blanked
 from strainwise.dsp.spans import runs
 from strainwise.dsp.traces import Trace, sample_times
 from strainwise.recording import Channel, Floats
@@ -23,8 +23,10 @@ class ShownChannel:
     Where its clock runs backwards the later samples are drawn straight on, so that none hides another.
     """
 
-    def __init__(self, channel: Channel, file: int, shift: float, unit: str | None) -> None:
-        self.file, self._stored = file, channel
+    def __init__(
+        self, channel: Channel, file: int, shift: float, unit: str | None, screening: Screening
+    ) -> None:
+        self.file, self._stored, self._screening = file, channel, screening
         starts, due = list[tuple[int, float]](), -math.inf
         self._breaks: dict[str, list[tuple[float, float]]] = {GAP: [], BACKWARDS: []}
         for first, end, time in channel.stretches():
@@ -50,7 +52,9 @@ class ShownChannel:
         """The screened spans by kind, as rows of start and end. These are what `info` counts."""
         found = {kind: np.array(spans) for kind, spans in self._breaks.items() if spans}
         present = int(np.bitwise_or.reduce(self._flags))
-        for kind in (kind for kind, flag in KINDS.items() if present & flag):
+        for kind in (
+            kind for kind, flag in KINDS.items() if present & flag and kind not in self._screening.keep
+        ):
             inclusive = runs(self._flags & KINDS[kind] > 0) - np.array([0, 1], np.intp)
             found[kind] = sample_times(self.channel, inclusive) + np.array([0, 1 / self.channel.rate])
         return found
@@ -72,9 +76,13 @@ class ShownChannel:
 
     @cached_property
     def _flags(self) -> Flags:
-        blocks = Screener(DEFAULT).push(self._stored, final=True)
+        if self._stored.screened:
+            return np.isnan(self._stored.values).view(np.uint8)
+        blocks = Screener(self._screening).push(self._stored, final=True)
         return np.concatenate([np.empty(0, np.uint8), *(block.flags[block.core] for block in blocks)])
 
     @cached_property
     def _usable(self) -> Channel:
-        return replace(self.channel, values=blanked(self.channel.values, self._flags & DEFAULT.left_out))
+        return replace(
+            self.channel, values=blanked(self.channel.values, self._flags & self._screening.left_out)
+        )

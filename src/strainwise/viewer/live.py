@@ -66,7 +66,7 @@ class Viewer:
     template = "viewer/static/plot.html"
 
     def __init__(
-        self, folder: Folder, span: tuple[float, float] | None = None, screened: bool = True
+        self, folder: Folder, span: tuple[float, float | None] = (0.0, None), screened: bool = True
     ) -> None:
         self._folder, self._opening = folder, {"span": span, "screened": screened}
 

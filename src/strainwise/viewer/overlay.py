@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from strainwise import units
-from strainwise.dsp.screening import BACKWARDS, GAP
+from strainwise.dsp.screening import BACKWARDS, DEFAULT, GAP
 from strainwise.dsp.traces import Points, thinned
 from strainwise.recording import Floats, Recording
 from strainwise.viewer.channel import ShownChannel
@@ -86,7 +86,7 @@ class Overlay:
     def __init__(self, recordings: Sequence[Recording]) -> None:
         self.recordings = recordings
         shifts = _shifts(recordings)
-        self.by_clock = shifts is not None
+        self._shifted = any(shifts or ())
         self.panels: list[ChannelPanel] = []
         named: dict[str, list[ChannelPanel]] = {}
         for file, (recording, shift) in enumerate(
@@ -99,7 +99,9 @@ class Overlay:
                     own.append(panel := ChannelPanel(channel.name, channel.unit))
                     self.panels.append(panel)
                 panel.unit = panel.unit or channel.unit
-                panel.lines.append(ShownChannel(channel, file, shift, panel.unit))
+                panel.lines.append(
+                    ShownChannel(channel, file, shift, panel.unit, recording.screening or DEFAULT)
+                )
         self.duration = max(line.end for panel in self.panels for line in panel.lines)
         self.rate = max(recording.rate for recording in recordings)
         first = recordings[0].start
@@ -112,7 +114,7 @@ class Overlay:
             return f"time [s] from {self.start.isoformat(' ')}"
         if len(self.recordings) == 1:
             return "time [s] from the first sample"
-        return f"time [s] from {'the earliest' if self.by_clock else 'each'} file's first sample"
+        return f"time [s] from {'the earliest' if self._shifted else 'each'} file's first sample"
 
 
 def _shifts(recordings: Sequence[Recording]) -> list[float] | None:

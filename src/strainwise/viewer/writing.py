@@ -20,7 +20,8 @@ def write_plot(
     channels: Sequence[str] | None = None,
     *,
     rate: float | None = None,
-    span: tuple[float, float] | None = None,
+    start: float = 0.0,
+    end: float | None = None,
     screened: bool = True,
 ) -> None:
     """Draw recordings over each other, with their screened spans and their spectra.
@@ -30,11 +31,11 @@ def write_plot(
         path: An offline page (.html), or a picture (.png, .svg or .pdf).
         channels: The channels to draw, with wildcards if you like. The default is all of them.
         rate: The rate in Hz of files without a clock.
-        span: The start and the end in seconds. The default is all of the time.
+        start, end: The seconds to draw. The default is all of the time.
         screened: Whether to draw the samples that results leave out, such as markers and spikes.
 
     Example:
-        sw.viewer.write_plot(["measured.csv", "predicted.csv"], "weld.png", ["weld*"], span=(20, 30))
+        sw.viewer.write_plot(["measured.csv", "predicted.csv"], "weld.png", ["weld*"], start=20, end=30)
     """
     suffix = Path(path).suffix.lower()
     if suffix in _PICTURES:
@@ -54,15 +55,15 @@ def write_plot(
             f"That would be {len(overlay.panels)} panels, and a plot takes up to {MOST_PANELS}. "
             f"Give fewer files, or choose with {option('channels')}."
         )
-    write(Path(path), overlay, folder.names, within(span, overlay), screened)
+    write(Path(path), overlay, folder.names, within(start, end, overlay), screened)
 
 
-def within(span: tuple[float, float] | None, overlay: Overlay) -> tuple[float, float]:
+def within(start: float, end: float | None, overlay: Overlay) -> tuple[float, float]:
     """The part of a span that the recordings cover."""
-    start, end = span or (0.0, overlay.duration)
-    if not max(start, 0.0) < min(end, overlay.duration):
+    span = max(start, 0.0), overlay.duration if end is None else min(end, overlay.duration)
+    if not span[0] < span[1]:
         raise StrainwiseError(
-            f"{option('span', span)} holds no sample. Give a start and a later end, in seconds from 0 to "
-            f"{overlay.duration:g}."
+            f"No sample lies in that span. Give {option('start')} and a later {option('end')} in seconds "
+            f"from 0 to {overlay.duration:g}."
         )
-    return max(start, 0.0), min(end, overlay.duration)
+    return span

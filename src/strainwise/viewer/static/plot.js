@@ -13,14 +13,14 @@ function run(action) {
   queue = queue.then(() => tell()).then(action).catch(complain);
 }
 
-async function open(files, span = view.span) {
+async function open(files, [first, last] = view.span ?? view.folder.span) {
   try {
     show(files, await busy("Loading…", () => ask("describe", { files })));
   } finally {
     showFiles();
   }
   showChannels();
-  look(...(span ?? []));
+  look(first, Math.min(last ?? Infinity, view.about.duration));
 }
 
 // A damaged file must not keep the others from being seen.
@@ -37,15 +37,14 @@ async function openFirst() {
 
 function showFiles() {
   const { names, colours } = view.folder;
-  const toggle = (file) => () => run(() => {
-    const whole = view.span[1] - view.span[0] >= view.about.duration;
-    const files = view.files.includes(file) ? view.files.filter((other) => other !== file) : [...view.files, file];
-    return open(files, whole ? null : view.span);
-  });
+  const choose = (files) => () => run(() => open(files(), view.span[1] - view.span[0] < view.about.duration ? view.span : [0]));
+  const toggled = (file) => (view.files.includes(file) ? view.files.filter((other) => other !== file) : [...view.files, file]);
   byId("files").replaceChildren(...names.map((name, file) => {
     const checked = view.files.includes(file);
     const disabled = view.files.length === (checked ? 1 : colours.length);
-    return element("div", {}, element("label", {}, element("input", { type: "checkbox", checked, disabled, onchange: toggle(file) }), ` ${name}`));
+    const box = element("input", { type: "checkbox", checked, disabled, onchange: choose(() => toggled(file)) });
+    const alone = element("button", { ariaLabel: `Only ${name}`, onclick: choose(() => [file]) }, "only");
+    return element("div", {}, element("label", {}, box, ` ${name}`), alone);
   }));
   const more = names.length - view.files.length;
   byId("legend").replaceChildren(

@@ -25,7 +25,6 @@ export const middle = () => (view.span[0] + view.span[1]) / 2;
 export async function start() {
   view.folder = await ask("files");
   view.screened ??= view.folder.screened;
-  view.span ??= view.folder.span;
 }
 
 // Take in files that the server has described. The chosen channels stay where these files have them.
@@ -55,6 +54,6 @@ export const seconds = (time) => time.toFixed(decimals());
 // The logger's own clock, never moved to the browser's time zone.
 export function wallClock(time) {
   if (view.about.start === null) return "";
-  const text = new Date(Math.round((view.about.start + time) * 1000)).toISOString();
+  const text = new Date(Math.round((view.about.start + Number(seconds(time))) * 1000)).toISOString();
   return `${text.slice(0, 10)} ${text.slice(11, decimals() > 2 ? 23 : 22)} ${view.about.zone}`.trim();
 }
