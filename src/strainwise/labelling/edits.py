@@ -92,7 +92,7 @@ def snapshot(labels: Labels) -> Labels:
 
 
 @dataclass(frozen=True)
-class Step:
+class Edit:
     """What an edit did: the rows that went and came, and the names before and after it.
 
     `outcome` stands for all rows of the edited recording afterwards. A step over the whole table has none.
@@ -105,7 +105,7 @@ class Step:
     outcome: int | None
 
     @classmethod
-    def between(cls, before: Labels, after: Labels, recording: Recording | None) -> "Step":
+    def between(cls, before: Labels, after: Labels, recording: Recording | None) -> "Edit":
         old, new = (replace(each, events=Events(), dismissed=[], left={}) for each in (before, after))
         outcome = _outcome(after, recording) if recording else None
         return cls(_without(before.rows, after.rows), _without(after.rows, before.rows), old, new, outcome)

@@ -86,7 +86,7 @@ class Workbench:
         self._folder = Folder(self._paths, channels, rate, held=2)  # Two, for two tabs.
         self._proposed = lru_cache(16)(lambda file: propose(self._folder.recording(file), model))
         self._proposing = threading.Lock()
-        self._steps: dict[int, edits.Step] = {}
+        self._steps: dict[int, edits.Edit] = {}
         self._step_numbers = itertools.count()
         self._left: dict[str, int] = {}
         self._table.check_writable()
@@ -160,7 +160,7 @@ class Workbench:
             edit(labels, recording, proposals)
             labels.left[recording.name] = len(open_proposals(proposals, edits.rows_of(labels, recording)))
         number = next(self._step_numbers)
-        self._steps[number] = edits.Step.between(before, labels, None if whole_table else recording)
+        self._steps[number] = edits.Edit.between(before, labels, None if whole_table else recording)
         self._steps.pop(number - _STEPS, None)
         return {"state": self.state(asked), "step": number, "notices": list(dict.fromkeys(notices))}
 

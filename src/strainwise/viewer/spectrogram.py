@@ -13,7 +13,7 @@ _ROWS = 128  # About as many as the image is pixels high.
 
 
 @dataclass(frozen=True)
-class _Columns:
+class _Strip:
     times: Floats
     shades: Shades
 
@@ -54,7 +54,7 @@ class FsstImage:
             image[pixel] = columns.shades[firsts[pixel] : ends[pixel]].max(axis=0)
         return np.ascontiguousarray(image.T)
 
-    def _columns(self, start: float, end: float, hop: int) -> _Columns:
+    def _columns(self, start: float, end: float, hop: int) -> _Strip:
         rate, rows = self._channel.rate, np.arange(0, self._window // 2 + 1, self._merged)
         times, shades = [np.empty(0)], [np.empty((0, len(rows)), np.uint8)]
         for first, past, time in self._channel.stretches():
@@ -68,4 +68,4 @@ class FsstImage:
                 shade = np.log(np.fmax(size / self._floor, 1)) * (255 / np.log(self._top / self._floor))
                 shades.append(np.minimum(shade, 255).astype(np.uint8))
                 times.append(time + low / rate + block.times)
-        return _Columns(np.concatenate(times), np.concatenate(shades))
+        return _Strip(np.concatenate(times), np.concatenate(shades))

@@ -44,7 +44,7 @@ async function edit(what, fields) {
   page.undone = [];
 }
 
-const change = (remove, add) => edit("change", { remove: remove.map(row), add: add.map(row) });
+const change = (going, coming) => edit("change", { remove: going.map(row), add: coming.map(row) });
 
 // A step leaves its list only when it has been taken back, so that another try meets the same one.
 async function revert(from, to) {
@@ -81,7 +81,8 @@ export async function classify(label) {
   if (!span || !label || span.kind === "labelled") return;
   const made = { ...span, kind: "label", label, lane: span.kind === "label" ? span.lane : page.lane };
   // A new label gives way to those beside it.
-  for (const other of span.kind === "label" ? [] : spans("label").filter((other) => collide(other, made))) {
+  const beside = span.kind === "label" ? [] : spans("label").filter((other) => collide(other, made));
+  for (const other of beside) {
     if (other.start <= span.start && other.end < span.end) made.start = other.end;
     else if (other.end >= span.end && other.start > span.start) made.end = other.start;
   }

@@ -2,7 +2,7 @@
 
 import { byId, complain, tell } from "../../viewer/static/common.js";
 import { connect } from "../../viewer/static/controls.js";
-import { look, onChange, start, view } from "../../viewer/static/view.js";
+import { look, onChange, readFolder, view } from "../../viewer/static/view.js";
 import * as act from "./actions.js";
 import { CLASS_KEYS, LANE_KEYS, file, laneNames, page } from "./model.js";
 import { askName, showFiles, showSidebar } from "./sidebar.js";
@@ -22,12 +22,16 @@ function run(action) {
   });
 }
 
+function runAnywhere(action) {
+  tell();
+  run(action);
+}
+
 // A key that waits behind a failure, or while another file opens, would meet a span that it was not meant for.
 function runHere(action) {
   const situation = () => `${failures} ${file()}`;
   const pressed = situation();
-  tell();
-  run(() => page.state && situation() === pressed && action());
+  runAnywhere(() => page.state && situation() === pressed && action());
 }
 
 const BUTTONS = { accept: act.accept, delete: act.remove, mark: act.mark, undo: act.undo, redo: act.redo, next, back };
@@ -46,11 +50,11 @@ function actionFor(key, { ctrlKey, metaKey, shiftKey, repeat }) {
 }
 
 // The second click of a double click would meet the next proposal, which nobody has seen yet.
-function onClick(id, act, repeats = false) {
+function onClick(id, press, repeats = false) {
   byId(id).onclick = (event) => {
     const button = event.target.closest("button");
     if (event.detail) button?.blur(); // Or Enter would press it again.
-    if (button && (repeats || event.detail < 2)) act(button);
+    if (button && (repeats || event.detail < 2)) press(button);
   };
 }
 
@@ -69,8 +73,7 @@ function connectNames(column, list, input, choose) {
     const name = input.value;
     event.preventDefault();
     form.reset();
-    tell();
-    if (name.trim()) run(() => act.addName(column, name));
+    if (name.trim()) runAnywhere(() => act.addName(column, name));
     else input.blur();
   };
 }
@@ -79,17 +82,24 @@ function onChoice(id, action) {
   byId(id).onchange = ({ target }) => {
     const choice = JSON.parse(target.value);
     target.blur();
-    tell();
-    run(() => action(choice));
+    runAnywhere(() => action(choice));
   };
 }
 
 function connectAll() {
   onChange(showSpans);
   onChange(showSidebar);
-  const gestures = { select: (span) => runHere(() => select(span)), adjust: (...spans) => runHere(() => act.adjust(...spans)) };
-  const afresh = (action) => run(() => tell() ?? action());
-  connect({ actionFor, drag: (down) => drag(down, gestures), run: afresh, open: ([number]) => load(number), paint: paintOverview });
+  const gestures = {
+    select: (span) => runHere(() => select(span)),
+    adjust: (span, moved) => runHere(() => act.adjust(span, moved)),
+  };
+  connect({
+    actionFor,
+    drag: (down) => drag(down, gestures),
+    run: runAnywhere,
+    open: ([number]) => load(number),
+    paint: paintOverview,
+  });
   for (const [id, action] of Object.entries(BUTTONS)) {
     onClick(id, () => runHere(action), ["undo", "redo", "next", "back"].includes(id));
   }
@@ -116,7 +126,7 @@ async function resume() {
 }
 
 run(async () => {
-  await start();
+  await readFolder();
   connectAll();
   const first = () => openFirst(view.folder.names.keys());
   await (view.files.length ? resume().catch(first) : first());

@@ -46,9 +46,10 @@ export const isSaved = (span) => !["proposal", "draft"].includes(span.kind);
 // The span that now stands where one stood: a proposal may have become a label, or the other way round.
 export function present(span) {
   if (!span || span.kind === "draft") return span;
-  const rivals = spans().filter((other) => collide(other, span) && (other.kind === "labelled") === (span.kind === "labelled"));
-  const misfit = (other) => Math.abs(other.start - span.start) + Math.abs(other.end - span.end) + (other.kind !== span.kind) * 1e-6;
-  return rivals.sort((a, b) => misfit(a) - misfit(b))[0] ?? null;
+  const isMark = ({ kind }) => kind === "labelled";
+  const rivals = spans().filter((other) => collide(other, span) && isMark(other) === isMark(span));
+  const misfit = (other) => Math.abs(other.start - span.start) + Math.abs(other.end - span.end);
+  return rivals.sort((a, b) => misfit(a) - misfit(b) || (b.kind === span.kind) - (a.kind === span.kind))[0] ?? null;
 }
 
 export function colour({ kind, label }) {

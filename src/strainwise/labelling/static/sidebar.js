@@ -25,7 +25,8 @@ export function showSidebar() {
 
 function heading(span) {
   if (!span) return "Nothing selected";
-  if (isSaved(span)) return { labelled: "Fully labelled span", dismissed: "Dismissed proposal" }[span.kind] ?? span.label;
+  if (span.kind === "label") return span.label;
+  if (isSaved(span)) return span.kind === "labelled" ? "Fully labelled span" : "Dismissed proposal";
   if (!page.state.classes.length) return "Add a class below to label this";
   if (!span.label) return `${span.kind === "draft" ? "New span" : "Activity"}: press a class's key`;
   return `${span.label}? ${Math.round(100 * span.confidence)} % sure`;
@@ -63,7 +64,8 @@ function showNames() {
   update("classes", classes, ({ name, here, everywhere }, i) => (
     nameButtons(name, CLASS_KEYS[i], `${here} / ${everywhere}`, { style: `--colour: ${colour({ label: name })}` })
   ));
-  update("lanes", lanes.map((lane) => ({ ...lane, chosen: lane.name === page.lane })), ({ name, everywhere, chosen }, i) => (
+  const withChoice = lanes.map((lane) => ({ ...lane, chosen: lane.name === page.lane }));
+  update("lanes", withChoice, ({ name, everywhere, chosen }, i) => (
     nameButtons(name, name && LANE_KEYS[i], everywhere, { ariaPressed: chosen, disabled: !name })
   ));
   const choices = [
@@ -84,7 +86,8 @@ function showProgress() {
     ? `A fit uses its labels and the ${Math.min(Math.round(100 * marked), 100)} % in green.`
     : `A fit ${labels.length ? "takes all of it as fully labelled" : "leaves it out, as it has no labels"}.`;
   const done = files.filter(({ left }) => left === 0).length;
-  byId("folder").textContent = `${done} of ${counted(files.length, "file")} done, ${counted(sum(files.map(labelsIn)), "label")}.`;
+  const total = counted(sum(files.map(labelsIn)), "label");
+  byId("folder").textContent = `${done} of ${counted(files.length, "file")} done, ${total}.`;
   showFiles();
 }
 
@@ -92,7 +95,7 @@ export function showFiles() {
   const texts = view.folder.names.map((name, number) => {
     const own = page.state?.files[number] ?? { labels: {}, left: null };
     const left = own.left === null ? "" : own.left ? `${own.left} left` : "done";
-    const remarks = page.faults[number] ? ["cannot be read"] : [labelsIn(own) ? counted(labelsIn(own), "label") : "", left];
+    const remarks = page.faults[number] ? ["cannot be read"] : [labelsIn(own) && counted(labelsIn(own), "label"), left];
     return [name, ...remarks.filter(Boolean)].join(" · ");
   });
   update("file", texts, (text, value) => element("option", { value }, text));
@@ -112,7 +115,8 @@ export function askName(column, name) {
   byId("known-names").replaceChildren(...others.map((value) => element("option", { value })));
   byId("remove").disabled = everywhere > 0 && (column === "lane" || name === "unknown");
   input.oninput = () => {
-    byId("rename").textContent = others.some((other) => other.toLowerCase() === input.value.trim().toLowerCase()) ? "Merge" : "Rename";
+    const merges = others.some((other) => other.toLowerCase() === input.value.trim().toLowerCase());
+    byId("rename").textContent = merges ? "Merge" : "Rename";
   };
   Object.assign(input, { value: "", placeholder: name ?? "" }).oninput();
   Object.assign(dialog, { returnValue: "" }).showModal();

@@ -41,7 +41,8 @@ export function showSpans() {
       className: `span ${span.kind}${selected ? " selected" : ""}`,
       style: `left: ${left}px; width: ${wide}px; top: ${top}px; z-index: ${row}; --colour: ${colour(span)}`,
     });
-    if (wide > 14 || roomy) box.append(element("b", { style: `padding-left: ${3 - Math.min(left, 0)}px` }, nameOf(span)));
+    const style = `padding-left: ${3 - Math.min(left, 0)}px`;
+    if (wide > 14 || roomy) box.append(element("b", { style }, nameOf(span)));
     if (span.kind !== "dismissed" && (wide > 14 || selected)) box.append(handle("start"), handle("end"));
     boxes[selected ? "push" : "unshift"](box);
   }

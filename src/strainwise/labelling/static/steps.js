@@ -74,7 +74,8 @@ function otherFiles(direction) {
     dismissed: dismissed > 0,
     label: label === undefined ? Object.keys(labels).length > 0 : Object.hasOwn(labels, label),
   })[kind];
-  const numbers = [...page.state.files.keys()].filter((n) => direction * (n - file()) > 0 && holds(page.state.files[n]));
+  const { files } = page.state;
+  const numbers = [...files.keys()].filter((number) => direction * (number - file()) > 0 && holds(files[number]));
   return direction > 0 ? numbers : numbers.reverse();
 }
 
@@ -106,7 +107,7 @@ export async function next() {
   // Proposals that were skipped come round again, unless the user is skipping on to another file.
   const again = page.through.kind === "proposal" && (!from || !otherFiles(1).length);
   const span = neighbour(1, from) ?? (again ? queue().find((other) => !same(other, from)) : undefined);
-  if (!span && !otherFiles(1).length) return tell("notice", "That was the last, in this file and in all later ones.");
+  if (!span && !otherFiles(1).length) return tell("notice", "That was the last, here and in all later files.");
   leave(from);
   return span ? visit(span) : openFirst(otherFiles(1));
 }
@@ -121,7 +122,7 @@ export async function back() {
     if (now) return visit({ ...now, rank: span.rank });
   }
   const span = neighbour(-1, page.selected);
-  if (!span && !otherFiles(-1).length) return tell("notice", "That was the first, in this file and in all earlier ones.");
+  if (!span && !otherFiles(-1).length) return tell("notice", "That was the first, here and in all earlier files.");
   return span ? visit(span) : openFirst(otherFiles(-1), -1);
 }
 

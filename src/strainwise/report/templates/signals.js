@@ -68,7 +68,7 @@
       if (before === last + 2 && Number.isNaN(values[last + 1])) before--;
       for (let i = before; i <= after; i++) take(i);
     }
-    const alone = y.some((value, i) => !Number.isNaN(value) && Number.isNaN(y[i - 1] ?? NaN) && Number.isNaN(y[i + 1] ?? NaN));
+    const alone = y.some((value, i) => Number.isFinite(value) && ![y[i - 1], y[i + 1]].some(Number.isFinite));
     return { x, y, mode: alone || step * rate < 1 / 6 ? "lines+markers" : "lines" };
   }
 
@@ -90,7 +90,8 @@
     for (const lines of panels.values()) {
       const steps = Math.ceil(Math.max(plot.clientWidth, 1000) / Math.ceil(lines.length / 3));
       const step = (end - start) / steps;
-      const moments = Float64Array.from([start, end].concat(...lines.map((line) => landmarks(line, start, step, steps)))).sort();
+      const found = lines.flatMap((line) => landmarks(line, start, step, steps));
+      const moments = Float64Array.from([start, end, ...found]).sort();
       for (const drawn of lines.map((line) => points(line, moments, step))) {
         for (const key of Object.keys(update)) update[key].push(drawn[key]);
       }

@@ -68,9 +68,13 @@ export function connect({ actionFor, drag, run, open, paint = () => {} }) {
 function onKey(event, actionFor) {
   const key = event.key.toLowerCase();
   if (document.querySelector("dialog[open]") || event.target.closest("[popover]")) return;
-  if (event.target.matches("input:not([type]), select")) return void (key === "escape" && event.target.blur());
+  if (event.target.matches("input:not([type]), select")) {
+    if (key === "escape") event.target.blur();
+    return;
+  }
   const forTheBrowser = event.altKey || ((event.ctrlKey || event.metaKey) && !["z", "y"].includes(key));
-  const forAControl = (key === "enter" && event.target.matches("button")) || (key === "escape" && document.querySelector(":popover-open"));
+  const forAControl = (key === "enter" && event.target.matches("button"))
+    || (key === "escape" && document.querySelector(":popover-open"));
   const action = forTheBrowser || forAControl ? null : actionFor(key, event) ?? MOVES[key];
   if (!action) return;
   event.preventDefault();
@@ -130,7 +134,8 @@ export function showChannels() {
     checked: view.channels.includes(name),
     onchange: ({ target }) => {
       target.checked &&= view.channels.length < MOST_CHANNELS;
-      choose(target, { channels: names.filter((other) => (other === name ? target.checked : view.channels.includes(other))) });
+      const channels = names.filter((other) => (other === name ? target.checked : view.channels.includes(other)));
+      choose(target, { channels });
     },
   });
   byId("channels").replaceChildren(

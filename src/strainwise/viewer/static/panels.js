@@ -43,7 +43,7 @@ export const draw = latest(async () => {
   const { panels, image, counts } = await ask("view", { ...request(), start, end, pixels, spectrogram });
   const { fsst, rows } = domains(panels.length);
   const title = { text: about.axis, standoff: 4, font: { size: 12 } };
-  layout.xaxis = { ...AXIS, range: [start, end], nticks: 12, exponentformat: "none", title, anchor: "free", position: 0 };
+  layout.xaxis = { ...AXIS, range: [start, end], nticks: 12, exponentformat: "none", title, anchor: "free" };
   layout.yaxis = { ...AXIS, domain: [0, fsst], range: image?.band, showgrid: false, visible: Boolean(image) };
   const traces = [{ x: [], y: [] }]; // Keeps the FSST's axis.
   panels.forEach((panel, i) => {
@@ -51,8 +51,8 @@ export const draw = latest(async () => {
     for (const line of panel.lines) {
       const color = view.colourOf(line.file);
       Object.assign(line, { x: numbers(line.x), y: numbers(line.y) });
-      const style = { mode: line.dots ? "lines+markers" : "lines", line: { ...STROKE, color }, marker: { size: 4, color } };
-      traces.push({ x: line.x, y: line.y, yaxis: `y${i + 2}`, ...style });
+      const style = { line: { ...STROKE, color }, marker: { size: 4, color } };
+      traces.push({ x: line.x, y: line.y, yaxis: `y${i + 2}`, mode: line.dots ? "lines+markers" : "lines", ...style });
     }
   });
   await Plotly.react("plot", traces, layout, { staticPlot: true });

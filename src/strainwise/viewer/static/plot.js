@@ -3,7 +3,7 @@
 import { ask, busy, byId, chip, complain, element, latest, tell } from "./common.js";
 import { connect, follow, showChannels, timeAt } from "./controls.js";
 import { AXIS, STROKE, domains, drawn, frame } from "./panels.js";
-import { centre, look, onChange, request, seconds, show, start, view } from "./view.js";
+import { centre, look, onChange, readFolder, request, seconds, show, view } from "./view.js";
 
 const SPECTRA_DELAY_MS = 150; // They take longest, so they wait until the view rests.
 let queue = Promise.resolve();
@@ -37,8 +37,9 @@ async function openFirst() {
 
 function showFiles() {
   const { names, colours } = view.folder;
-  const choose = (files) => () => run(() => open(files(), view.span[1] - view.span[0] < view.about.duration ? view.span : [0]));
-  const toggled = (file) => (view.files.includes(file) ? view.files.filter((other) => other !== file) : [...view.files, file]);
+  const zoomed = () => view.span[1] - view.span[0] < view.about.duration;
+  const choose = (files) => () => run(() => open(files(), zoomed() ? view.span : [0]));
+  const toggled = (file) => [...view.files, file].filter((other) => other !== file || !view.files.includes(file));
   byId("files").replaceChildren(...names.map((name, file) => {
     const checked = view.files.includes(file);
     const disabled = view.files.length === (checked ? 1 : colours.length);
@@ -59,7 +60,10 @@ async function step(direction) {
   const inView = visited && first <= visited.end && visited.start <= last;
   const time = inView ? visited.start : view.span[direction > 0 ? 0 : 1] - direction * 1e-9;
   const mark = await ask("next_mark", { ...request(), time, direction });
-  if (!mark) return void (byId("found").textContent = `No screened span ${direction > 0 ? "follows" : "comes before"}.`);
+  if (!mark) {
+    byId("found").textContent = `No screened span ${direction > 0 ? "follows" : "comes before"}.`;
+    return;
+  }
   visited = mark;
   const source = view.files.length > 1 ? ` of ${view.folder.names[view.files[mark.file]]}` : "";
   byId("found").textContent = `${mark.kind} in ${mark.channel}${source} at ${seconds(mark.start)} s`;
@@ -113,7 +117,7 @@ const drawSpectra = latest(async () => {
 });
 
 run(async () => {
-  await start();
+  await readFolder();
   view.spectrogram ??= null;
   view.colourOf = (file) => view.folder.colours[file];
   drawn.onDrawn = showKinds;

@@ -31,7 +31,8 @@ function nearestSample(time, height, scale) {
     const { top, bottom, range: [low, high] } = panel;
     x.forEach((own, i) => {
       if (Math.abs(own - time) > reach) return;
-      const distance = Math.hypot((own - time) * scale, bottom - ((y[i] - low) / (high - low)) * (bottom - top) - height);
+      const place = bottom - ((y[i] - low) / (high - low)) * (bottom - top);
+      const distance = Math.hypot((own - time) * scale, place - height);
       if (distance < best.distance) best = { time: own, distance };
     });
   }

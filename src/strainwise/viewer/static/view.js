@@ -22,7 +22,7 @@ export const changed = () => watchers.forEach((watcher) => watcher());
 export const request = () => ({ files: view.files, channels: view.channels, screened: view.screened });
 export const middle = () => (view.span[0] + view.span[1]) / 2;
 
-export async function start() {
+export async function readFolder() {
   view.folder = await ask("files");
   view.screened ??= view.folder.screened;
 }
