@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import strainwise as sw
-from strainwise.labelling import proposals
+from strainwise.labelling import workbench
 
 pytestmark = pytest.mark.slow
 
@@ -182,8 +182,9 @@ def test_back_goes_the_way_that_the_user_came_and_dismissals_can_be_restored(tab
 
 
 def test_the_rest_of_a_shortened_proposal_is_offered(tab, serve, table, monkeypatch):
-    three = [sw.Event("run.parquet", 4, 19), sw.Event("run.parquet", 25, 27), sw.Event("run.parquet", 32, 33)]
-    monkeypatch.setattr(proposals, "_activity", lambda _: three)
+    lorry = sw.Event("run.parquet", 25, 27, "lorry", 0.5, lane="slow")
+    found = [sw.Event("run.parquet", 4, 19), lorry, sw.Event("run.parquet", 32, 33)]
+    monkeypatch.setattr(workbench, "propose", lambda *_: found)
     page = tab(serve())
     add(page, "class", "car", "lorry")
     press(page, "Home")
@@ -201,6 +202,12 @@ def test_the_rest_of_a_shortened_proposal_is_offered(tab, serve, table, monkeypa
     press(page, "2")
     at(page, 25)
     assert saved(table) == [(4, 6, "car"), (6, 17, "lorry"), (17, 19, "car")]
+
+    add(page, "lane", "slow", "fast")
+    press(page, "s", "Enter")  # The lane was wrong, so nothing of this proposal is left.
+    at(page, 32)
+    assert sw.read_events(table)[-1].lane == "fast"
+    expect(page.locator("#left")).to_contain_text("1 proposal left")
 
 
 def test_a_folder_with_a_damaged_file(tab, serve, record, table, tmp_path):
