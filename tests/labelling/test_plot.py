@@ -22,7 +22,7 @@ START, RATE, COUNT = datetime(2026, 3, 2, 8), 200, 120_000
 TIME = np.arange(COUNT) / RATE
 FORCE = 1000 + 3 * np.sin(2 * np.pi * 12.5 * TIME) + np.random.default_rng(0).standard_normal(COUNT)
 ERROR = 0.01 * np.sin(TIME)
-MARKUP = "<img src=x onerror=alert(1)> $a_$ %{x}"
+MARKUP = "<img src=x onerror=alert(1)> $a_$"
 
 
 def run(values, unit="kN", **more):
@@ -118,8 +118,10 @@ def test_the_offline_page_zooms_to_the_samples(cli, tab, files, tmp_path):
     assert faulty[0][[gap - 1, gap + 1]] == pytest.approx([299.995, 300.015])
     area = page.locator(".nsewdrag").first
     area.hover()
-    expect(page.locator(".hoverlayer .legend .traces")).to_have_count(3)
-    expect(page.locator(".hoverlayer").first).to_contain_text(MARKUP)
+    at = 300 * RATE
+    hovered = [f"measured.parquet : {FORCE[at]:.7g}", f"predicted.parquet : {(FORCE + ERROR)[at]:.7g}"]
+    expect(page.locator(".hoverlayer .legend .traces")).to_have_text(hovered)
+    expect(page.locator(".annotation").nth(1)).to_have_text(MARKUP)
     area.dblclick(force=True, delay=0)
     page.wait_for_function(f"() => document.querySelector('{plot}').data[0].x[0] === 0")
     measured, predicted, faulty = lines(page, plot)

@@ -24,9 +24,8 @@ SCRIPT = (files(__package__) / "templates" / "signals.js").read_text(encoding="u
 """For the `post_script` of Plotly's `to_html` and `show`. `report.page` adds it by itself."""
 
 _PIXELS = 1000
-_MOST_HOVERED = 16  # lines. Of more, hover shows those of one panel.
 _PANEL_HEIGHT, _TITLE_HEIGHT = 170, 26
-_Y_AXIS = {"fixedrange": True, "zeroline": False, "tickformat": ".9~g"}
+_Y_AXIS = {"fixedrange": True, "zeroline": False, "tickformat": ".9~g", "hoverformat": ".7~g"}
 
 
 @dataclass(frozen=True)
@@ -95,15 +94,14 @@ def signal_figure(
                 "marker": {"size": 4},
             }
             data = {"x": shown.times, "y": shown.values, "meta": _packed(own, line.trace.rate, clocks)}
-            look |= {"mode": "lines+markers" if shown.dots else "lines", "hovertemplate": _hover(panel)}
+            look["mode"] = "lines+markers" if shown.dots else "lines"
             scatter = go.Scatter(**data, **look, **in_legend(line.name), yaxis=f"y{number}")
             traces.append(scatter.update(line.style))
         shapes += [_shape(shade, f"y{number}") | in_legend(shade.name) for shade in panel.shades]
     layout = {
         "xaxis": _time_axis(start, end) | {"anchor": f"y{number}"},
         "height": 100 + _PANEL_HEIGHT * len(panels),
-        "hovermode": "x unified",
-        "hoversubplots": "axis" if len(traces) <= _MOST_HOVERED else "single",
+        "hovermode": "x unified",  # For one panel only: the others are thinned at other samples.
         "hoverlabel": {"namelength": -1},
         "showlegend": True,
         "legend": {"orientation": "h", "y": 1, "yanchor": "bottom"},
@@ -162,10 +160,6 @@ def _time_axis(start: float, end: float) -> dict[str, Any]:
         "hoverformat": ".12~g",
         "zeroline": False,
     }
-
-
-def _hover(panel: Panel) -> str:
-    return "<b>%{y:.7~g}</b>  " + plain(panel.title).replace("%", "&#37;")
 
 
 def _text(text: str, x: float, y: float, side: str) -> dict[str, Any]:
