@@ -1,3 +1,5 @@
+import signal
+import threading
 import warnings
 
 import numpy as np
@@ -5,8 +7,6 @@ import pytest
 from scipy.signal import lfilter
 
 import strainwise as sw
-from strainwise.sensor.training.learner import Learner
-from strainwise.sensor.training.runner import Runner
 
 QUICK = {"steps": 200, "cells": 8, "layers": 1}
 
@@ -15,7 +15,7 @@ def test_a_network_wins_on_a_nonlinear_system(sensor, plant):
     result = sensor.evaluate(plant(seed=1))
     assert sensor.method != "frf"
     assert sensor.method in sensor.reason
-    assert {entry.method for entry in sensor.race} == {"frf", "lstm", "hybrid-residual", "hybrid-input"}
+    assert {entry.method for entry in sensor.race} == {"frf", "lstm", "hybrid-input"}
     assert result.scores.nrmse < result.frf.nrmse / 4
     assert result.scores.multi_rain_ratio == pytest.approx(1, abs=0.1)
     assert sensor.validation.nrmse == pytest.approx(result.scores.nrmse, rel=0.5)
@@ -72,19 +72,15 @@ def test_a_band_keeps_drift_out_and_owns_up_to_the_damage_lost():
     assert scores.damage_ratio_unfiltered == pytest.approx(1 - sensor.band_loss["y"], rel=0.02)
 
 
-def test_ctrl_c_gives_the_best_sensor_so_far(plant, monkeypatch):
-    loss = Learner._loss
-
-    def interrupted(self):
-        if self.training.steps == 300:
-            raise KeyboardInterrupt
-        return loss(self)
-
-    monkeypatch.setattr(Learner, "_loss", interrupted)
+@pytest.mark.slow
+def test_ctrl_c_gives_the_best_sensor_so_far(plant, sensor):
+    """The fixture `sensor` has had the kernels compiled, which Ctrl-C would otherwise cut short."""
+    timer = threading.Timer(3, signal.raise_signal, [signal.SIGINT])
+    timer.start()
     with pytest.warns(sw.StrainwiseWarning, match="interrupted"):
-        sensor = sw.VirtualSensor.fit(plant(), ["drive"], ["force"], **QUICK | {"steps": 100_000})
-    assert sensor.validation.nrmse <= sensor.frf_validation.nrmse
-    assert max(entry.steps for entry in sensor.race) == 300
+        stopped = sw.VirtualSensor.fit(plant(), ["drive"], ["force"], **QUICK | {"steps": 10**8})
+    assert stopped.validation.nrmse < stopped.frf_validation.nrmse / 2
+    assert stopped.evaluate(plant(seed=1)).scores.nrmse < 3 * stopped.validation.nrmse
 
 
 @pytest.mark.parametrize(
@@ -141,52 +137,43 @@ def test_a_no_value_marker_is_not_learnt_as_load(plant):
     assert sensor.predictor.outputs.deviation[0] == pytest.approx(run["force"].std(), rel=1e-3)
 
 
+def saturating(seed, samples, noise=0.0):
+    x, hiss = np.random.default_rng(seed).standard_normal((2, samples))
+    return sw.Recording.from_arrays({"x": x, "y": np.tanh(3 * x) + noise * hiss}, 100)
+
+
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The sensor is unfit")
-@pytest.mark.parametrize(("samples", "steps", "members"), [(600, 300, 12), (9000, 800, 2)])
-def test_a_network_that_overfits_is_replaced_by_an_ensemble(monkeypatch, samples, steps, members):
-    monkeypatch.setattr(Runner, "overfits", lambda self: True)
-    x, noise = np.random.default_rng(0).standard_normal((2, samples))
-    run = sw.Recording.from_arrays({"x": x, "y": np.tanh(3 * x) + 0.2 * noise}, 100)
-    sensor = sw.VirtualSensor.fit(run, "x", "y", method="hybrid-input", steps=steps, cells=16, layers=1)
-    assert f"mean of {members} networks" in sensor.reason
-    fresh = sw.Recording.from_arrays({"x": noise, "y": np.tanh(3 * noise)}, 100)
-    result = sensor.evaluate(fresh, least_squares=True)
-    assert result.scores.nrmse < 0.7 * result.frf.nrmse
+def test_a_short_noisy_record_is_not_learnt_by_heart():
+    sensor = sw.VirtualSensor.fit(saturating(0, 1000, 0.3), "x", "y", method="lstm", layers=1, steps=600)
+    assert "mean of 6 networks" in sensor.reason
+    assert sensor.evaluate(saturating(1, 3000), least_squares=True).scores.channels[0].rmse < 0.3 / 2
 
 
-def test_ctrl_c_does_not_leave_a_half_trained_network_in_an_ensemble(plant, monkeypatch):
-    loss, learners = Learner._loss, {}
-
-    def interrupted(self):
-        learners[self] = None
-        if len(learners) == 3 and self.training.steps == 5:  # the race's, then the ensemble's second
-            raise KeyboardInterrupt
-        return loss(self)
-
-    monkeypatch.setattr(Runner, "overfits", lambda self: True)
-    monkeypatch.setattr(Learner, "_loss", interrupted)
-    with pytest.warns(sw.StrainwiseWarning, match="interrupted"):
-        sensor = sw.VirtualSensor.fit(plant(), "drive", "force", method="hybrid-input", **QUICK)
-    assert len(learners) == 3
-    assert len(sensor.predictor.members) == 1
-
-
-@pytest.mark.filterwarnings("ignore:The sensor is unfit")
-def test_companions_do_not_memorise_the_noise_that_the_leader_was_stopped_short_of():
-    def run(seed, noise):
-        x, hiss = np.random.default_rng(seed).standard_normal((2, 8200))
-        return sw.Recording.from_arrays({"x": x, "y": np.tanh(3 * x) + noise * hiss}, 100)
-
-    sensor = sw.VirtualSensor.fit(run(0, 0.3), "x", "y", method="lstm", layers=1)
-    errors = [error for _, _, error in sensor.race[-1].curve]
-    assert errors[-1] > 1.1 * min(errors)
-    assert len(sensor.predictor.members) == 3
-    assert sensor.evaluate(run(1, 0)).scores.channels[0].rmse < 0.3 / 5
-
-
-def test_ample_minutes_do_not_overtrain_a_short_record():
-    x = np.random.default_rng(0).standard_normal(600)
-    run = sw.Recording.from_arrays({"x": x, "y": np.tanh(3 * x)}, 100)
-    sensor = sw.VirtualSensor.fit(run, "x", "y", method="lstm", layers=1, cells=4, minutes=5)
-    assert 1000 < sensor.race[-1].steps < 2000
+@pytest.mark.slow
+def test_ample_minutes_end_when_the_record_cannot_use_them():
+    sensor = sw.VirtualSensor.fit(saturating(0, 300), "x", "y", method="lstm", layers=1, cells=4, minutes=5)
+    assert sensor.race[-1].steps < 6000
     assert sensor.validation.nrmse < sensor.frf_validation.nrmse / 4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("recipe", ["tuned", "paper"])
+def test_pytorchs_own_lstm_trains_to_the_same_sensor(plant, recipe):
+    """Any device but "cpu" takes the path that a GPU does."""
+    options = {"method": "hybrid-input", "recipe": recipe, "steps": 10, "cells": 5, "layers": 2}
+    ours, theirs = (
+        sw.VirtualSensor.fit(plant(), "drive", "force", device=device, **options)
+        for device in ("cpu", "cpu:0")
+    )
+    assert np.ravel(theirs.race[-1].curve) == pytest.approx(np.ravel(ours.race[-1].curve), rel=2e-3)
+
+
+@pytest.mark.slow
+def test_a_very_long_record_is_fitted_on_stretches_that_hold_its_largest_load():
+    x = np.random.default_rng(0).standard_normal(2_500_000)
+    x[1_700_000:1_701_000] *= 3
+    run = sw.Recording.from_arrays({"x": x, "y": 2 * np.roll(x, 1)}, 100)
+    sensor = sw.VirtualSensor.fit(run, "x", "y", method="frf")
+    assert sensor.validation.nrmse < 1e-3
+    assert "amplitude" not in sensor.assess(run)[1].outside.counts()

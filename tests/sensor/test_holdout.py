@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from strainwise.errors import StrainwiseWarning
+from strainwise.sensor.network import Windows
 from strainwise.sensor.training.batches import Streams, Subsequences
 from strainwise.sensor.training.holdout import hold_out
 
@@ -38,9 +39,13 @@ def test_every_run_is_both_learnt_and_judged():
     assert all(0.05 < mask.mean() < 0.2 for mask in fold.validate)
 
 
-def test_the_folds_of_a_short_record_cover_it_once():
-    folds = folds_of([np.random.default_rng(0).standard_normal((1000, 1))], 5)
-    assert np.all(sum(fold.validate[0].astype(int) for fold in folds) == 1)
+@pytest.mark.parametrize("samples", [300, 1000, 30_000])
+def test_each_fold_holds_out_other_samples(samples):
+    held = [
+        fold.validate[0] for fold in folds_of([np.random.default_rng(0).standard_normal((samples, 1))], 6)
+    ]
+    assert np.sum(held, axis=0).max() == 1
+    assert np.mean(held, axis=1) == pytest.approx([0.13] * 6, abs=0.06)
 
 
 def test_one_sine_cannot_be_validated_and_says_so():
@@ -49,32 +54,40 @@ def test_one_sine_cannot_be_validated_and_says_so():
     assert fold.validate[0].any()
 
 
-def numbered_runs():
-    """Columns: the run, the row, and the weight."""
-    return [
-        np.column_stack([np.full(n, k + 1), np.arange(n), np.ones(n)]) for k, n in enumerate((300, 17, 950))
-    ]
+LENGTHS = (300, 17, 950)
+
+
+def drawn(batches):
+    """The next batch as `[row, step, (run, sample, weight)]`, and the rows that start from rest."""
+    runs = [np.column_stack([np.full(n, k + 1), np.arange(n), np.ones(n)]) for k, n in enumerate(LENGTHS)]
+    table = np.concatenate([np.pad(run, ((0, batches.steps), (0, 0))) for run in runs]).astype(np.float32)
+    fresh, rows = batches.advance(), len(batches.first)
+    batch, weights = (np.empty((batches.steps, rows, *last), np.float32) for last in ([3], []))
+    batches.take(table, np.ones(rows, np.float32), batch)
+    batches.weigh(table[:, 2] > 0, weights)
+    batch[:, :, 2] = weights
+    return batch.transpose(1, 0, 2), fresh
 
 
 def test_no_stream_carries_its_state_across_a_seam():
-    streams, last, seen = Streams(numbered_runs(), 4, 32, 0), None, set()
+    streams, last, seen = Streams([np.ones(n, bool) for n in LENGTHS], 4, 32, 0), None, set()
     for _ in range(400):
-        batch, goes_on = streams.draw()
-        for stream, rows in enumerate(batch.transpose(1, 0, 2)):
-            if goes_on[stream]:
+        batch, fresh = drawn(streams)
+        for stream, rows in enumerate(batch):
+            if stream not in fresh:
                 rows = np.vstack([last[stream], rows])
             real = rows[: np.count_nonzero(rows[:, 0])]
             assert len(set(real[:, 0])) == 1
             assert np.all(np.diff(real[:, 1]) == 1)
             seen |= {(run, row) for run, row, weight in rows if weight}
-        last = batch[-1]
-    assert len(seen) == 300 + 17 + 950
+        last = batch[:, -1]
+    assert len(seen) == sum(LENGTHS)
 
 
 def test_an_epoch_of_subsequences_covers_each_run_without_crossing():
-    batches, seen = Subsequences(numbered_runs(), 64, 32, 5, 0), set()
+    batches, seen = Subsequences([np.ones(n, bool) for n in LENGTHS], 5, Windows(64, 32), 0), set()
     for _ in range(batches.per_epoch):
-        for rows in batches.draw()[0].transpose(1, 0, 2):
+        for rows in drawn(batches)[0]:
             assert len(set(rows[:, 0]) - {0}) == 1
             seen |= {(run, row) for run, row, weight in rows if weight}
-    assert len(seen) == 300 + 17 + 950
+    assert len(seen) == sum(LENGTHS)

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 import strainwise as sw
-from strainwise.sensor.network import Blended, Windows
+from strainwise.nn.layer import Weights
+from strainwise.sensor.network import Blended, SensorNetwork, Stateful, Windows
 from strainwise.sensor.prediction import PiecewisePrediction
-from strainwise.sensor.training.learner import Net
 
 
 def drive(values, unit="mm", rate=100, **others):
@@ -102,22 +102,36 @@ def test_memory_does_not_grow_with_the_file(sensor, plant):
     assert peak(4) * 1.2 > peak(40)
 
 
-@pytest.mark.parametrize("skips", [False, True])
-def test_the_stored_network_is_the_trained_one(skips):
-    net, x = Net(3, 2, 2, 10, skips), torch.randn(40, 5, 3)
-    expected = net(x, [None, None])[0].detach().numpy() * [2, 3]
-    np.testing.assert_allclose(net.frozen(np.float32([2, 3])).run(x.numpy())[0], expected, atol=1e-5)
+def random_network(inputs, cells):
+    """One layer, and the same in PyTorch."""
+    torch.manual_seed(0)
+    lstm, readout = torch.nn.LSTM(inputs, cells), torch.randn(inputs + cells, 1)
+    input, hidden, *biases = (parameter.detach().numpy() for parameter in lstm.all_weights[0])
+    layer = Weights(hidden, input, np.add(*biases)[:, None])
+    network = SensorNetwork((layer,), tuple(np.split(readout.numpy(), [inputs])), np.ones(1, np.float32))
+
+    def peer(x):
+        return np.hstack([x, lstm(torch.tensor(x))[0].detach().numpy()]) @ readout.numpy() + 1
+
+    return network, peer
+
+
+@given(inputs=st.integers(1, 40), cells=st.integers(1, 70), cut=st.integers(0, 100))
+def test_a_network_in_chunks_matches_pytorch(inputs, cells, cut):
+    network, peer = random_network(inputs, cells)
+    x, running = np.random.default_rng(0).standard_normal((100, inputs), np.float32), Stateful(network)
+    np.testing.assert_allclose(np.vstack([running.push(x[:cut]), running.push(x[cut:])]), peer(x), atol=1e-4)
 
 
 def test_subsequences_are_blended_as_published():
-    network, length, hop, rows = Net(1, 1, 1, 4, False).frozen(np.ones(1, np.float32)), 16, 6, 50
+    (network, peer), length, hop, rows = random_network(1, 4), 16, 6, 50
     padded = np.pad(
         np.random.default_rng(0).standard_normal((rows, 1), np.float32), ((8, 15), (0, 0)), "edge"
     )
     welch = (1 - ((np.arange(length) - 7.5) / 8.5) ** 2) ** 10
     total, weights = np.zeros((2, len(padded)))
     for start in [0, *range(8, 8 + rows, hop)]:
-        total[start : start + length] += welch * network.run(padded[start : start + length, None])[0][:, 0, 0]
+        total[start : start + length] += welch * peer(padded[start : start + length])[:, 0]
         weights[start : start + length] += welch
     got = Blended(network, Windows(length, hop), 8).push(padded)[8 + 15 :, 0]
     np.testing.assert_allclose(got, total[8 : 8 + rows] / weights[8 : 8 + rows], atol=1e-5)

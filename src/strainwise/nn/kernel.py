@@ -15,10 +15,11 @@ from strainwise.jit import jit
 from strainwise.nn.simd import LANES, View, flushed, sigmoid, tanh, tile, vectorised
 
 Array = NDArray[np.float32]
+Arrays = tuple[Array, ...]
 GATES = 4 * LANES
 
 # AVX-512 has room for 32 of our vectors, and the others for 8.
-_WIDE = 4 if get_host_cpu_features().get("avx512f") else 1
+_WIDE, _LONG = (4, 8) if get_host_cpu_features().get("avx512f") else (1, 4)
 # Nothing here allocates, and counting references to each view would cost more than the arithmetic.
 _kernel = jit(_nrt=False)
 _inlined = jit(_nrt=False, forceinline=True, cache=False, no_cpython_wrapper=True)
@@ -49,6 +50,7 @@ def _product(add: bool) -> Callable[[Any, Any, Any], None]:
 
 
 _multiply, _multiply_add = _product(add=False), _product(add=True)
+_long_add, _block_add = tile(1, _LONG, add=True), tile(1, 4, add=True)
 
 
 @vectorised
@@ -98,16 +100,44 @@ def _add(target: Array, source: Array, count: int) -> None:
         target[k] += source[k]
 
 
+@_inlined
+def _clear(target: Array) -> None:
+    for k in range(len(target)):
+        target[k] = 0
+
+
+@_inlined
+def _exchange(matrix: Array, packed: Array, outward: bool) -> None:
+    """Copy a matrix in PyTorch's layout (gates by columns) to `packed[block, column]`, or `outward` back."""
+    size = len(matrix) // 4
+    for first in range(0, size, LANES):
+        for gate in range(4):
+            rows = matrix[gate * size + first : gate * size + min(first + LANES, size)]
+            columns = packed[first // LANES, :, gate * LANES :]
+            for k in range(rows.shape[1]):
+                for lane in range(len(rows)):
+                    if outward:
+                        rows[lane, k] = columns[k, lane]
+                    else:
+                        columns[k, lane] = rows[lane, k]
+
+
 @_kernel
 def forward(
-    x: Array, y: Array, first: int, direction: int, weights: Array, joined: Array, cells: Array, gates: Array
+    x: Array, y: Array, first: int, direction: int, matrix: Array, h: Array, c: Array, space: Arrays
 ) -> None:
-    """Fill `y[step, first:, direction]` from `x[step, first:]`, starting from `joined[0]` and `cells[0]`.
+    """Fill `y[step, first:, direction]` from `x[step, first:]`, and carry `h` and `c` to the last state.
 
     `joined`, `cells` and `gates` are rings over the steps: whole for training, and short for prediction.
     """
+    weights, joined, cells, gates = space
     steps, _, inputs = x.shape
     size, rows = y.shape[3], joined.shape[1]
+    _exchange(matrix, weights, False)
+    for r in range(rows):
+        _move(joined[0, r], h[r], size)
+        _clear(cells[0, r])
+        _move(cells[0, r], c[r], size)
     now = slot = 0
     for step in range(steps):
         t = steps - 1 - step if direction else step
@@ -124,31 +154,35 @@ def forward(
             _move(y[t, first + r, direction], joined[after, r], size)
         now = after
         slot = slot + 1 if slot + 1 < len(gates) else 0
+    for r in range(rows):
+        _move(h[r], joined[now, r], size)
+        _move(c[r], cells[now, r], size)
 
 
 @_kernel
 def backward(
-    dy: Array,
-    dx: Array,
-    first: int,
-    direction: int,
-    transposed: Array,
-    joined: Array,
-    cells: Array,
-    gates: Array,
-    d_joined: Array,
-    dc: Array,
-    dgates: Array,
-    d_weights: Array,
+    dy: Array, dx: Array, first: int, direction: int, d_matrix: Array, dh: Array, dc: Array, space: Arrays
 ) -> None:
-    """Carry `d_joined` and `dc` from the last state to the first, filling `dx` and adding to `d_weights`.
+    """Add to `dx`, fill `d_matrix`, and carry `dh` and `dc` from the last state to the first.
 
     `joined` has its steps and rows on one axis. `dgates` collects several steps, so that the product for the
     weights has a long inner loop.
     """
+    weights, joined, cells, gates, transposed, d_joined, d_cells, d_weights, dgates = space
     steps, blocks, rows, _ = gates.shape
     size, inputs = dy.shape[3], dx.shape[2]
     span = dgates.shape[1] // rows
+    for j in range(blocks):
+        for k in range(weights.shape[1]):
+            _clear(d_weights[j, k])
+        for k in range(size + inputs):
+            for gate in range(GATES):
+                transposed[j, gate, k] = weights[j, k, gate]
+    for r in range(rows):
+        _clear(d_joined[r])
+        _clear(d_cells[r])
+        _move(d_joined[r], dh[r], size)
+        _move(d_cells[r], dc[r], size)
     for step in range(steps - 1, -1, -1):
         t = steps - 1 - step if direction else step
         base = step % span * rows
@@ -156,30 +190,45 @@ def backward(
             _add(d_joined[r], dy[t, first + r, direction], size)
             for j in range(blocks):
                 k = j * LANES
-                before, after = cells[step, r, k:], cells[step + 1, r, k:]
-                _retreat((gates[step, j, r], before, after, d_joined[r, k:], dc[r, k:], dgates[j, base + r]))
+                states, slopes = (
+                    (cells[step, r, k:], cells[step + 1, r, k:]),
+                    (d_joined[r, k:], d_cells[r, k:]),
+                )
+                _retreat((gates[step, j, r], *states, *slopes, dgates[j, base + r]))
         _multiply(d_joined, dgates[0, base:], transposed[0])
         for j in range(1, blocks):
             _multiply_add(d_joined, dgates[j, base:], transposed[j])
         for r in range(rows if inputs else 0):
-            _move(dx[t, first + r], d_joined[r, size:], inputs)
+            _add(dx[t, first + r], d_joined[r, size:], inputs)
         if base == 0:
             count = min(span, steps - step) * rows
             for j in range(blocks):
                 _multiply_add(d_weights[j], joined[step * rows :].T, dgates[j, :count])
+    for r in range(rows):
+        _move(dh[r], d_joined[r], size)
+        _move(dc[r], d_cells[r], size)
+    _exchange(d_matrix, d_weights, True)
 
 
 @_kernel
-def exchange(matrix: Array, packed: Array, offset: int, outward: bool) -> None:
-    """Copy a matrix in PyTorch's layout (gates by columns) to `packed[block, offset:]`, or `outward` back."""
-    size = len(matrix) // 4
-    for first in range(0, size, LANES):
-        for gate in range(4):
-            rows = matrix[gate * size + first : gate * size + min(first + LANES, size)]
-            columns = packed[first // LANES, offset:, gate * LANES :]
-            for k in range(rows.shape[1]):
-                for lane in range(len(rows)):
-                    if outward:
-                        rows[lane, k] = columns[k, lane]
-                    else:
-                        columns[k, lane] = rows[lane, k]
+def follow(x: Array, y: Array, weights: Array, h: Array, c: Array, gates: Array) -> None:
+    """`forward` for a single row, with `weights[column, block and gate]`.
+
+    One row cannot share the loading of a weight with others. So the inputs of many steps are multiplied at
+    once, and only the recurrent weights are read at every step.
+    """
+    size, width = y.shape[1], weights.shape[1]
+    recurrent, whole = weights[:size], width - width % (_LONG * LANES)
+    for first in range(0, len(x), len(gates)):
+        count = min(len(gates), len(x) - first)
+        _multiply(gates[:count], x[first:], weights[size:-1])
+        for t in range(count):
+            _add(gates[t], weights[-1], width)
+        for t in range(count):
+            for n in range(0, whole, _LONG * LANES):
+                _long_add((gates[t:, n:], h, recurrent[:, n:]))
+            if whole < width:
+                _block_add((gates[t:, whole:], h, recurrent[:, whole:]))
+            for k in range(0, width // 4, LANES):
+                _advance((gates[t, 4 * k :], c[k:], c[k:], h[0, k:]))
+            _move(y[first + t], h[0], size)

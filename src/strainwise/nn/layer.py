@@ -2,11 +2,12 @@
 
 import math
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import cache
-from typing import NamedTuple
+from functools import cache, reduce
+from typing import NamedTuple, TypeVar
 
 import numba
 import numpy as np
@@ -18,6 +19,9 @@ from strainwise.nn.simd import LANES
 # Multiply-adds below which waking another thread costs more than it saves.
 _WORTH_A_THREAD = 6_000_000
 
+Item = TypeVar("Item")
+_sharing = threading.local()
+
 
 class Weights(NamedTuple):
     """One direction's weights as PyTorch lays them out. `bias` is a column: the sum of PyTorch's two."""
@@ -25,6 +29,15 @@ class Weights(NamedTuple):
     hidden: Array
     input: Array
     bias: Array
+
+    @classmethod
+    def of(cls, matrix: Array) -> "Weights":
+        """The parts of a matrix that holds them side by side, as the kernel takes them."""
+        size = len(matrix) // 4
+        return cls(matrix[:, :size], matrix[:, size:-1], matrix[:, -1:])
+
+    def joined(self) -> Array:
+        return np.concatenate(self, axis=1, dtype=np.float32)
 
 
 class _Workspace:
@@ -50,14 +63,17 @@ class _Workspace:
         self._spare.append(self._buffer)
 
 
-class _Shard:
-    """The work of one thread: some rows of the batch, in one direction."""
+class Shard:
+    """One thread's work on a layer: some `rows` of a batch, in one direction. It can be used again and again.
 
-    def __init__(self, weights: Weights, direction: int, rows: slice, steps: int, train: bool) -> None:
-        self.weights, self.direction, self.rows = weights, direction, rows
-        self.size, self.inputs = weights.hidden.shape[1], weights.input.shape[1]
-        self.offsets = (0, self.size, self.size + self.inputs)
-        blocks, count, depth = _padded(self.size) // LANES, rows.stop - rows.start, self.offsets[2] + 1
+    `h`, `c` and their gradients hold these rows only, and are changed in place.
+    """
+
+    def __init__(
+        self, matrix: Array, rows: slice, steps: int, direction: int = 0, train: bool = True
+    ) -> None:
+        self.matrix, self.rows, self.direction = matrix, rows, direction
+        blocks, count, depth = _padded(len(matrix) // 4) // LANES, rows.stop - rows.start, matrix.shape[1]
         kept = steps if train else 1
         self._space = _Workspace(
             (blocks, depth, GATES),
@@ -65,43 +81,51 @@ class _Shard:
             (kept + 1, count, blocks * LANES),
             (kept, blocks, count, GATES),
         )
+        self._space.arrays[0].fill(0)
+        self._ahead, self._back = tuple(self._space.arrays), tuple(self._space.arrays[:0])
 
     def forward(self, x: Array, y: Array, h: Array, c: Array) -> None:
-        packed, joined, cells, gates = self._space.arrays
-        packed.fill(0)
-        for matrix, offset in zip(self.weights, self.offsets, strict=True):
-            kernel.exchange(matrix, packed, offset, False)
-        own = (self.direction, self.rows)
-        cells[0] = 0
-        joined[0, :, : self.size], cells[0, :, : self.size] = h[own], c[own]
-        kernel.forward(x, y, self.rows.start, self.direction, packed, joined, cells, gates)
-        last = len(x) % len(joined)
-        h[own], c[own] = joined[last, :, : self.size], cells[last, :, : self.size]
+        """Fill `y[step, row, direction, cell]` from `x[step, row, input]`."""
+        kernel.forward(x, y, self.rows.start, self.direction, self.matrix, h, c, self._ahead)
 
-    def backward(self, dy: Array, dx: Array, dh: Array, dc: Array) -> Weights:
-        packed, joined, cells, gates = self._space.arrays
-        blocks, count, wanted = len(packed), joined.shape[1], self.size + dx.shape[3]
-        space = _Workspace(
-            (blocks, GATES, _padded(wanted) | LANES),  # an odd number of vectors spreads rows over the cache
-            (count, _padded(wanted)),
-            cells.shape[1:],
-            packed.shape,
-            (blocks, max(1, 96 // count) * count, GATES),
-        )
-        transposed, d_joined, d_cells, d_packed, dgates = space.arrays
-        for array in space.arrays[:4]:
+    def backward(self, dy: Array, dx: Array, d_matrix: Array, dh: Array, dc: Array) -> None:
+        """Fill `d_matrix`, and add to `dx`. If that has no columns, it is not computed."""
+        if not self._back:
+            packed, joined, cells, gates = self._ahead
+            blocks, count, wanted = len(packed), joined.shape[1], _padded(dy.shape[3] + dx.shape[2])
+            self._more_space = _Workspace(
+                (blocks, GATES, wanted | LANES),  # an odd number of vectors spreads rows over the cache
+                (count, wanted),
+                cells.shape[1:],
+                packed.shape,
+                (blocks, max(1, 96 // count) * count, GATES),
+            )
+            self._more_space.arrays[0].fill(0)
+            self._back = (packed, joined.reshape(-1, joined.shape[2]), cells, gates, *self._more_space.arrays)
+        kernel.backward(dy, dx, self.rows.start, self.direction, d_matrix, dh, dc, self._back)
+
+
+class Follower:
+    """Runs a layer along a single sequence, from rest, and carries its state from call to call."""
+
+    _STEPS = 32  # whose inputs are multiplied at once
+
+    def __init__(self, weights: Weights) -> None:
+        matrix, self._size = weights.joined(), weights.hidden.shape[1]
+        cells, depth = _padded(self._size), matrix.shape[1]
+        self._space = _Workspace((depth, 4 * cells), (1, cells), (cells,), (self._STEPS, 4 * cells))
+        for array in self._space.arrays:
             array.fill(0)
-        transposed[:, :, :wanted] = packed[:, :wanted].transpose(0, 2, 1)
-        own = (self.direction, self.rows)
-        d_joined[:, : self.size], d_cells[:, : self.size] = dh[own], dc[own]
-        flat = joined.reshape(-1, joined.shape[2])
-        place = (dy, dx[self.direction], self.rows.start, self.direction)
-        kernel.backward(*place, transposed, flat, cells, gates, d_joined, d_cells, dgates, d_packed)
-        dh[own], dc[own] = d_joined[:, : self.size], d_cells[:, : self.size]
-        gradient = Weights(*(np.empty(matrix.shape, np.float32) for matrix in self.weights))
-        for matrix, offset in zip(gradient, self.offsets, strict=True):
-            kernel.exchange(matrix, d_packed, offset, True)
-        return gradient
+        by_block = np.pad(matrix.reshape(4, self._size, depth), ((0, 0), (0, cells - self._size), (0, 0)))
+        self._space.arrays[0][:] = (
+            by_block.reshape(4, -1, LANES, depth).transpose(3, 1, 0, 2).reshape(depth, -1)
+        )
+
+    def push(self, x: Array) -> Array:
+        """`[step, cell]` for `x[step, input]`."""
+        y = np.empty((len(x), self._size), np.float32)
+        kernel.follow(np.require(x, np.float32, ("C", "W")), y, *self._space.arrays)
+        return y
 
 
 class LayerPass:
@@ -114,18 +138,18 @@ class LayerPass:
         steps, batch, inputs = self._shape = x.shape
         size = h.shape[2]
         work = steps * batch * len(weights) * 4 * _padded(size) * (size + inputs + 2 * LANES)
-        self._threads = max(1, min(numba.config.NUMBA_NUM_THREADS, work // _WORTH_A_THREAD))
+        self._threads = max(1, min(cores(), work // _WORTH_A_THREAD))
         # Whole tiles of four rows for each thread, and no more rows than stay in the cache.
         rows = min(64, 4 * math.ceil(batch / 4 / math.ceil(self._threads / len(weights))))
         self._shards = [
-            _Shard(own, direction, slice(first, min(first + rows, batch)), steps, train)
-            for direction, own in enumerate(weights)
+            Shard(matrix, slice(first, min(first + rows, batch)), steps, direction, train)
+            for direction, matrix in enumerate(own.joined() for own in weights)
             for first in range(0, batch, rows)
         ]
         x = np.require(x, np.float32, ("C", "W"))
         y = np.empty((steps, batch, len(weights), size), np.float32)
         self.h, self.c = h.copy(), c.copy()
-        self._share(lambda shard: shard.forward(x, y, self.h, self.c))
+        self._share(lambda shard: shard.forward(x, y, *_own(shard, self.h, self.c)))
         self.y = y.reshape(steps, batch, -1)
 
     def backward(
@@ -135,39 +159,69 @@ class LayerPass:
         steps, batch, inputs = self._shape
         directions = len(dh)
         dy = np.require(dy, np.float32, ("C", "W")).reshape(steps, batch, directions, -1)
-        dx = np.empty((directions, steps, batch, inputs if want_dx else 0), np.float32)
+        dx = np.zeros((directions, steps, batch, inputs if want_dx else 0), np.float32)
         dh, dc = dh.copy(), dc.copy()
-        found: dict[_Shard, Weights] = {}
-        self._share(lambda shard: found.update({shard: shard.backward(dy, dx, dh, dc)}))
-        totals: dict[int, Weights] = {}
-        for shard in self._shards:  # in a fixed order, so that a fit repeats exactly
-            before = totals.get(shard.direction)
-            totals[shard.direction] = Weights(*map(np.add, before, found[shard])) if before else found[shard]
+        found = {shard: np.empty_like(shard.matrix) for shard in self._shards}
+        self._share(lambda shard: shard.backward(dy, dx[shard.direction], found[shard], *_own(shard, dh, dc)))
+        # Summed in a fixed order, so that a fit repeats exactly.
+        totals = [
+            reduce(np.add, (found[shard] for shard in self._shards if shard.direction == direction))
+            for direction in range(directions)
+        ]
         if directions == 2:
             dx[0] += dx[1]
-        return dx[0], dh, dc, list(totals.values())
+        return dx[0], dh, dc, [Weights.of(total) for total in totals]
 
-    def _share(self, job: Callable[[_Shard], None]) -> None:
-        threads = min(self._threads, len(self._shards))
+    def _share(self, job: Callable[[Shard], None]) -> None:
+        share(job, self._shards, self._threads)
 
-        def run(thread: int) -> None:
-            for shard in self._shards[thread::threads]:
-                job(shard)
 
-        others = [_pool(os.getpid()).submit(run, thread) for thread in range(1, threads)]
+def cores() -> int:
+    return int(numba.config.NUMBA_NUM_THREADS)
+
+
+def share(
+    job: Callable[[Item], None],
+    items: Sequence[Item],
+    threads: int | None = None,
+    stop: threading.Event | None = None,
+) -> None:
+    """Do the job for every item, on a thread for each core. This thread takes the first item.
+
+    If a job fails or Ctrl-C comes, `stop` is set, and the other jobs are waited for.
+    """
+    # Within a shared job the cores are taken, and waiting for the pool could last for ever.
+    nested = getattr(_sharing, "now", False)
+    threads = 1 if nested else min(threads or cores(), len(items))
+
+    def run(thread: int) -> None:
+        _sharing.now = nested or threads > 1
         try:
-            run(0)
+            for item in items[thread::threads]:
+                job(item)
         finally:
-            if others:
-                wait(others)
+            _sharing.now = nested
+
+    others = [_pool(os.getpid()).submit(run, thread) for thread in range(1, threads)]
+    try:
+        run(0)
         for other in others:
             other.result()
+    except BaseException:
+        if stop:
+            stop.set()
+        wait(others)
+        raise
+
+
+def _own(shard: Shard, *states: Array) -> list[Array]:
+    return [state[shard.direction, shard.rows] for state in states]
 
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool for each process: threads do not survive a fork."""
-    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS)
+    return ThreadPoolExecutor(cores())
 
 
 def _padded(count: int) -> int:

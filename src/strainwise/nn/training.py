@@ -1,26 +1,29 @@
-"""The one training loop: schedule, validation, best checkpoint, progress and Ctrl-C."""
+"""The one training loop: schedule, validation, best checkpoint, progress and Ctrl-C. It needs no PyTorch."""
 
 import math
+import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
-import torch
-from torch import Tensor, nn
+import numpy as np
 
 from strainwise import progress
-from strainwise.errors import StrainwiseError, warn
-from strainwise.nn.soap import Soap, Units
+from strainwise.errors import warn
+from strainwise.jit import jit
+from strainwise.nn.kernel import Array
+from strainwise.nn.layer import share
+from strainwise.nn.optimisers import Adam, Matrices, Soap
 
 
 @dataclass(frozen=True)
 class Plan:
     """How long and how to train.
 
-    It ends when `steps` or `seconds` run out. With SOAP the rate warms up, holds and decays, and a running
-    average of the weights is what gets validated; the published recipes' optimisers hold their rate.
+    It ends when `steps` or `seconds` run out. With SOAP the rate warms up, holds and decays, gradients are
+    clipped, and a running average of the weights is what gets validated. The published recipes' optimisers do
+    none of that.
     """
 
     steps: int
@@ -33,6 +36,10 @@ class Plan:
     """The share of the steps so far that the running average spans."""
     spikes: float | None = None
     """Gradients are cut to this multiple of their recent norm. Without it, they are cut to a norm of 1."""
+    holding: float = 0.3
+    """The share of the steps before the rate begins to decay."""
+    patience: float = 0.0
+    """Later weights are kept even if they score this share worse than the best, which may have been luck."""
 
 
 @dataclass(frozen=True)
@@ -44,52 +51,39 @@ class Check:
     score: float
 
 
-@contextmanager
-def repeatable(seed: int) -> Iterator[None]:
-    """Seed PyTorch and keep its thread pool off the kernel's cores; both are restored afterwards."""
-    threads = torch.get_num_threads()
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        torch.set_num_threads(1)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(threads)
+class Trainee(Protocol):
+    """A network with its data."""
 
+    weights: Matrices
+    units: Array
+    """The natural size of each weight. Gradients are measured, and steps are taken, in these units."""
+    decaying: Array
+    """1 for each weight that weight decay acts on, and 0 for the others."""
 
-def usable_device(name: str) -> torch.device:
-    try:
-        return torch.ones(1, device=name).add(1).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise StrainwiseError(f"PyTorch cannot use the device {name!r} here. Use --device cpu.") from error
+    def learn(self, gradient: Matrices) -> float:
+        """Draw a batch, fill in the gradient of its loss at `weights`, and give the loss."""
+
+    def score(self, weights: Matrices) -> float:
+        """How these weights do on validation data. Lower is better."""
 
 
 class Training:
-    """Train `model` on the batches that `loss` draws, keeping the weights that `validate` scores lowest."""
+    """Trains a network, and keeps in `best` the weights that scored lowest."""
 
-    def __init__(
-        self,
-        model: nn.Module,
-        loss: Callable[[], Tensor],
-        validate: Callable[[], float],
-        plan: Plan,
-        label: str = "Training",
-        units: Units | None = None,
-    ) -> None:
-        self.model, self.plan, self.label = model, plan, label
+    def __init__(self, trainee: Trainee, plan: Plan, label: str = "Training") -> None:
+        self.plan, self.label, self._trainee = plan, label, trainee
         self.history: list[Check] = []
-        self.best_score = math.inf
+        self.best, self.best_score = trainee.weights.copy(), math.inf
         self.interrupted = False
         self.steps = 0
-        self._loss, self._validate = loss, validate
         self._seconds = self._usual_norm = 0.0
         self._losses: list[float] = []
-        self._parameters = list(model.parameters())
-        self._weights = [p.detach() for p in self._parameters]
-        self._live, self._average, self._best = self._copy(), self._copy(), self._copy()
-        given = units or {}
-        self._units: Units = {p: given.get(p, torch.ones(p.shape)).to(p) for p in self._parameters}
-        self._update = self._optimizer()
+        self._average, self._gradient = trainee.weights.copy(), Matrices(trainee.weights.shapes)
+        self._optimizer = (
+            Soap(trainee.weights, trainee.units, plan.weight_decay * trainee.decaying)
+            if plan.optimizer == "soap"
+            else Adam(trainee.weights, momentum=plan.optimizer == "adam")
+        )
 
     @property
     def done(self) -> float:
@@ -97,82 +91,91 @@ class Training:
         return max(self.steps / self.plan.steps, self._seconds / (self.plan.seconds or math.inf))
 
     def run(self, until: float = 1.0) -> None:
-        """Train up to that share of the plan, and leave the best weights so far in the model.
+        """Train up to that share of the plan. A later call goes on where this one stopped."""
+        run_together([self], until)
 
-        A later call goes on where this one stopped. Ctrl-C ends the run and sets `interrupted`.
-        """
-        self._load(self._live)
-        self.model.train()
+    def _advance(self, until: float, going: Callable[[], bool]) -> None:
         began = time.perf_counter() - self._seconds
-        try:
-            with progress.bar(self.label) as show:
-                while self.done < until:
-                    due = min(until, (math.floor(self.done * self.plan.checks + 1e-9) + 1) / self.plan.checks)
-                    while self.done < due:
-                        self._step()
-                        self._seconds = time.perf_counter() - began
-                        show(self.done / until, f"best {self.best_score:.4g}" if self.history else "")
-                    self._check()
-        except KeyboardInterrupt:
-            self.interrupted = True
-            if self._losses:
-                self._check()
-            if not self.history:
-                raise
-            warn("Training was interrupted. The best model so far is kept.")
-        self._live = self._copy()
-        self._load(self._best)
-        self.model.eval()
+        while self.done < until:
+            due = min(until, (math.floor(self.done * self.plan.checks + 1e-9) + 1) / self.plan.checks)
+            while self.done < due:
+                if not going():
+                    return
+                self._step()
+                self._seconds = time.perf_counter() - began
+            self._check()
 
     def _step(self) -> None:
-        for parameter in self._parameters:
-            parameter.grad = None
-        with torch.enable_grad():
-            loss = self._loss()
-            loss.backward()
-        gradients = [p.grad for p in self._parameters if p.grad is not None]
-        torch._foreach_mul_(gradients, [unit for p, unit in self._units.items() if p.grad is not None])
-        norm = float(torch.cat([gradient.reshape(-1) for gradient in gradients]).norm())
+        plan, gradient, tuned = self.plan, self._gradient.flat, self.plan.optimizer == "soap"
+        loss = self._trainee.learn(self._gradient)
+        limit = (
+            math.inf if not tuned else plan.spikes * (self._usual_norm or math.inf) if plan.spikes else 1.0
+        )
+        norm = _clip(gradient, self._trainee.units, limit)
         if math.isfinite(norm):  # one overflowing batch must not wreck the weights
-            usual = self._usual_norm or norm
-            limit = self.plan.spikes * usual if self.plan.spikes else 1
-            if norm > limit:
-                torch._foreach_mul_(gradients, limit / norm)
-            self._usual_norm = usual + 0.02 * (min(norm, limit) - usual)
-            self._update()
+            self._usual_norm += (0.02 if self._usual_norm else 1) * (min(norm, limit) - self._usual_norm)
+            warm = max(self.done / 0.02, (self.steps + 1) / 200)
+            self._optimizer.step(
+                gradient,
+                plan.learning_rate * (min(1, warm, (1 - self.done) / (1 - plan.holding)) if tuned else 1),
+            )
         self.steps += 1
-        self._losses.append(loss.item())
-        span = self.plan.averaging * self.steps if self.plan.optimizer == "soap" else 0
-        torch._foreach_lerp_(self._average, self._weights, 1 / (1 + span))
+        self._losses.append(loss)
+        _blend(self._average.flat, self._trainee.weights.flat, 1 / (1 + tuned * plan.averaging * self.steps))
 
     def _check(self) -> None:
-        live = self._copy()
-        self._load(self._average)
-        self.model.eval()
-        with torch.no_grad():
-            score = self._validate()
-        if score < self.best_score:
-            self.best_score, self._best = score, self._copy()
+        score = self._trainee.score(self._average)
+        if score < self.best_score * (1 + self.plan.patience):
+            self.best_score, self.best = min(score, self.best_score), self._average.copy()
         self.history.append(Check(self.steps, sum(self._losses) / len(self._losses), score))
         self._losses = []
-        self._load(live)
-        self.model.train()
 
-    def _optimizer(self) -> Callable[[], object]:
-        plan = self.plan
-        if plan.optimizer != "soap":
-            kind = torch.optim.RMSprop if plan.optimizer == "rmsprop" else torch.optim.Adam
-            return kind(self._parameters, plan.learning_rate, weight_decay=plan.weight_decay).step
-        soap = Soap(self.model, plan.weight_decay, self._units)
 
-        def update() -> None:
-            warm = max(self.done / 0.02, (self.steps + 1) / 200)
-            soap.step(plan.learning_rate * min(1, warm, (1 - self.done) / 0.7))
+def run_together(trainings: Sequence[Training], until: float = 1.0) -> bool:
+    """Train a network on each core, up to that share of their plans, and tell whether they got there.
 
-        return update
+    Ctrl-C stops them all and sets `interrupted`. It is raised only if none has anything to keep.
+    """
+    stop, caller, shown = threading.Event(), threading.current_thread(), time.perf_counter()
 
-    def _copy(self) -> list[Tensor]:
-        return [weight.clone() for weight in self._weights]
+    def going() -> bool:
+        nonlocal shown
+        if threading.current_thread() is caller and time.perf_counter() > shown + 0.1:
+            best, shown = min(own.best_score for own in trainings), time.perf_counter()
+            done = sum(own.done for own in trainings) / len(trainings) / until
+            show(done, f"best {best:.4g}" if best < math.inf else "")
+        return not stop.is_set()
 
-    def _load(self, weights: list[Tensor]) -> None:
-        torch._foreach_copy_(self._weights, weights)
+    try:
+        with progress.bar(", ".join(dict.fromkeys(own.label for own in trainings))) as show:
+            share(lambda training: training._advance(until, going), trainings, stop=stop)
+    except KeyboardInterrupt:
+        for training in trainings:
+            training.interrupted = True
+            if training._losses:
+                training._check()
+        if not any(training.history for training in trainings):
+            raise
+        warn("Training was interrupted. The best model so far is kept.")
+        return False
+    return True
+
+
+# These two are too short to be worth handing the interpreter lock to another thread.
+@jit(nogil=False, fastmath={"reassoc", "contract"})
+def _clip(gradient: Array, units: Array, limit: float) -> float:
+    """Put the gradient in the weights' units, cut it to the `limit`, and give its norm before that."""
+    total = np.float32(0)
+    for k in range(len(gradient)):
+        gradient[k] *= units[k]
+        total += gradient[k] * gradient[k]
+    norm = math.sqrt(total)
+    for k in range(len(gradient) if norm > limit else 0):
+        gradient[k] *= limit / norm
+    return norm
+
+
+@jit(nogil=False)
+def _blend(average: Array, weights: Array, share: float) -> None:
+    for k in range(len(average)):
+        average[k] += np.float32(share) * (weights[k] - average[k])

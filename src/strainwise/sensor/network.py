@@ -5,9 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from strainwise.nn.kernel import Array
-from strainwise.nn.layer import LayerPass, Weights
-
-State = list[tuple[Array, Array]]
+from strainwise.nn.layer import Follower, LayerPass, Weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,35 +16,32 @@ class SensorNetwork:
     readout: tuple[Array, ...]
     bias: Array
 
-    def run(self, x: Array, state: State | None = None) -> tuple[Array, State]:
-        """Outputs for `x[step, row, input]`, and the state to go on from."""
-        shape = (*x.shape[:2], len(self.bias))
-        y = x.reshape(-1, x.shape[2]) @ self.readout[0] + self.bias
-        after = []
-        for index, weights in enumerate(self.layers):
+    def from_rest(self, x: Array) -> Array:
+        """Outputs for each row of `x[step, row, input]`."""
+        y = x @ self.readout[0] + self.bias
+        for weights, readout in zip(self.layers, self.readout[1:], strict=True):
             rest = np.zeros((1, x.shape[1], weights.hidden.shape[1]), np.float32)
-            layer = LayerPass(x, *(state[index] if state else (rest, rest)), [weights])
-            x = layer.y
-            y += x.reshape(-1, x.shape[2]) @ self.readout[index + 1]
-            after.append((layer.h, layer.c))
-        return y.reshape(shape), after
+            x = LayerPass(x, rest, rest, [weights]).y
+            y += np.tensordot(x, readout, 1)
+        return y
 
 
 class Stateful:
     """The tuned recipe's prediction: one pass that carries its state from chunk to chunk."""
 
-    _CHUNK = 8192  # keeps the layers' outputs in the cache
+    _CHUNK = 4096  # keeps the layers' outputs in the cache
 
     def __init__(self, network: SensorNetwork) -> None:
-        self._network = network
-        self._state: State | None = None
+        self._network, self._layers = network, [Follower(weights) for weights in network.layers]
 
     def push(self, x: Array) -> Array:
-        parts = []
+        y = x @ self._network.readout[0] + self._network.bias
         for first in range(0, len(x), self._CHUNK):
-            y, self._state = self._network.run(x[first : first + self._CHUNK, None], self._state)
-            parts.append(y[:, 0])
-        return np.concatenate(parts)
+            signal = x[first : first + self._CHUNK]
+            for layer, readout in zip(self._layers, self._network.readout[1:], strict=True):
+                signal = layer.push(signal)
+                y[first : first + self._CHUNK] += signal @ readout
+        return y
 
 
 @dataclass(frozen=True)
@@ -79,7 +74,7 @@ class Blended:
         starts = np.flatnonzero((at == -(length // 2)) | ((at >= 0) & (at % self._windows.hop == 0)))
         x, sums = np.concatenate([self._x, x]), np.pad(self._sums, ((0, count), (0, 0)))
         if len(starts):
-            y, _ = self._network.run(x[starts + np.arange(length)[:, None]])
+            y = self._network.from_rest(x[starts + np.arange(length)[:, None]])
             for row, start in enumerate(starts):
                 sums[start : start + length, :-1] += self._weight * y[:, row]
                 sums[start : start + length, -1:] += self._weight

@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 from strainwise.dsp.fir import Delayed, Fir
 from strainwise.errors import StrainwiseError
 from strainwise.nn.kernel import Array
+from strainwise.nn.layer import share
 from strainwise.recording import Floats
 from strainwise.sensor.conditioning import Mixing, Scaling, mirrored
 from strainwise.sensor.estimator import Estimator, Late, Running
 
-_CHUNK = 2**16
+_CHUNK, _WORTH_THREADS = 2**16, 2**11  # rows
 
 Observer = Callable[[Array, Array | None], None]
 """Is shown a run as the estimators see it, and what the band took out of it, both standardised."""
@@ -146,13 +147,19 @@ class SensorStream:
         y, size = np.empty((len(x), len(predictor.outputs.mean))), max(_CHUNK, 8 * predictor.band_lead)
         for first in range(0, len(x), size):
             seen = self._conditioned(x[first : first + size], self._done + first - self._origin)
-            mean = np.divide(sum(member.push(seen) for member in self._members), len(self._members))
+            mean = self._mean(seen)
             y[first : first + size] = predictor.outputs.undo(
                 self._restoration.push(mean) if self._restoration else mean
             )
         early = max(0, predictor.lead_in + predictor.delay + self._guessed - self._done)
         self._done += len(x)
         return y[early:]
+
+    def _mean(self, seen: Array) -> Floats:
+        found: dict[Running, Array] = {}
+        threads = None if len(seen) >= _WORTH_THREADS else 1
+        share(lambda member: found.update({member: member.push(seen)}), self._members, threads)
+        return np.divide(sum(found[member] for member in self._members), len(self._members))
 
     def _conditioned(self, x: Floats, row: int) -> Array:
         """In band and standardised. The first of these is `row` of the run, which is negative in padding."""

@@ -26,7 +26,8 @@ from strainwise.classifier.training.familiar import FEWEST, familiar_from
 from strainwise.classifier.training.network import BiLSTM
 from strainwise.classifier.unknown import Familiar, shapes_of
 from strainwise.errors import StrainwiseError, option
-from strainwise.nn.training import Plan, Training, repeatable, usable_device
+from strainwise.nn.modules import ModuleTraining, repeatable, usable_device
+from strainwise.nn.training import Plan
 from strainwise.recording import Floats
 
 _ENCODED = 64
@@ -109,7 +110,7 @@ class _Candidate:
             weight_decay=0 if self.paper else 0.3,
             averaging=0.1,
         )
-        self.training = Training(self.network, self._loss, self._score, plan, f"Training on {kind}")
+        self.training = ModuleTraining(self.network, self._loss, self._score, plan, f"Training on {kind}")
 
     def finish(self) -> None:
         """Train to the end, with less varied windows if a trial of those helps clearly.

@@ -17,13 +17,12 @@ from strainwise.sensor.predictor import Predictor
 from strainwise.sensor.training.holdout import Fold, Mask, hold_out, settled
 from strainwise.sensor.training.measured import Measured
 
-_SHORT = 8_000  # samples below which one fold would be too little to judge by, and too much to give up
-_SHORT_FOLDS = 5
+_TO_JUDGE_BY = 2000  # validation samples that a choice should rest on
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`x` and `y` are the runs in band and standardised. `blank` does that to a recording's inputs."""
+    """`x` and `y` are the measured stretches, in band and standardised as `blank` does it."""
 
     blank: Predictor
     x: list[Array]
@@ -41,16 +40,15 @@ class Dataset:
         mixing: Mixing | None,
         band: Fir | None,
         most_ahead: int,
-        folds: list[Fold] | None = None,
+        folds: list[Fold] | int,
     ) -> Dataset:
-        """`measured.x` is mixed already. Without `folds`, they are chosen here."""
-        x, y = ([in_band(run, band) for run in side] for side in (measured.x, measured.y))
-        count = measured.training
+        """`measured.x` is mixed already. Given a number of `folds`, it chooses them."""
+        x, y = (measured.taken([in_band(run, band) for run in side]) for side in (measured.x, measured.y))
+        count = sum(run < measured.training for run, _ in measured.stretches)
         blank = Predictor(Scaling.of(x[:count]), Scaling.of(y[:count]), (), mixing, band)
         seen, targets = [*map(blank.inputs.apply, x)], [*map(blank.outputs.apply, y)]
-        return cls(
-            blank, seen, targets, folds or _folds(seen, targets, count), count, most_ahead - blank.band_lead
-        )
+        folds = _folds(seen, targets, count, folds) if isinstance(folds, int) else folds
+        return cls(blank, seen, targets, folds, count, most_ahead - blank.band_lead)
 
     @property
     def inputs(self) -> int:
@@ -61,26 +59,27 @@ class Dataset:
         return len(self.blank.outputs.mean)
 
     @property
-    def short(self) -> bool:
-        return sum(map(len, self.x[: self.training])) < _SHORT
+    def folds_to_judge_by(self) -> int:
+        each = sum(np.count_nonzero(mask) for mask in self.folds[0].validate)
+        return min(len(self.folds), -(-_TO_JUDGE_BY // int(each)))
 
-    def whole(self) -> Dataset:
-        """With one fold that learns from the held-out blocks too, though never from validation recordings."""
-        held = [np.any(masks, axis=0) for masks in zip(*(fold.validate for fold in self.folds), strict=True)]
-        train = [
-            used | (mask & (index < self.training))
-            for index, (used, mask) in enumerate(zip(self.folds[0].train, held, strict=True))
-        ]
-        return replace(self, folds=[Fold(train, held)])
+    @property
+    def learnable(self) -> list[Mask]:
+        """The samples of the training recordings that any fold learns from or is judged by."""
+        both = zip(self.folds[0].train, self.folds[0].validate, strict=True)
+        return [(train | validate) & (index < self.training) for index, (train, validate) in enumerate(both)]
+
+    def first(self, folds: int) -> Dataset:
+        return replace(self, folds=self.folds[:folds])
 
     def blocks(self, signal: Sequence[Floats]) -> list[Floats]:
         """The validation blocks of all folds, cut from a signal that has these runs."""
         return [block for fold in self.folds for block in cut(signal, fold.validate)]
 
     def validated(self, members: Sequence[Estimator], restoration: Fir | None = None) -> list[Floats]:
-        """Like `blocks(y)`, each predicted by the member that did not learn from it."""
-        pairs = zip(members, self.folds, strict=True)
-        return [y for member, fold in pairs for y in self.predicted([member], fold.validate, restoration)]
+        """Like `blocks(y)`, each predicted by the members of its fold. Members take the folds in turn."""
+        own = [(members[index :: len(self.folds)], fold) for index, fold in enumerate(self.folds)]
+        return [y for unseen, fold in own for y in self.predicted(unseen, fold.validate, restoration)]
 
     def predicted(
         self, members: Sequence[Estimator], masks: Sequence[Mask], restoration: Fir | None = None
@@ -96,9 +95,9 @@ class Dataset:
         return found
 
     def error(self, predicted: Sequence[Floats]) -> float:
-        """The validation blocks' RMS error in standard deviations, as the mean over the outputs."""
-        errors = np.concatenate(predicted) - np.concatenate(self.blocks(self.y))
-        return float(np.sqrt(np.square(errors).mean(0)).mean())
+        """The validation blocks' NRMSE, as the mean over the outputs."""
+        guess, truth = np.concatenate(predicted), np.concatenate(self.blocks(self.y))
+        return float((np.sqrt(np.square(guess - truth).mean(0)) / truth.std(0).clip(0.1)).mean())
 
 
 def cut(signal: Sequence[Floats], masks: Sequence[Mask]) -> list[Floats]:
@@ -116,9 +115,9 @@ def with_history(mask: np.ndarray, history: int) -> list[tuple[int, int, list[tu
     return spans
 
 
-def _folds(x: Sequence[Array], y: Sequence[Array], training: int) -> list[Fold]:
+def _folds(x: Sequence[Array], y: Sequence[Array], training: int, count: int) -> list[Fold]:
     usable = [settled(*pair) for pair in zip(x, y, strict=True)]
     if training == len(x):
-        return hold_out(x, usable, _SHORT_FOLDS if sum(map(len, x)) < _SHORT else 1)
+        return hold_out(x, usable, count)
     train = [mask & (index < training) for index, mask in enumerate(usable)]
     return [Fold(train, [mask & ~used for mask, used in zip(usable, train, strict=True)])]

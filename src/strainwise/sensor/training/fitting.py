@@ -27,7 +27,7 @@ from strainwise.sensor.training.holdout import Fold
 from strainwise.sensor.training.linear import Linear
 from strainwise.sensor.training.measured import Measured
 from strainwise.sensor.training.mixing import mixings
-from strainwise.sensor.training.race import race
+from strainwise.sensor.training.policy import Effort, choose
 from strainwise.sensor.training.restoration import damage_interval, restoration
 from strainwise.sensor.training_range import Excitation, TrainingRange
 
@@ -53,17 +53,18 @@ def fit(
     with threadpool_limits(1, "blas"):  # its idle threads would spin on the networks' cores
         measured = Measured.of(recordings, validate, inputs, outputs, settings)
         likeliest, *others = mixings(measured.x[: measured.training], measured.y[: measured.training])
-        best = _baseline(measured, likeliest, settings, None)
+        effort = Effort.of(settings, measured.samples, len(measured.inputs))
+        best = _baseline(measured, likeliest, settings, effort.networks)
         for mixing in others:
             tried = _baseline(measured, mixing, settings, best.linear.data.folds)
             best = tried if tried.linear.error < _CLEARLY * best.linear.error else best
-        sensor = _sensor(measured, best, settings, began)
+        sensor = _sensor(measured, best, effort, settings, began)
     _warn_of_weaknesses(sensor)
     return sensor
 
 
 def _baseline(
-    measured: Measured, mixing: Mixing | None, settings: SensorSettings, folds: list[Fold] | None
+    measured: Measured, mixing: Mixing | None, settings: SensorSettings, folds: list[Fold] | int
 ) -> _Baseline:
     """Drift in the outputs alone is taken out of them. If the inputs drift too, the sensor gets a band."""
     mixed = replace(measured, x=[mixing.apply(run) for run in measured.x]) if mixing else measured
@@ -76,7 +77,7 @@ def _baseline(
     data = Dataset.of(mixed, mixing, band, most_ahead if stays else sys.maxsize, folds)
     linear = Linear.best(data, paper)
     if band and not stays:
-        frf = replace(data.blank, mixing=None, band=None, members=linear.members)
+        frf = replace(data.blank, mixing=None, band=None, members=(linear.mean,))
         guesses, mean = [frf(run) for run in mixed.x], Scaling.of(y).mean
         shift = mean - Scaling.of(guesses[: mixed.training]).mean
         steady = [
@@ -105,17 +106,22 @@ def _band(settings: SensorSettings, rate: float, longest: int, most_ahead: int) 
     return band
 
 
-def _sensor(measured: Measured, baseline: _Baseline, settings: SensorSettings, began: float) -> VirtualSensor:
+def _sensor(
+    measured: Measured, baseline: _Baseline, effort: Effort, settings: SensorSettings, began: float
+) -> VirtualSensor:
     linear, slope, rate, own = baseline.linear, settings.slope, measured.rate, slice(measured.training)
     data, names = linear.data, [spec.name for spec in measured.outputs]
-    outcome, band, drift = race(linear, settings, began), data.blank.band, baseline.drift
+    x, y = data.x[: data.training], data.y[: data.training]
+    judged, standings, reason = choose(linear, effort, settings, began)
+    data, band, drift = data.first(len(judged)), data.blank.band, baseline.drift
+    members = judged if judged[0].network else (linear.mean,)
     level = Scaling.of(measured.y[own]).mean if band and drift else np.zeros(data.outputs)
     scaling = replace(data.blank.outputs, mean=data.blank.outputs.mean + level)
-    predictor = replace(data.blank, outputs=scaling, members=outcome.members)
-    learnt = data.whole().folds[0].train
-    guess, spare = data.predicted(outcome.members, learnt), data.most_ahead - outcome.members[0].delay
+    predictor = replace(data.blank, outputs=scaling, members=members)
+    learnt = data.learnable
+    guess, spare = data.predicted(members, learnt), data.most_ahead - members[0].delay
     restoring = restoration(guess, cut(data.y, learnt), slope, band, spare)
-    target, raw = [scaling.undo(y) for y in data.blocks(data.y)], data.blocks(measured.y)
+    target, raw = [scaling.undo(y) for y in data.blocks(data.y)], data.blocks(measured.taken(measured.y))
 
     def validated(
         members: Sequence[Estimator], restoring: Fir | None
@@ -125,33 +131,34 @@ def _sensor(measured: Measured, baseline: _Baseline, settings: SensorSettings, b
         intervals = damage_interval(guess, raw if band else target, slope).tolist()
         return scores, {name: (low, high) for name, (low, high) in zip(names, intervals, strict=True)}
 
-    plain = validated(outcome.judged, None)
-    delivered = validated(outcome.judged, restoring) if restoring else plain
+    plain = validated(judged, None)
+    delivered = validated(judged, restoring) if restoring else plain
     lost, hidden = np.zeros(data.outputs), []
     if band:
-        kept = damage_ratios([scaling.undo(y) for y in data.y[own]], measured.y[own], slope)
-        lost = np.nan_to_num(1 - kept).clip(0)
-        pairs = zip(measured.x[own], data.x[own], strict=True)
-        hidden = [predictor.inputs.apply(predictor.mixed(x)) - seen for x, seen in pairs]
-    runs = [np.hstack(pair) for pair in zip(data.x[own], data.y[own], strict=True)]
+        raw_x, raw_y = (measured.taken(side)[: data.training] for side in (measured.x, measured.y))
+        lost = np.nan_to_num(1 - damage_ratios([*map(scaling.undo, y)], raw_y, slope)).clip(0)
+        hidden = [
+            predictor.inputs.apply(predictor.mixed(raw)) - seen for raw, seen in zip(raw_x, x, strict=True)
+        ]
+    runs = [np.hstack(pair) for pair in zip(x, y, strict=True)]
     # Enough averages that coherence is not 1 by construction.
     length = min(2048, max(map(len, runs)), sum(map(len, runs)) // (8 * data.inputs))
     length = 2 ** (max(length, 4).bit_length() - 1)
-    memory = max(_memory(member, data) for member in outcome.members) + (restoring.lead if restoring else 0)
+    memory = max(_memory(member, data) for member in members) + (restoring.lead if restoring else 0)
     return VirtualSensor(
         inputs=measured.inputs,
         outputs=measured.outputs,
         rate=rate,
         settings=settings,
         predictor=replace(predictor, restoration=restoring),
-        frf_members=linear.members,
+        frf_members=(linear.mean,),
         band=((rate / drift, rate / 2) if drift else settings.band) if band else None,
         level=level,
         band_loss=dict(zip(names, lost.tolist(), strict=True)),
         drift=rate / drift if drift and not band else None,
         settling=(predictor.band_lead + memory) / rate,
         coherence=h1(runs, data.inputs, length).coherence,
-        training_range=TrainingRange.of(data.x[own], hidden, predictor.band_lead),
+        training_range=TrainingRange.of(x, hidden, predictor.band_lead),
         excitation=Excitation.of(measured.x[own], rate, length),
         behaviour=Behaviour.of(measured.x[own], measured.inputs, rate),
         excerpts=excerpts([run[:, 0] for run in measured.y]),
@@ -159,9 +166,9 @@ def _sensor(measured: Measured, baseline: _Baseline, settings: SensorSettings, b
         damage_interval=delivered[1],
         least_squares_validation=plain[0],
         least_squares_interval=plain[1],
-        frf_validation=plain[0] if outcome.members[0].method == "frf" else validated(linear.members, None)[0],
-        race=outcome.entries,
-        reason=outcome.reason,
+        frf_validation=plain[0] if members[0].method == "frf" else validated(linear.members, None)[0],
+        race=standings,
+        reason=reason,
     )
 
 

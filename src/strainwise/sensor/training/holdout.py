@@ -14,7 +14,7 @@ from strainwise.recording import Floats
 
 Mask = NDArray[np.bool_]
 
-_SHARE = 0.12
+_SHARE, _ENOUGH = 0.12, 40_000  # of the samples that a fold holds out, and the most that it needs
 _REPEAT = 0.05  # energy of the difference of two stretches, over the sum of theirs, below which they repeat
 
 
@@ -30,20 +30,19 @@ def settled(x: Floats, y: Floats) -> Mask:
     """All of a run that starts at rest; otherwise not its start, which follows unrecorded inputs."""
     both = np.hstack([x, y])
     at_rest = np.all(both[:16].std(0) <= 0.02 * both.std(0))
-    return np.arange(len(x)) >= (0 if at_rest else min(len(x) // 16, 1024))
+    return np.arange(len(x)) >= (0 if at_rest else min(len(x) // 16, 2048))
 
 
-def hold_out(inputs: Sequence[Floats], usable: Sequence[Mask], folds: int = 1) -> list[Fold]:
-    """One fold of blocks spread over the runs, or several that cover the runs between them.
+def hold_out(inputs: Sequence[Floats], usable: Sequence[Mask], folds: int) -> list[Fold]:
+    """Up to that many folds, each of which holds out other blocks, spread over the runs.
 
     Wherever a block's inputs occur again (another period of a multisine, another pass of a drive file), the
     repeat is held out with it.
     """
     # An uneven mixture, so that inputs which differ only in sign or order do not look alike.
     signal = np.concatenate(inputs) @ np.sqrt(np.arange(2, inputs[0].shape[1] + 2), dtype=np.float64)
-    everything = np.concatenate(usable)
-    share = 1 / folds if folds > 1 else _SHARE
-    longest = max(2, min(len(signal) // (2 * folds if folds > 1 else 128), max(1024, len(signal) // 1024)))
+    everything, count = np.concatenate(usable), len(signal)
+    share, longest = min(_SHARE, _ENOUGH / count), max(2, min(count // 16, max(256, count // 128), 1024))
     bounds = np.cumsum([0, *map(len, inputs)])
     repeats = cache(partial(_Repeats, signal))
     held = _blocks(everything, bounds, folds, share, longest, lambda first, length: repeats(length).of(first))
@@ -52,7 +51,7 @@ def hold_out(inputs: Sequence[Floats], usable: Sequence[Mask], folds: int = 1) -
             "The excitation repeats so often that validation cannot be kept apart from training, so the "
             f"scores hold for this excitation only. Record a more varied one, or give {option('validate')}."
         )
-        held = _blocks(everything, bounds, folds, share, longest, lambda *_: np.zeros(len(signal), bool))
+        held = _blocks(everything, bounds, folds, share, longest, lambda *_: np.zeros(count, bool))
     cuts = bounds[1:-1]
     return [Fold(np.split(everything & ~h, cuts), np.split(everything & h, cuts)) for h in held]
 
@@ -72,10 +71,10 @@ def _blocks(
     taken = ~usable
     # Golden-ratio steps spread blocks evenly however soon we stop, and never lock on to a period.
     order = (np.arange(1, 3 * count + 1) * 0.6180339887 % 1 * count).astype(int)
-    for block in list(dict.fromkeys(order.tolist()))[:64]:
+    for block in list(dict.fromkeys(order.tolist()))[: 48 * folds]:
         first, emptiest = block * longest, min(held, key=np.count_nonzero)
         run = np.searchsorted(bounds, first, "right") - 1
-        if emptiest.mean() >= share:
+        if np.count_nonzero(emptiest) >= share * len(usable):
             break
         full = emptiest[bounds[run] : bounds[run + 1]].sum() >= allowance[run]
         if full or taken[first : first + longest].mean() > 0.75:
@@ -116,8 +115,11 @@ class _Repeats:
             # A slow sweep resembles its own surroundings, and yet it never comes back.
             if all(abs(a - start) < 3 * self.probe or a <= start < b for a, b in matches):
                 continue
-            for a, b in matches:
-                found[max(0, a - start + first) : b - 1 - start + first + self.length] = True
+            # The record's own ends may cut one more period too short for any probe.
+            period = matches[1][0] - matches[0][0] if matches[1:] else 0
+            beyond = [matches[0][0] - period, matches[-1][0] + period]
+            for a, b in matches + [[a, a + 1] for a in beyond if not 0 <= a < len(alike)]:
+                found[max(0, a - start + first) : max(0, b - 1 - start + first + self.length)] = True
         return found
 
     def _replayed(self, start: int, match: Floats) -> Mask:

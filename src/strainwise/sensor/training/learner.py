@@ -1,159 +1,195 @@
-"""Train one estimator's network with PyTorch."""
+"""One network on one fold: its first weights, the gradient on a batch, and its validation error."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
-from strainwise.nn.layer import Weights
-from strainwise.nn.lstm import LSTM, dropout_mask
-from strainwise.nn.soap import Units
-from strainwise.nn.training import Plan, Training, usable_device
+from strainwise.jit import jit
+from strainwise.nn.kernel import Array
+from strainwise.nn.layer import Shard, Weights
+from strainwise.nn.optimisers import Matrices
 from strainwise.sensor.estimator import Estimator
 from strainwise.sensor.network import SensorNetwork, start
-from strainwise.sensor.training.batches import Streams, Subsequences
+from strainwise.sensor.training.batches import Batches, Streams, Subsequences
 from strainwise.sensor.training.dataset import Dataset, with_history
 from strainwise.sensor.training.holdout import Fold
-from strainwise.sensor.training.recipe import Recipe
 
-_NOISE, _DROPOUT = 0.1, 0.15
-_MEMORY = 20
-State = list[tuple[Tensor, Tensor] | None]
-
-
-class Net(nn.Module):
-    """The paper's network, or with `skips` ours, whose output layer reads the inputs and every layer.
-
-    Our cells begin with time constants spread from one sample to `_MEMORY` (Tallec and Ollivier 2018).
-    What they store is `headroom` times smaller than usual, and whatever reads them is that much larger. So
-    tanh is nearly straight for them: they fit a mildly nonlinear system more closely, and do not flatten the
-    first peak that is higher than those they have seen.
-    """
-
-    def __init__(
-        self, inputs: int, outputs: int, layers: int, cells: int, skips: bool, headroom: float = 1.0
-    ) -> None:
-        super().__init__()
-        self.skips = skips
-        self.widths = [inputs] + [cells] * layers
-        self.layers = [LSTM(width, cells) for width in self.widths[:-1]]
-        self.registered = nn.ModuleList(self.layers)
-        self.readout = nn.Linear(sum(self.widths) if self.skips else cells, outputs)
-        self.units = self._units(inputs, cells, headroom) if skips else {}
-        for parameter, unit in self.units.items():
-            parameter.data *= unit
-        if skips:
-            self.readout.weight.data *= 0.1  # begin close to no correction at all
-            self.readout.bias.data.zero_()
-            for layer in self.layers:
-                shift, bias = torch.rand(cells) * math.log(_MEMORY), layer.all_weights[0][2].data
-                bias[:cells] -= shift
-                bias[cells : 2 * cells] += shift
-
-    def _units(self, inputs: int, cells: int, headroom: float) -> Units:
-        gates = torch.tensor([1, 1, 1 / headroom, 1]).repeat_interleave(cells)
-        read = torch.full_like(self.readout.weight.data, headroom)
-        read[:, :inputs] = 1
-        units = {self.readout.weight: read}
-        for index, layer in enumerate(self.layers):
-            input, hidden, *biases = layer.all_weights[0]
-            units[input] = gates[:, None].expand_as(input) * (headroom if index else 1)
-            units[hidden] = gates[:, None].expand_as(hidden) * headroom
-            units |= dict.fromkeys(biases, gates)
-        return units
-
-    def forward(self, x: Tensor, state: State, dropout: float = 0.0) -> tuple[Tensor, State]:
-        signals, after = [x], []
-        for layer, own in zip(self.layers, state, strict=True):
-            h, own = layer(signals[-1], own)
-            signals.append(h * dropout_mask(h, dropout).to(h.device) if dropout else h)
-            after.append(own)
-        return self.readout(torch.cat(signals, 2) if self.skips else signals[-1]), after
-
-    def frozen(self, scale: np.ndarray) -> SensorNetwork:
-        """The weights as they stand, with outputs multiplied by `scale`."""
-        layers = []
-        for layer in self.layers:
-            input, hidden, *biases = (p.numpy(force=True).copy() for p in layer.all_weights[0])
-            layers.append(Weights(hidden, input, np.add(*biases)[:, None]))
-        weight = self.readout.weight.numpy(force=True).T * scale
-        weight = np.pad(weight, ((sum(self.widths) - len(weight), 0), (0, 0)))
-        readout = np.split(np.ascontiguousarray(weight), np.cumsum(self.widths)[:-1])
-        return SensorNetwork(tuple(layers), tuple(readout), self.readout.bias.numpy(force=True) * scale)
+ROWS, UNROLL, PAPER_ROWS = 8, 128, 32  # of a batch
+_HEADROOM = 6.0
+_MEMORY = 20  # samples
+_HISTORY = 1024  # samples run before a validation block
 
 
 class Learner:
-    """One network on one fold. `blank` is its estimator, still without the network."""
+    """A `Trainee`. `blank` is its estimator, still without the network.
 
-    def __init__(self, blank: Estimator, data: Dataset, fold: Fold, recipe: Recipe) -> None:
-        self._blank, self._recipe, self._device = blank, recipe, usable_device(recipe.device)
-        pad = blank.warm_up
-        seen, linear = zip(*map(blank.features, data.x), strict=True)
-        targets = [y - guess[pad:] for y, guess in zip(data.y, linear, strict=True)]
-        self._scale = np.concatenate([t[m] for t, m in zip(targets, fold.train, strict=True)]).std(0) + 1e-9
-        tables = [
-            np.hstack([x, np.pad(np.column_stack([target / self._scale, used]), ((pad, 0), (0, 0)))])
-            for x, target, used in zip(seen, targets, fold.train, strict=True)
-            if used.any()
-        ]
-        seed = int(torch.randint(2**62, ()))
-        self._batches = (
-            Subsequences(
-                [t[pad:] for t in tables], blank.windows.length, blank.windows.hop, recipe.batch, seed
-            )
-            if blank.windows
-            else Streams(tables, recipe.batch, recipe.unroll, seed)
+    With `mirrored`, every other row of a batch has inputs and outputs negated, and one more input that says
+    so. Where a structure behaves alike in both directions, that doubles the data.
+    """
+
+    def __init__(
+        self,
+        blank: Estimator,
+        data: Dataset,
+        fold: Fold,
+        layers: int,
+        cells: int,
+        mirrored: bool,
+        seed: tuple[int, ...],
+        shard: Callable[[Array, slice, int], Shard] = Shard,
+    ) -> None:
+        self._blank, random = blank, np.random.default_rng(seed)
+        windows, pad = blank.windows, blank.warm_up
+        # A stream learns from the padding before a run too, to start as a prediction does.
+        used = [np.pad(mask, (0 if windows else pad, 0)) for mask in fold.train]
+        self.batches: Batches = (
+            Subsequences(used, PAPER_ROWS, windows, int(random.integers(2**62)))
+            if windows
+            else Streams(used, ROWS, UNROLL, int(random.integers(2**62)))
         )
-        self._validation = [
-            (x[first : end + pad].copy(), [(a - first + pad, target[a:b].copy()) for a, b in blocks])
-            for x, target, mask in zip(seen, targets, fold.validate, strict=True)
-            for first, end, blocks in with_history(mask, 1024)
+        self._lay_out(data, fold, used)
+        steps, rows, inputs = self.batches.steps, len(self.batches.first), self._seen.shape[1] + mirrored
+        self._signs = np.resize(np.array([1, -1 if mirrored else 1], np.float32), rows)
+        self._widths = [inputs] + [cells] * layers
+        self.weights, self.units, self.decaying = _first_weights(
+            self._widths, data.outputs, bool(windows), random
+        )
+
+        # Everything that a step works on is made once, since a step takes well under a millisecond.
+        self._x, self._y, self._counted = (
+            np.zeros((steps, rows, *last), np.float32) for last in ([inputs], [data.outputs], [])
+        )
+        self._x[:, :, self._seen.shape[1] :] = self._signs[:, None] < 0
+        self._h, self._dh = np.zeros((2, layers, steps, rows, 1, cells), np.float32)
+        self._state, self._d_state = np.zeros((2, layers, 2, rows, cells), np.float32)
+        shards = [shard(matrix, slice(0, rows), steps) for matrix in self.weights.each[:-1]]
+        below, d_below = [self._x, *self._h[:, :, :, 0]], [self._x[:, :, :0].copy(), *self._dh[:, :, :, 0]]
+        self._forward = [(own, below[k], self._h[k], tuple(self._state[k])) for k, own in enumerate(shards)]
+        self._backward = [
+            (own, k, self._dh[k], d_below[k], *self._d_state[k]) for k, own in enumerate(shards)
         ]
-        self._inputs = seen[0].shape[1]
-        shape = self._inputs, data.outputs, recipe.layers, recipe.cells
-        self._net = Net(*shape, not blank.windows, recipe.headroom).to(self._device)
-        self._state: State = [None] * recipe.layers
-        self._random = np.random.default_rng(seed + 1)
-        steps = recipe.steps
-        if recipe.epochs and isinstance(self._batches, Subsequences):
-            steps = recipe.epochs * self._batches.per_epoch
-        checks = 1 if recipe.cautious else min(40, max(10, steps // 50))
-        plan = Plan(steps, "rmsprop", recipe.learning_rate, recipe.seconds, checks)
-        if not blank.windows:
-            plan = replace(plan, optimizer="soap", spikes=3)
-        self.training = Training(self._net, self._loss, self._error, plan, blank.method, self._net.units)
 
-    def estimator(self) -> Estimator:
-        return replace(self._blank, network=self._net.frozen(self._scale))
-
-    def _loss(self) -> Tensor:
-        rows, goes_on = self._batches.draw()
-        if self._recipe.cautious:
-            x = rows[:, :, : self._inputs]
-            x += (self._random.random(x.shape, np.float32) - 0.5) * (12**0.5 * _NOISE)
-        batch = torch.from_numpy(rows).to(self._device)
-        if not goes_on.any():
-            self._state = [None] * len(self._state)
-        elif not goes_on.all():
-            keep = torch.from_numpy(goes_on[:, None]).to(self._device)
-            self._state = [s and (s[0] * keep, s[1] * keep) for s in self._state]
-        y, state = self._net(batch[:, :, : self._inputs], self._state, _DROPOUT * self._recipe.cautious)
-        self._state = [(h.detach(), c.detach()) for h, c in state]
-        errors: Tensor = ((y - batch[:, :, self._inputs : -1]) * batch[:, :, -1:]).flatten(0, 1)
-        if self._blank.windows:
-            return errors.square().mean()
-        # The root keeps gradients from fading as the fit improves, and lets each output count alike.
-        norms: Tensor = torch.linalg.vector_norm(errors, dim=0)
-        return norms.mean() / math.sqrt(len(errors))
-
-    def _error(self) -> float:
-        network, windows, errors = self._net.frozen(self._scale), self._blank.windows, []
-        late = self._blank.delay - self._blank.lead
-        for x, blocks in self._validation:
-            y = start(network, windows, self._blank.warm_up).push(np.pad(x, ((0, late), (0, 0)), "edge"))[
-                late:
+    def _lay_out(self, data: Dataset, fold: Fold, used: list[np.ndarray]) -> None:
+        """Put the network's inputs and targets in tables as `Batches` has them, and keep the validation's."""
+        blank, pad, gap = self._blank, self._blank.warm_up, self.batches.steps
+        self._used = np.concatenate([np.pad(mask, (0, gap)) for mask in used])
+        self._seen = np.zeros((len(self._used), blank.features(data.x[0][:1])[0].shape[1]), np.float32)
+        self._target = np.zeros((len(self._used), data.outputs), np.float32)
+        self._validation, end = [], 0
+        for x, y, mask, own in zip(data.x, data.y, fold.validate, used, strict=True):
+            (seen, linear), end = blank.features(x), end + len(own)
+            target = y - linear[pad:]
+            self._seen[end - len(own) : end], self._target[end - len(y) : end] = seen[-len(own) :], target
+            self._validation += [
+                (seen[first : last + pad].copy(), [(a - first + pad, target[a:b].copy()) for a, b in blocks])
+                for first, last, blocks in with_history(mask, _HISTORY)
             ]
-            errors += [y[first : first + len(target)] - target for first, target in blocks]
+            end += gap
+        self._scale = self._target[self._used].std(0) + np.float32(1e-9)
+        self._target /= self._scale
+
+    def learn(self, gradient: Matrices) -> float:
+        for row in self.batches.advance():
+            self._state[:, :, row] = 0
+        self.batches.take(self._seen, self._signs, self._x)
+        self.batches.take(self._target, self._signs, self._y)
+        self.batches.weigh(self._used, self._counted)
+        for shard, x, y, (h, c) in self._forward:
+            shard.forward(x, y, h, c)
+        readout, root = (self.weights.each[-1], gradient.each[-1]), not self._blank.windows
+        loss = _read_out(self._x, self._h, self._y, self._counted, *readout, self._dh, root)
+        self._d_state.fill(0)
+        for shard, layer, dy, dx, dh, dc in reversed(self._backward):
+            shard.backward(dy, dx, gradient.each[layer], dh, dc)
+        return loss
+
+    def score(self, weights: Matrices) -> float:
+        blank, network, errors = self._blank, self._network(weights), []
+        late = blank.delay - blank.lead
+        for x, blocks in self._validation:
+            y = start(network, blank.windows, blank.warm_up).push(np.pad(x, ((0, late), (0, 0)), "edge"))
+            errors += [y[late + first :][: len(target)] - target for first, target in blocks]
         return float(np.sqrt(np.square(np.concatenate(errors)).mean(0)).mean())
+
+    def estimator(self, weights: Matrices) -> Estimator:
+        return replace(self._blank, network=self._network(weights))
+
+    def _network(self, weights: Matrices) -> SensorNetwork:
+        """The input that marks mirrored data is 0 from here on, and is left out."""
+        *layers, readout = weights.each
+        first, *others = (Weights(*map(np.array, Weights.of(matrix))) for matrix in layers)
+        direct, *read, bias = np.split(readout * self._scale, np.cumsum(self._widths))
+        inputs = self._seen.shape[1]
+        first = first._replace(input=first.input[:, :inputs].copy())
+        return SensorNetwork((first, *others), (direct[:inputs], *read), bias[0])
+
+
+def _first_weights(
+    widths: list[int], outputs: int, paper: bool, random: np.random.Generator
+) -> tuple[Matrices, Array, Array]:
+    """The weights, their units, and which of them decay. The paper's network starts as PyTorch's does.
+
+    Our output layer reads the inputs and every layer. Our cells begin with time constants spread from one
+    sample to `_MEMORY` (Tallec and Ollivier 2018). What they store is `_HEADROOM` times smaller than usual,
+    and whatever reads them is that much larger. So tanh is nearly straight for them: they fit a mildly
+    nonlinear system more closely, and do not flatten the first peak that is higher than those they have seen.
+    """
+    cells = widths[-1]
+    shapes = [(4 * cells, cells + width + 1) for width in widths[:-1]] + [(sum(widths) + 1, outputs)]
+    weights, units, decaying = (Matrices(shapes) for _ in range(3))
+    weights.flat[:] = random.uniform(-1, 1, len(weights.flat)) / math.sqrt(cells)
+    units.flat[:] = decaying.flat[:] = 1
+    if paper:
+        units.each[-1][: -cells - 1] = 0
+    else:
+        for index, (layer, unit) in enumerate(zip(weights.each[:-1], units.each, strict=False)):
+            shift = random.random(cells) * math.log(_MEMORY)
+            layer[: 2 * cells, -1] += np.append(-shift, shift)
+            layer[:, -1] /= 2
+            unit[:, -1], decaying.each[index][:, -1] = 2, 0
+            unit[:, : -1 if index else cells] *= _HEADROOM
+            unit[2 * cells : 3 * cells] /= _HEADROOM
+        weights.each[0][:, cells:-1] /= 2
+        weights.each[-1][:] *= 0.05  # begin close to no correction at all
+        units.each[-1][widths[0] : -1] = _HEADROOM
+    weights.flat *= units.flat
+    return weights, units.flat, decaying.flat
+
+
+@jit(fastmath={"reassoc", "contract"})
+def _read_out(
+    x: Array, h: Array, y: Array, counted: Array, readout: Array, d_readout: Array, dh: Array, root: bool
+) -> float:
+    """The output layer and the loss, with the gradients of the `readout` and of each layer's `h`.
+
+    The loss is the mean square error or, with `root`, the mean of each output's RMS error. The root keeps
+    gradients from fading as the fit improves, and lets each output count alike.
+    """
+    count, inputs, cells = counted.size, x.shape[2], h.shape[4]
+    seen, target, weight = x.reshape(count, inputs), y.reshape(count, -1), counted.reshape(count)
+    hidden, d_hidden = h.reshape(len(h), count, cells), dh.reshape(len(h), count, cells)
+    error = np.dot(seen, readout[:inputs])
+    flat = error.reshape(error.size)
+    for layer in range(len(h)):
+        part = np.dot(hidden[layer], readout[inputs + layer * cells :][:cells]).reshape(error.size)
+        for k in range(len(flat)):
+            flat[k] += part[k]
+    loss = 0.0
+    for output in range(error.shape[1]):
+        own, square, total = error[:, output], np.float32(0), np.float32(0)
+        for k in range(count):
+            own[k] = (own[k] + readout[-1, output] - target[k, output]) * weight[k]
+            square += own[k] * own[k]
+        loss += math.sqrt(square / count) if root else float(square / count)
+        slope = np.float32((1 / (math.sqrt(square / count) + 1e-12) if root else 2) / error.size)
+        for k in range(count):
+            own[k] *= slope
+            total += own[k]
+        d_readout[-1, output] = total
+    np.dot(seen.T, error, d_readout[:inputs])
+    for layer in range(len(h)):
+        np.dot(hidden[layer].T, error, d_readout[inputs + layer * cells :][:cells])
+        np.dot(error, readout[inputs + layer * cells :][:cells].T, d_hidden[layer])
+    return float(loss / error.shape[1])

@@ -19,7 +19,6 @@ from strainwise.sensor.training.holdout import Fold
 _LONGEST = 8192
 _MOST_TAPS = 2**20  # times inputs squared, which bounds the work of inverting their spectra
 _GAIN = 0.995  # what a longer, later-looking or less regularised filter must bring the error down to
-_STATES = 64
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ class Linear:
 
         @cache
         def tried(shape: Shape) -> tuple[float, Linear]:
-            linear = cls.of(data, shape)
+            linear = cls.of(data.first(data.folds_to_judge_by), shape)
             return linear.error, linear
 
         def best(shapes: list[Shape], patience: int = 3) -> Shape:
@@ -74,13 +73,24 @@ class Linear:
         longest = min(_LONGEST, _MOST_TAPS // data.inputs**2, max(map(len, data.x)) // 2)
         lengths = [2**k for k in range(3, longest.bit_length())]
         if paper:
-            return tried(best([Shape(length, plain=True) for length in lengths], patience=4))[1]
+            return tried(best([Shape(length, plain=True) for length in lengths], patience=4))[1].on(data)
         # Two-sided first: it fits whether the outputs lag the inputs or lead them.
         shape = best([Shape(length, 0.25) for length in lengths[1::2] or lengths])
         shape = best([replace(shape, ridge=ridge) for ridge in (1e-1, 1e-2, 1e-3, 1e-4, 1e-6, 1e-8)])
         shape = best([replace(shape, ahead=ahead) for ahead in (0, 1 / 32, 0.25, 0.5)])
         near = [length for length in lengths if shape.length // 2 <= length <= shape.length * 2]
-        return tried(best([replace(shape, length=length) for length in near]))[1]
+        return tried(best([replace(shape, length=length) for length in near]))[1].on(data)
+
+    def on(self, data: Dataset) -> Linear:
+        """The same for data that have further folds."""
+        further = (self.shape.fit(data, fold) for fold in data.folds[len(self.filters) :])
+        return Linear(data, self.shape, (*self.filters, *further))
+
+    @property
+    def mean(self) -> Estimator:
+        """One filter that does what the members do together."""
+        taps, offsets = zip(*((frf.taps, frf.offset) for frf in self.filters), strict=True)
+        return replace(self.members[0], frf=Fir(np.mean(taps, 0), self.filters[0].lead, np.mean(offsets, 0)))
 
     @property
     def members(self) -> tuple[Estimator, ...]:
@@ -90,6 +100,7 @@ class Linear:
     def error(self) -> float:
         return self.data.error(self.data.validated(self.members))
 
+    @cached_property
     def rings(self) -> bool:
         """Whether inputs from more than 256 samples ago make up a good part of an output."""
         frf = self.filters[0]
@@ -100,7 +111,7 @@ class Linear:
         power = ((response @ cross_spectra(self.data.x, size)) * response.conj()).sum(2).real.mean(0)
         return bool(power.max() > 0.05)
 
-    def with_states(self, fold: int) -> Fir:
+    def with_states(self, fold: int, count: int) -> Fir:
         """Add columns that sum up what past inputs mean for future outputs: the FRF's balanced states.
 
         They hand a network the amplitude and phase of lightly damped modes, which it is slow to learn.
@@ -115,8 +126,8 @@ class Linear:
         spectra = cross_spectra(self.data.x, 2 * length)
         spread = fft.irfft(fft.rfft(past, 2 * length, axis=0) @ spectra, axis=0)[:length]
         variances, directions = np.linalg.eigh(np.tensordot(spread, past, ([0, 2], [0, 2])))
-        scale = 0.5 / np.sqrt(np.maximum(variances[-_STATES:], 0) + 1e-4 * variances[-1])
-        states = (directions[:, -_STATES:] * scale).T @ past
+        scale = 0.5 / np.sqrt(np.maximum(variances[-count:], 0) + 1e-4 * variances[-1])
+        states = (directions[:, -count:] * scale).T @ past
         offset = np.concatenate([np.broadcast_to(frf.offset, outputs), np.zeros(len(scale))])
         return Fir(np.concatenate([frf.taps, states], axis=1), frf.lead, offset)
 

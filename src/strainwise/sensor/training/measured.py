@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from strainwise.sensor.settings import SensorSettings
 MOST_CHANNELS = 128
 _FEWEST_SAMPLES = 100
 _SHORTEST_RUN = 16
+_MOST_SAMPLES, _STRETCH = 2**20, 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +33,8 @@ class Measured:
     x: list[Floats]
     y: list[Floats]
     training: int
+    stretches: list[tuple[int, slice]]
+    """The run and the rows of each part that the estimators are fitted to or judged on."""
 
     @classmethod
     def of(
@@ -52,7 +56,35 @@ class Measured:
         training, held = (_runs(group, specs, rate, settings) for group in (recordings, validate))
         _check_runs(training, held, specs, bool(validate))
         x, y = ([run[:, own] for run in training + held] for own in np.s_[:width, width:])
-        return cls(tuple(specs[:width]), tuple(specs[width:]), rate, x, y, len(training))
+        stretches = _stretches(y, range(len(training))) + _stretches(y, range(len(training), len(y)))
+        return cls(tuple(specs[:width]), tuple(specs[width:]), rate, x, y, len(training), stretches)
+
+    @property
+    def samples(self) -> int:
+        """How many the estimators may learn from."""
+        return sum(rows.stop - rows.start for run, rows in self.stretches if run < self.training)
+
+    def taken(self, signal: Sequence[Floats]) -> list[Floats]:
+        """The `stretches` of a signal that has these runs."""
+        return [signal[run][rows] for run, rows in self.stretches]
+
+
+def _stretches(y: Sequence[Floats], runs: range) -> list[tuple[int, slice]]:
+    """Whole runs, or of a very long record evenly spread stretches, each the most loaded of its neighbours.
+
+    Training could not go through more samples often enough to gain from them.
+    """
+    samples = sum(len(y[run]) for run in runs)
+    if samples <= _MOST_SAMPLES:
+        return [(run, slice(0, len(y[run]))) for run in runs]
+    cuts = {
+        run: np.linspace(0, len(y[run]), -(-len(y[run]) // _STRETCH) + 1, dtype=int).tolist() for run in runs
+    }
+    parts = [(run, slice(*ends)) for run in runs for ends in pairwise(cuts[run])]
+    spans = np.array([np.ptp(y[run][rows], axis=0) for run, rows in parts])
+    loads = (spans / (spans.max(0) + 1e-300)).sum(1)
+    groups = np.array_split(np.arange(len(parts)), math.ceil(len(parts) * _MOST_SAMPLES / samples))
+    return [parts[group[loads[group].argmax()]] for group in groups]
 
 
 def _check_names(
