@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, cast, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     import plotly.graph_objects as go
 
 Floats = NDArray[np.floating[Any]]
+Verdict = Literal["fit for fatigue", "marginal", "unfit"]
 POINTS = 4000  # in a plotted line
 _MOST_PLOTTED = 32
 
@@ -41,6 +43,40 @@ class Derivation:
         return tuple(name for name, _ in self.sources)
 
 
+@dataclass(frozen=True)
+class Estimate:
+    """Marks a channel as a sensor's prediction, with the sensor's `verdict`.
+
+    Nine times in ten, the real damage at `slope` lies from `low` to `high` times the channel's. Files hold
+    this as the line that `str` gives.
+
+    Example: `sw.read("forces.parquet").channel("force_z").estimate.verdict`
+    """
+
+    verdict: Verdict
+    low: float
+    high: float
+    slope: float
+
+    def __str__(self) -> str:
+        return (
+            f"predicted, {self.verdict}, damage x {self.low:.4g} to {self.high:.4g} at slope {self.slope:g}"
+        )
+
+    @classmethod
+    def parse(cls, text: str) -> Estimate | None:
+        """None for any other text."""
+        number, verdicts = r"(\d+(?:\.\d+)?(?:e[+-]\d+)?|inf)", "|".join(get_args(Verdict))
+        found = re.fullmatch(
+            rf"predicted, ({verdicts}), damage x {number} to {number} at slope {number}", text
+        )
+        return (
+            cls(cast(Verdict, found[1]), *map(float, found.groups()[1:]))
+            if found and float(found[4])
+            else None
+        )
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Channel(Result):
     """Evenly spaced samples. NaN is a missing value.
@@ -52,6 +88,7 @@ class Channel(Result):
             backwards, begins a new one. Seconds count from the first sample of the recording's file.
         screened: A logger's faults have been taken out, so the samples are not judged again.
         derivation: The formulas that `prepare` made it by, for a model to store.
+        estimate: How far to trust it, if a sensor has predicted it.
 
     Example: `sw.read("run.rsp").channel("force").plot()`
     """
@@ -63,6 +100,7 @@ class Channel(Result):
     starts: tuple[tuple[int, float], ...] = ((0, 0.0),)
     screened: bool = False
     derivation: Derivation | None = None
+    estimate: Estimate | None = None
 
     def __post_init__(self) -> None:
         if not (isinstance(self.rate, Real) and math.isfinite(self.rate) and self.rate > 0):

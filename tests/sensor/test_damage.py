@@ -62,7 +62,7 @@ def test_gauge_noise_is_not_restored_as_load(hiss):
 
 @pytest.mark.filterwarnings("ignore:The sensor is unfit")
 def test_of_noise_and_an_unmeasured_load_only_the_load_is_restored():
-    result = fit(run(0, unseen=0.6, hiss=0.3)).evaluate(run(1, unseen=0.6))
+    result = fit(run(0, unseen=0.6, hiss=0.3)).evaluate([run(seed, unseen=0.6) for seed in (1, 2, 3)])
     assert result.scores.channels[0].damage_ratio == pytest.approx(1, abs=0.12)
 
 
@@ -131,3 +131,30 @@ def test_training_data_are_known_in_another_format_and_in_part(partial, tmp_path
     result = partial.evaluate([tmp_path / "part.rsp", run(1, unseen=0.6)])
     assert [file.fitted_on for file in result.files] == [True, False]
     assert "fitted on part.rsp" in result.cautions()[0]
+
+
+@pytest.mark.parametrize("suffix", [".parquet", ".rsp"])
+def test_fatigue_shows_the_verdict_and_interval_of_a_predicted_file(partial, cli, tmp_path, suffix):
+    sw.write(partial.assess(run(1, samples=3000))[0], first := tmp_path / f"first{suffix}")
+    path = tmp_path / "copy.parquet"
+    assert cli("convert", first, path).code == 0
+    count = ("fatigue", path, "--derive", "twice = 2 * y", "--curve")
+    y, clean, twice = cli(*count, "m=5,range=1,cycles=1e6", "--json").json["channels"]
+    assert [own["predicted"]["verdict"] for own in (y, clean, twice)] == [
+        "marginal",
+        "fit for fatigue",
+        "marginal",
+    ]
+    interval = np.array(partial.damage_interval["y"])
+    assert [y["predicted"]["low"], y["predicted"]["high"]] == pytest.approx(y["damage"] * interval, rel=1e-3)
+    assert twice["predicted"]["high"] is None
+    steeper = cli(*count, "m=10,range=1,cycles=1e6", "--json").json["channels"][0]
+    assert steeper["predicted"]["high"] == pytest.approx(steeper["damage"] * interval[1] ** 2, rel=1e-3)
+    printed = cli(*count, "m=5,range=1,cycles=1e6")
+    assert "sensor's verdict" in printed.out
+    assert "y: the sensor that predicted it is marginal" in printed.err
+
+
+def test_a_measured_file_has_no_verdict(tmp_path):
+    sw.write(run(1, samples=100), tmp_path / "run.parquet")
+    assert sw.read(tmp_path / "run.parquet").channel("y").estimate is None

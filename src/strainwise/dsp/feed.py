@@ -42,6 +42,7 @@ class Feed:
             )
         self.name, self.own_rate, self.rate = first.name, first.rate, rate
         self.screener = Screener(screening) if screening and not first.screened else None
+        self.estimate = first.estimate
         self.screened, self.findings = bool(screening or first.screened), Findings()
         self.unit, self.factor = spec.unit or first.unit, unit_factor(first, spec, file)
         self.band = 1.0 if same_rate(first.rate, needed) else needed / first.rate

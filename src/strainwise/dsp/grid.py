@@ -79,6 +79,7 @@ class Grid:
                 f.unit,
                 tuple(starts),
                 f.screened,
+                estimate=f.estimate,
             )
             for f, p in zip(self.feeds, zip(*parts, strict=True), strict=False)
         )

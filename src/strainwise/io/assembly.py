@@ -12,7 +12,7 @@ from numbers import Real
 
 import numpy as np
 
-from strainwise.channel import Channel, same_rate
+from strainwise.channel import Channel, Estimate, same_rate
 from strainwise.errors import StrainwiseError, nearest, option, warn
 from strainwise.io.clock import Clock
 from strainwise.io.group import TIME, Block, Group
@@ -127,10 +127,14 @@ def _parts(
 def _channels(part: _Part, clock: Clock, size: int | None, clean: Cleaner) -> Iterator[list[Channel]]:
     """Piece after piece, and then empty ones for as long as the file's other groups go on."""
     done, empty = 0, dict.fromkeys(part.names, np.empty(0, np.float32))
+    estimates = {name: Estimate.parse(part.group.notes.get(name, "")) for name in part.names}
     for block in chain(_cut(part.blocks, part.names, size), repeat(empty)):
         first, done = done, done + len(block[part.names[0]])
         starts = _starts(clock, first, done)
-        yield [Channel(n, clean(n, block[n]), clock.rate, part.group.units[n], starts) for n in part.names]
+        yield [
+            Channel(n, clean(n, block[n]), clock.rate, part.group.units[n], starts, estimate=estimates[n])
+            for n in part.names
+        ]
 
 
 def _chosen(groups: list[Group], channels: Sequence[str] | None, name: str) -> dict[str, None]:

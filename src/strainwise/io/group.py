@@ -39,6 +39,8 @@ class Group:
     """These arrays have no clock and may not be time histories at all. They are read only when named."""
     skipped: Mapping[str, str] = field(default_factory=dict)
     """What the file holds besides channels, and why each is none: "holds text"."""
+    notes: Mapping[str, str] = field(default_factory=dict)
+    """What the file says of some channels. An `Estimate` is read from this."""
 
 
 def sliced(length: int, take: Callable[[str, slice], Array]) -> Load:

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from typing import get_args
 
+from strainwise.channel import Verdict
 from strainwise.files import PathLike
 from strainwise.report.page import Alert, Headlines, Section, write_page
 from strainwise.results import Table
 from strainwise.sensor import SensorEvaluation, VirtualSensor, charts
-from strainwise.sensor.scores import Verdict, standings
+from strainwise.sensor.scores import standings
 
 _MOST_ALERTS = 8
 _UNSAFE = 0.8  # A damage ratio below this is called out.

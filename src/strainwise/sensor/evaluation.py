@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from strainwise import progress
+from strainwise.channel import Verdict
 from strainwise.dsp.fir import band_pass
 from strainwise.dsp.segments import left_out, split
 from strainwise.errors import StrainwiseError
@@ -18,7 +19,7 @@ from strainwise.results import Percent, Result, Table
 from strainwise.sensor.channels import aligned
 from strainwise.sensor.conditioning import in_band, without_drift
 from strainwise.sensor.prediction import Account, PiecewisePrediction, check_rates
-from strainwise.sensor.scores import SensorScores, Verdict
+from strainwise.sensor.scores import SensorScores
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go

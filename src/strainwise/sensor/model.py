@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from strainwise.channel import Verdict
 from strainwise.derive.formulas import reach, weighted_sums
 from strainwise.dsp.gauges import Behaviour
 from strainwise.errors import checked, warn
@@ -30,7 +31,7 @@ from strainwise.sensor.estimator import Estimator
 from strainwise.sensor.evaluation import SensorEvaluation, evaluate
 from strainwise.sensor.prediction import Account, PiecewisePrediction
 from strainwise.sensor.predictor import Predictor, SensorStream
-from strainwise.sensor.scores import Interval, SensorScores, Standing, Verdict
+from strainwise.sensor.scores import Interval, SensorScores, Standing
 from strainwise.sensor.settings import Method, SensorSettings
 from strainwise.sensor.training_range import Excitation, TrainingRange
 

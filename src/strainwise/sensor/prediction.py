@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from strainwise.channel import Estimate, Verdict
 from strainwise.dsp.screening import DEFAULT, Findings
 from strainwise.dsp.segments import align_pieces
 from strainwise.dsp.spans import runs
@@ -19,7 +20,6 @@ from strainwise.recording import Channel, ChannelSpec, Floats, Recording, same_r
 from strainwise.results import Percent, Result, Table
 from strainwise.sensor.channels import left_out_in_words
 from strainwise.sensor.predictor import SensorStream
-from strainwise.sensor.scores import Verdict
 from strainwise.sensor.training_range import Watch
 
 if TYPE_CHECKING:
@@ -103,6 +103,10 @@ class PiecewisePrediction:
         self._sensor, self._name = sensor, "The recording"
         self._rows = self._missing = self._segments = 0
         self._found: dict[str, Findings] = {}
+        self._estimates = [
+            Estimate(verdict, *sensor.damage_interval[name], sensor.settings.slope)
+            for name, verdict in sensor.verdict.items()
+        ]
         self._outside: list[Event] = []
         self._run: _Run | None = None
         self._watch = Watch(sensor.training_range, sensor.predictor.band_lead)
@@ -202,8 +206,15 @@ class PiecewisePrediction:
         rows = len(clock.values)
         ready[:] = [y[rows:].copy()]
         channels = tuple(
-            Channel(spec.name, np.ascontiguousarray(column), clock.rate, spec.unit, clock.starts)
-            for spec, column in zip(self._sensor.outputs, y[:rows].T, strict=True)
+            Channel(
+                spec.name,
+                np.ascontiguousarray(column),
+                clock.rate,
+                spec.unit,
+                clock.starts,
+                estimate=estimate,
+            )
+            for spec, column, estimate in zip(self._sensor.outputs, y[:rows].T, self._estimates, strict=True)
         )
         return replace(piece, channels=channels)
 

@@ -5,17 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
+from strainwise.channel import Verdict
 from strainwise.dsp.frf import power_spectra
 from strainwise.fatigue.multirain import direction_ratios, pseudo_damage
 from strainwise.recording import ChannelSpec, Floats
 from strainwise.results import Result, Table
 from strainwise.sensor.settings import Method
 
-Verdict = Literal["fit for fatigue", "marginal", "unfit"]
 Interval = tuple[float, float]
 
 LIMITS: dict[Verdict, tuple[float, float, float]] = {

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
-from collections.abc import Collection, Sequence, Sized
+from collections.abc import Collection, Mapping, Sequence, Sized
 from dataclasses import replace
 from functools import partial
 from itertools import chain, repeat
+from typing import get_args
 
 import numpy as np
 
 from strainwise import io, progress
+from strainwise.channel import Derivation, Estimate, Verdict
 from strainwise.dsp.screening import DEFAULT
 from strainwise.errors import StrainwiseError, nearest, option, warn
 from strainwise.events import BACKGROUND, Events
@@ -26,6 +29,7 @@ from strainwise.fatigue.cycles import RULES
 from strainwise.fatigue.histograms import BINS
 from strainwise.fatigue.stress import Detail
 from strainwise.io.preparing import overruling
+from strainwise.recording import Recording
 
 
 def assess(
@@ -132,8 +136,10 @@ def assess(
         )
         conventions |= _conventions(record, schedule, separate, passages)
         in_doubt = tuple(name for name, error in failed.items() if isinstance(error, DoubtError))
+        files = [each.head for each in record.inputs]
+        estimates = {c.name: found for c in results if (found := _estimate(c.name, files, derived, curve))}
         return Assessment(
-            curve, [e.head.name for e in record.inputs], conventions, results, reasons, in_doubt
+            curve, [file.name for file in files], conventions, results, reasons, in_doubt, estimates=estimates
         )
 
     result = assessed(sides[0], inputs[0], events)
@@ -143,6 +149,23 @@ def assess(
         return replace(result, against=assessed(sides[1], inputs[1], None))
     except StrainwiseError as error:
         raise StrainwiseError(f"In what {option('against')} names: {error}") from error
+
+
+def _estimate(
+    name: str, files: Sequence[Recording], derived: Mapping[str, Derivation], curve: SNCurve
+) -> Estimate | None:
+    """The worst of what the files say of a predicted channel, for this curve.
+
+    An error in amplitude counts for more on a steeper slope. A formula has no interval, as errors may cancel.
+    """
+    sources = derived[name].names if name in derived else [name]
+    found = [estimate for file in files for source in sources if (estimate := file.channel(source).estimate)]
+    if not found:
+        return None
+    slope = max(curve.slope, curve.slope2 or 0)
+    factors = np.array([np.power([own.low, own.high], max(slope / own.slope, 1)) for own in found])
+    low, high = (math.nan, math.nan) if name in derived else (float(factors.min()), float(factors.max()))
+    return Estimate(max((own.verdict for own in found), key=get_args(Verdict).index), low, high, slope)
 
 
 def _check_counted(counted: Sized, skipped: dict[str, str]) -> None:

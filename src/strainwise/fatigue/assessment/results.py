@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from strainwise.channel import Estimate
 from strainwise.dsp.quality import COARSE
 from strainwise.errors import StrainwiseError, nearest, option
 from strainwise.events import Event
@@ -171,7 +172,8 @@ class Assessment(Result):
     """The result of `assess`. `conventions` says in words how the channels' figures came about.
 
     If no channels were named, `skipped` says why some have no result. Those `in_doubt` get one when the user
-    has settled a question. `against` is the assessment that this one is compared with.
+    has settled a question. `against` is the assessment that this one is compared with. `estimates` has the
+    channels that a sensor predicted.
 
     Example: `assess("bridge/train", ["weld"], "en1993:71", scale=0.21).to_pandas()`
     """
@@ -183,6 +185,7 @@ class Assessment(Result):
     skipped: dict[str, str] = field(default_factory=dict)
     in_doubt: tuple[str, ...] = ()
     against: Assessment | None = None
+    estimates: dict[str, Estimate] = field(default_factory=dict)
 
     def channel(self, name: str) -> ChannelDamage:
         """The result for the channel of this `name`, as in `result.channel("weld").damage`."""
@@ -207,6 +210,11 @@ class Assessment(Result):
     def notes(self) -> Iterator[str]:
         """What a reader must know before trusting the figures."""
         yield from (f"{c.name}: {note}" for c in self.channels for note in c.notes(self.curve))
+        yield from (
+            f"{name}: the sensor that predicted it is {own.verdict}, so the damage may be far off."
+            for name, own in self.estimates.items()
+            if own.verdict != "fit for fatigue"
+        )
         yield from (f"not counted: {reason}" for reason in dict.fromkeys(self.skipped.values()))
         if self.against:
             own = {name: why for name, why in self.against.skipped.items() if why != self.skipped.get(name)}
@@ -224,6 +232,8 @@ class Assessment(Result):
     def tables(self) -> Iterator[Table]:
         """The main table, and those of the comparison, the life, the events, the files and the classes."""
         yield self.as_table()
+        if predicted := [(name, *self._predicted(name).values()) for name in self.estimates]:
+            yield Table(("predicted channel", "sensor's verdict", "real damage, 90 % from", "to"), predicted)
         if self.against:
             yield Table(("channel", "damage", "damage against", "relative damage"), [*self._compared()])
         if duties := [(c, c.duty) for c in self.channels if c.duty]:
@@ -247,6 +257,10 @@ class Assessment(Result):
         ]
         if classes:
             yield Table(("channel", "class", "damage", "share"), classes)
+
+    def _predicted(self, name: str) -> dict[str, object]:
+        own, damage = self.estimates[name], self.channel(name).damage
+        return {"verdict": own.verdict, "low": own.low * damage, "high": own.high * damage}
 
     def _compared(self) -> Iterator[tuple[object, ...]]:
         assert self.against
@@ -318,6 +332,7 @@ class Assessment(Result):
             "channels": [
                 c.as_dict()
                 | {"passes_limit": self.curve.passes_limit(c.largest_range)}
+                | ({"predicted": self._predicted(c.name)} if c.name in self.estimates else {})
                 | ({"relative_damage": ratios.get(c.name)} if self.against else {})
                 for c in self.channels
             ],

@@ -35,7 +35,12 @@ def write(pieces: Iterator[tuple[Array, Recording]], path: Path) -> None:
                 clock = clock.dt.replace_time_zone("UTC")
             table = pl.DataFrame([clock, *(pl.Series(c.name, c.values) for c in piece.channels)]).to_arrow()
             if writer is None:
-                fields = [table.field(c.name).with_metadata({"unit": c.unit or ""}) for c in piece.channels]
+                fields = [
+                    table.field(c.name).with_metadata(
+                        {"unit": c.unit or ""} | ({"note": str(c.estimate)} if c.estimate else {})
+                    )
+                    for c in piece.channels
+                ]
                 schema = pa.schema(
                     [
                         table.field("time").with_metadata(

@@ -88,7 +88,8 @@ def groups(path: Path) -> Iterator[list[Group]]:
         units = {name: clean_unit(header.get(f"UNITS.CHAN_{n}")) for name, n in places.items()}
         if (rate := stated_rate(header.get("DELTA_T", "0"))) is None:
             raise cut_short(path, "its header gives no time step")
-        yield [Group(units, sliced(length, take), rate)]
+        notes = {name: header.get(f"NOTE.CHAN_{n}", "") for name, n in places.items()}
+        yield [Group(units, sliced(length, take), rate, notes=notes)]
 
 
 def _records(raw: bytes) -> dict[str, str]:
@@ -143,6 +144,7 @@ def write(pieces: Iterator[Recording], path: Path, *, int16: bool, drive: bool) 
                 "UNITS": (channel.unit or "").replace("μ", "µ").replace("µε", "µm/m"),
             }
             told |= {"SCALE": f"{scale:.16E}", "UPPER_LIMIT": "1.0", "LOWER_LIMIT": "-1.0", "MAP": str(n)}
+            told |= {"NOTE": str(channel.estimate)} if channel.estimate else {}
             header |= {f"{key}.CHAN_{n}": value for key, value in told.items()}
         blocks = math.ceil((len(header) + 3) / 4)
         header = {
