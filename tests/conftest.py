@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,3 +45,16 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are absent")
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """The Chromium on PATH or in STRAINWISE_CHROMIUM."""
+    from playwright.sync_api import sync_playwright
+
+    names = (os.environ.get("STRAINWISE_CHROMIUM"), "chromium", "chromium-browser", "google-chrome")
+    chromium = next(filter(None, map(shutil.which, filter(None, names))), None)
+    if chromium is None:
+        pytest.skip("there is no Chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from strainwise.provenance import note_warning
+
 
 class StrainwiseError(ValueError):
     """Bad input. The message names the file, channel or line, and the remedy."""
@@ -46,6 +48,7 @@ def warn(message: str) -> None:
     if (messages := _collected.get()) is not None:
         messages.append(message)
     else:
+        note_warning(message)
         warnings.warn(message, StrainwiseWarning, stacklevel=3)
 
 

@@ -16,6 +16,7 @@ from safetensors.numpy import save
 from strainwise.errors import StrainwiseError, checked
 from strainwise.files import PathLike, atomic
 from strainwise.io import spare_recordings
+from strainwise.provenance import note_file
 
 FORMAT_VERSION = 2
 Arrays = Mapping[str, NDArray[Any]]
@@ -100,6 +101,7 @@ def read(path: PathLike, kind: str | None = None) -> Stored:
         raise StrainwiseError(damaged)
     if kind and stored.kind != kind:
         raise StrainwiseError(f"{path} holds a {stored.kind}. Give a {kind} model here.")
+    note_file(Path(path), stored.kind)
     return stored
 
 

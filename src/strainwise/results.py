@@ -13,6 +13,8 @@ from strainwise.errors import needs_extra
 if TYPE_CHECKING:
     import pandas as pd
 
+    from strainwise.provenance import Provenance
+
 _SHOWN = 12  # rows in a repr
 _EXACT = ("count", "crossings", "start", "end")
 
@@ -96,6 +98,9 @@ class Result:
 
     A dataclass must be declared with `repr=False` to keep them.
     """
+
+    provenance: Provenance | None = None
+    """The call, files and warnings behind it, if a `traced` function made it."""
 
     def as_table(self) -> Table:
         """The main figures."""

@@ -1,13 +1,11 @@
-"""The pages of `label` and `plot` run on a real server, in the Chromium on PATH or in STRAINWISE_CHROMIUM."""
+"""The pages of `label` and `plot` run on a real server."""
 
-import os
-import shutil
 import threading
 from datetime import datetime, timedelta
 
 import numpy as np
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import strainwise as sw
 from strainwise.labelling import Workbench
@@ -73,16 +71,6 @@ def host():
 @pytest.fixture
 def serve(host, recording, table):
     return lambda files=(recording,), **options: host(Workbench(files, table, **options))
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = (os.environ.get("STRAINWISE_CHROMIUM"), "chromium", "chromium-browser", "google-chrome")
-    chromium = next(filter(None, map(shutil.which, filter(None, names))), None)
-    if chromium is None:
-        pytest.skip("there is no Chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

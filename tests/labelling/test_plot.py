@@ -22,7 +22,7 @@ START, RATE, COUNT = datetime(2026, 3, 2, 8), 200, 120_000
 TIME = np.arange(COUNT) / RATE
 FORCE = 1000 + 3 * np.sin(2 * np.pi * 12.5 * TIME) + np.random.default_rng(0).standard_normal(COUNT)
 ERROR = 0.01 * np.sin(TIME)
-MARKUP = "<img src=x onerror=alert(1)> $a_$"
+MARKUP = "<img src=x onerror=alert(1)> $a_$ %{x}"
 
 
 def run(values, unit="kN", **more):

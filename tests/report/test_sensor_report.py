@@ -29,9 +29,9 @@ def test_the_figures_show_the_known_system(sensor):
     (hertz, magnitude), (_, phase) = lines(sensor.plot(), "x")
     assert np.interp(10, hertz, magnitude) == pytest.approx(2, rel=0.01)
     assert np.interp(10, hertz, phase) == pytest.approx(-36, abs=0.5)
-    ((hertz, density),) = lines(charts.spectra(), "measured")
+    ((hertz, density),) = lines(charts.spectra()[0], "measured")
     assert np.trapezoid(density**2, hertz) == pytest.approx(4, rel=0.03)
-    ((cycles, ranges),) = lines(charts.load_spectra(), "measured")
+    ((cycles, ranges),) = lines(charts.load_spectra()[0], "measured")
     assert (ranges[0], cycles[-1]) == (np.ptp(run[NAME]), sw.rainflow(run[NAME]).count.sum())
 
 
@@ -39,7 +39,7 @@ def test_hours_of_data_keep_their_peak_in_a_few_points(sensor):
     runs = [doubled(400_000, seed, name=f"run{seed}") for seed in (1, 2)]
     ((time, values),) = lines(sensor.evaluate(runs).plot(), "measured")
     whole = np.concatenate([run[NAME] for run in runs])
-    assert len(values) < 3100
+    assert len(values) < 6100
     assert (np.nanmax(values), time[np.nanargmax(values)]) == pytest.approx(
         (whole.max(), whole.argmax() / 100)
     )
@@ -70,5 +70,7 @@ def test_the_error_does_not_flatten_a_channel_with_an_offset():
     run = doubled(2000)
     run = sw.Recording.from_arrays({"x": run["x"], NAME: run[NAME] + 1e6}, 100)
     fitted = sw.VirtualSensor.fit([run], ["x"], [NAME], method="frf")
-    ((_, values),) = lines(fitted.evaluate([run]).plot(), "error")
-    assert np.nanmedian(values) == pytest.approx(run[NAME].mean(), abs=0.1)
+    figure = fitted.evaluate([run]).plot()
+    ((_, values),) = lines(figure, "error")
+    assert np.nanmedian(values) == pytest.approx(0, abs=0.1)
+    assert {trace.yaxis for trace in figure.data if trace.name == "error"} == {"y2"}

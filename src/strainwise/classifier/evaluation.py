@@ -97,7 +97,7 @@ class PassageScores(Result):
 
     def plot(self) -> go.Figure:
         """The confusion matrix as a Plotly figure. Example: `model.validation.plot().show()`."""
-        from strainwise.classifier.plots import confusion
+        from strainwise.classifier.charts import confusion
 
         return confusion(self.confusion_table())
 

@@ -23,6 +23,7 @@ from strainwise.errors import StrainwiseError, checked, option, warn
 from strainwise.events import BACKGROUND, LABELLED, Event, Events
 from strainwise.files import PathLike
 from strainwise.io import Passages, Source, Sources
+from strainwise.provenance import traced
 from strainwise.recording import ChannelSpec, Floats, Recording, Segment
 from strainwise.results import Result, Table
 
@@ -101,6 +102,7 @@ class Classifier(Result):
         return model
 
     @classmethod
+    @traced
     def load(cls, path: PathLike) -> Classifier:
         """Open the model file at `path`. Example: `sw.Classifier.load("vehicles.model")`."""
         stored = modelfile.read(path, "classifier")
@@ -168,7 +170,7 @@ class Classifier(Result):
 
     def plot(self) -> go.Figure:
         """The training curve as a Plotly figure. Example: `model.plot().show()`."""
-        from strainwise.classifier.plots import training_curve
+        from strainwise.classifier.charts import training_curve
 
         return training_curve(self.description.history)
 
@@ -250,6 +252,7 @@ class Classifier(Result):
         names = zip((BACKGROUND, *self.classes), table, strict=True)
         return replace(aligned, channels=tuple(replace(lead, name=n, values=v, unit=None) for n, v in names))
 
+    @traced
     def evaluate(
         self, recordings: Sources, labels: Passages, *, rate: float | None = None
     ) -> ClassifierEvaluation:

@@ -8,6 +8,7 @@ from importlib import import_module
 from strainwise.cli.app import app
 from strainwise.cli.output import say
 from strainwise.errors import StrainwiseError, StrainwiseWarning, command_line
+from strainwise.provenance import Provenance, tracing
 
 # Each module adds its commands as it is imported, and `--help` lists them in this order.
 for _module in (
@@ -31,11 +32,18 @@ for _module in (
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every console can print µ
-    with warnings.catch_warnings(), command_line():
+    arguments = sys.argv[1:] if arguments is None else arguments
+    provenance = Provenance(arguments)
+
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        provenance.warnings[str(message)] = None  # Also those of other threads and other libraries.
+        say(f"Warning: {message}")
+
+    with warnings.catch_warnings(), command_line(), tracing(provenance):
         warnings.simplefilter("default", StrainwiseWarning)
-        warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+        warnings.showwarning = show
         try:
-            app(_spread(sys.argv[1:] if arguments is None else arguments), prog_name="strainwise")
+            app(_spread(arguments), prog_name="strainwise")
         except (StrainwiseError, OSError) as error:
             say(f"Error: {error}")
             sys.exit(1)

@@ -28,7 +28,7 @@ from strainwise.cli.app import (
     preparing,
 )
 from strainwise.cli.output import print_json, print_table
-from strainwise.errors import collected_warnings, warn
+from strainwise.errors import warn
 
 if TYPE_CHECKING:
     from strainwise.classifier.evaluation import PassageScores
@@ -154,16 +154,13 @@ def evaluate(
     sources = [*paths, model, labels]
     if report:
         io.spare_recordings(report, sources, ".html")
-    with collected_warnings() as warnings:
-        fitted, table = _loaded(model), io.read_events(labels)
-        recordings = [io.read(path, fitted.inputs, rate=rate) for path in paths]
-        evaluation = fitted.evaluate(recordings, table)
-    for message in warnings:
-        warn(message)
+    fitted, table = _loaded(model), io.read_events(labels)
+    recordings = [io.read(path, fitted.inputs, rate=rate) for path in paths]
+    evaluation = fitted.evaluate(recordings, table)
     if report:
         from strainwise.report.classifier import write_report
 
-        write_report(report, fitted, recordings, evaluation, sources, warnings)
+        write_report(report, fitted, recordings, evaluation, sources)
     if json:
         return print_json(evaluation.as_dict())
     _print_scores(evaluation)

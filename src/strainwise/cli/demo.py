@@ -10,6 +10,7 @@ import typer
 
 from strainwise.cli.app import Json, app
 from strainwise.cli.output import print_json, print_table, say
+from strainwise.provenance import Provenance, tracing
 
 
 @app.command()
@@ -40,7 +41,7 @@ def demo(
 
 def _run(command: str) -> Any:
     say(f"$ strainwise {command}")
-    with contextlib.redirect_stdout(io.StringIO()) as printed:
+    with contextlib.redirect_stdout(io.StringIO()) as printed, tracing(Provenance(command.split())):
         status = app([*command.split(), "--json"], prog_name="strainwise", standalone_mode=False)
     if status:
         raise typer.Exit(status)

@@ -138,10 +138,8 @@ def report(
         say(f"Wrote {', '.join(map(str, write_tables(summary, export)))}")
     for alarm in summary.alarms:
         say(f"Alarm{', acknowledged' * alarm.acknowledged}: {alarm}")
-    for note in summary.notes:
+    for note in summary.warnings():
         say(f"Warning: {note}")
-    if summary.set_aside:
-        say(f"Warning: files set aside: {len(summary.set_aside)}. {next(iter(summary.set_aside.values()))}")
     if json:
         print_json(summary.as_dict())
     else:

@@ -5,67 +5,71 @@ from itertools import cycle
 
 import numpy as np
 import plotly.graph_objects as go
-from plotly.subplots import make_subplots
 
-from strainwise.charts import COLOURS, GREY, plain, styled
+from strainwise.charts import COLOURS, GREY, chart, joined, line, titled
 from strainwise.drive.result import NextDrive
-from strainwise.dsp.frf import power_spectra
+from strainwise.dsp.charts import Line, Panel, Shade, density_chart, signal_figures
+from strainwise.dsp.traces import Trace
 from strainwise.recording import Channel
 
 MOST_CHANNELS = 8
-LINES = (GREY, *COLOURS[:2])  # for those of `compared`
+_MOST_SAMPLES = 600_000
+_LINES = (GREY, COLOURS[0], COLOURS[2])  # for those of `_compared`
 
 
 def convergence(result: NextDrive) -> go.Figure:
+    return joined(by_run(result), 2)
+
+
+def by_run(result: NextDrive) -> list[go.Figure]:
     """The last point of each line is what the model expects of the next run."""
-    runs = [*result.runs, result.outlook]
-    figure = make_subplots(1, 2, subplot_titles=["error", "damage over the target's"])
-    numbers = [*range(1, len(runs) + 1)]
-    for column, colour in zip(range(len(result.outlook.channels)), cycle(COLOURS)):
-        own = [run.channels[column] for run in runs]
-        name, symbols = plain(own[0].name), ["circle"] * len(result.runs) + ["circle-open"]
-        style = {
-            "x": numbers,
-            "name": name,
-            "legendgroup": name,
-            "line_color": colour,
-            "marker_symbol": symbols,
-        }
-        figure.add_trace(go.Scatter(y=[match.error for match in own], **style), 1, 1)
-        figure.add_trace(go.Scatter(y=[match.damage_ratio for match in own], showlegend=False, **style), 1, 2)
-    figure.update_traces(mode="lines+markers", marker_size=8).add_hline(1, line_color=GREY, col=2)
-    figure.update_xaxes(title="run", tickvals=numbers, ticktext=[*numbers[:-1], "next, expected"])
-    return styled(figure.update_yaxes(type="log", tickformat=".2~%", col=1))
+    runs, errors, ratios = [*result.runs, result.outlook], [], []
+    numbers, symbols = [*range(1, len(runs) + 1)], ["circle"] * len(result.runs) + ["circle-open"]
+    style = {"mode": "lines+markers", "marker_symbol": symbols, "marker_size": 8}
+    for own, colour in zip(zip(*(run.channels for run in runs), strict=True), cycle(COLOURS)):
+        errors.append(line(own[0].name, numbers, [match.error for match in own], colour, **style))
+        ratios.append(line(own[0].name, numbers, [match.damage_ratio for match in own], colour, **style))
+    ends = [0.5, len(runs) + 0.5]
+    ratios.append(line("target", ends, [1, 1], GREY, showlegend=False))
+    axis = {"tickvals": numbers, "ticktext": [*numbers[:-1], "next"], "range": ends}
+    percent = {"type": "log", "tickformat": ".2~%"}
+    return [
+        chart("Error", "run", "error", errors, xaxis=axis, yaxis=percent),
+        chart("Damage ratio", "run", "damage over the target's", ratios, xaxis=axis),
+    ]
 
 
-def compared(result: NextDrive) -> dict[str, tuple[Channel, ...]]:
+def responses(result: NextDrive) -> list[go.Figure]:
+    signals, panels = _compared(result), []
+    for channels in zip(*signals.values(), strict=True):
+        *lines, error = map(Line, signals, map(Trace, channels), _LINES, ({"line_width": 2.5}, {}, {}))
+        spans = [(part.start, part.end) for part in result.unreachable if part.channel == channels[0].name]
+        shades = [Shade("out of reach", np.array(spans), COLOURS[4])] if spans else []
+        panels.append(Panel(titled(channels[0].name, channels[0].unit), lines, shades, error))
+    return signal_figures(panels, most_samples=_MOST_SAMPLES, together=1)
+
+
+def drives(result: NextDrive) -> list[go.Figure]:
+    channels = result.drive.channels
+    panels = [Panel(titled(c.name, c.unit), [Line("drive", Trace(c), COLOURS[0])]) for c in channels]
+    return signal_figures(panels, most_samples=_MOST_SAMPLES)
+
+
+def spectra(result: NextDrive) -> list[go.Figure]:
+    signals = _compared(result)
+    colours = dict(zip(signals, _LINES, strict=True))
+    return [
+        density_chart(
+            own.name, own.unit, {name: [c[k].values] for name, c in signals.items()}, colours, own.rate
+        )
+        for k, own in enumerate(signals["target"])
+    ]
+
+
+def _compared(result: NextDrive) -> dict[str, tuple[Channel, ...]]:
     """Target, response and error of the channels with the largest errors, in the best run or as expected."""
     response, scores = result.response or result.expected, result.best_run or result.outlook
     worst = sorted(np.argsort([-match.error for match in scores.channels])[:MOST_CHANNELS])
     wanted, got = (tuple(own.channels[column] for column in worst) for own in (result.target, response))
-    # About zero, the error would flatten a channel that has an offset.
-    errors = (
-        replace(a, values=b.values - a.values + np.nanmean(a.values))
-        for a, b in zip(wanted, got, strict=True)
-    )
+    errors = (replace(a, values=b.values - a.values) for a, b in zip(wanted, got, strict=True))
     return {"target": wanted, f"run {result.best}" if result.best else "expected": got, "error": (*errors,)}
-
-
-def spectra(result: NextDrive) -> go.Figure:
-    signals, rate = compared(result), result.target.rate
-    titles = [titled(channel) for channel in signals["target"]]
-    rows, columns = -(-len(titles) // 3), min(len(titles), 3)
-    figure = make_subplots(rows, columns, subplot_titles=[*map(plain, titles)], vertical_spacing=0.3 / rows)
-    for (name, channels), colour in zip(signals.items(), LINES, strict=True):
-        for k, values in enumerate(channel.values for channel in channels):
-            length = int(np.clip(len(values) // 8, 8, 2048))
-            power = power_spectra([np.nan_to_num(values - np.nanmean(values))[:, None]], length)[1:, 0]
-            line = {"x": np.fft.rfftfreq(length, 1 / rate)[1:], "y": np.sqrt(2 / rate * power)}
-            style = {"name": name, "legendgroup": name, "showlegend": not k, "line_color": colour}
-            figure.add_scatter(**line, **style, mode="lines", line_width=1.2, row=1 + k // 3, col=1 + k % 3)
-    figure.update_yaxes(type="log", exponentformat="power", dtick=1).update_xaxes(title="Hz")
-    return styled(figure.update_layout(height=60 + 300 * rows))
-
-
-def titled(channel: Channel) -> str:
-    return channel.name + f" [{channel.unit}]" * bool(channel.unit)

@@ -15,6 +15,7 @@ from strainwise.drive.target import Target
 from strainwise.errors import StrainwiseError, collected_warnings, option, warn
 from strainwise.files import PathLike, as_path
 from strainwise.io import Source, Sources, as_sources
+from strainwise.provenance import traced
 from strainwise.recording import Channel, ChannelSpec, Floats, Recording
 from strainwise.sensor import VirtualSensor
 
@@ -22,6 +23,7 @@ MOST_SAMPLES = 2**27  # of all channels and runs together, which takes a few gig
 _GOOD_ERROR, _GOOD_DAMAGE = 0.02, 0.05
 
 
+@traced
 def next_drive(
     model: VirtualSensor | PathLike,
     target: Source,

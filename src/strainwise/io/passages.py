@@ -15,6 +15,7 @@ from strainwise.events import BACKGROUND, COLUMNS, LABELLED, UNKNOWN, Event, Eve
 from strainwise.files import PathLike, as_path, atomic, check_output, check_suffix
 from strainwise.io.headings import as_text, clean_unit, from_text, split_unit
 from strainwise.io.text.lines import Row, TextFile, split_rows
+from strainwise.provenance import note_file
 
 MAX_BYTES = 500_000_000
 _REQUIRED = COLUMNS[:3]
@@ -56,6 +57,7 @@ def read_events(path: PathLike) -> Events:
         raise StrainwiseError(f"There is no passage table {file}. Check the name.")
     if file.stat().st_size > MAX_BYTES:
         raise StrainwiseError(f"{file} is over {MAX_BYTES // 10**6} MB. Check that it is the passage table.")
+    note_file(file, "passage table")
     sheet = _sheet(TextFile.of(file, file.stat().st_size + 1))
     cells = {key: sheet.cells(key) for key in COLUMNS[:6]}
     timed = ("start", "end", "confidence")

@@ -10,6 +10,7 @@ from strainwise.files import PathLike, as_path
 from strainwise.io.assembly import as_names, assemble, matched
 from strainwise.io.formats import opened
 from strainwise.io.group import Group
+from strainwise.provenance import note_recording
 from strainwise.recording import Recording
 
 PIECE_ROWS = 1 << 19
@@ -48,7 +49,9 @@ def _pieces(
         names = None if channels is None else _names(channels, derived_too(groups, path), file.name)
         found = assemble(groups, names and preparation.raw(names), rate, rows, file.name)
         pieces = (Recording(own, file.name, start, origin, file) for own, start, origin in found)
-        yield from preparation.applied(pieces, names) if isinstance(path, PreparedFile) else pieces
+        for piece in preparation.applied(pieces, names) if isinstance(path, PreparedFile) else pieces:
+            note_recording(piece)
+            yield piece
 
 
 def _names(channels: Wanted, groups: list[Group], file: str) -> list[str]:

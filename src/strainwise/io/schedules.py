@@ -9,6 +9,7 @@ from strainwise.errors import StrainwiseError, nearest
 from strainwise.files import PathLike, as_path
 from strainwise.io.headings import from_text, split_unit
 from strainwise.io.text.lines import TextFile, split_rows
+from strainwise.provenance import note_file
 
 MAX_BYTES = 20_000_000
 MOST_REPEATS = 10**15  # Floats count exactly up to here.
@@ -27,6 +28,7 @@ def read_schedule(path: PathLike) -> list[tuple[Path, int]]:
         raise StrainwiseError(f"There is no schedule {table}. Check the name.")
     if table.stat().st_size > MAX_BYTES:
         raise StrainwiseError(f"{table} is over {MAX_BYTES // 10**6} MB. Check that it is the schedule.")
+    note_file(table, "schedule")
     text = TextFile.of(table, table.stat().st_size + 1)
     if not (layout := _layout(text)):
         raise StrainwiseError(f"{table} is no schedule. Begin it with the row: file,repeats")

@@ -17,6 +17,7 @@ from strainwise.io.passages import read_events
 from strainwise.io.reading import derived_too, read
 from strainwise.io.schedules import is_schedule
 from strainwise.io.writing import holds_results
+from strainwise.provenance import note_recording
 from strainwise.recording import Recording
 
 Source = Recording | PathLike
@@ -32,6 +33,8 @@ def as_sources(given: Sources) -> list[Source]:
     several = isinstance(given, Iterable) and not isinstance(given, Recording | str)
     found: list[Source] = []
     for item in given if several else [given]:  # type: ignore[union-attr]
+        if isinstance(item, Recording):
+            note_recording(item)
         if isinstance(item, Recording | PreparedFile):
             found.append(item)
         else:
@@ -45,6 +48,7 @@ def as_recording(given: Source, channels: Wanted | None = None, rate: float | No
     Example: `sw.io.as_recording("run.rsp", ["force"])`
     """
     if isinstance(given, Recording):
+        note_recording(given)
         return given
     as_path(given, "a Recording or a path")
     return read(given, channels, rate=rate)

@@ -33,9 +33,10 @@ from strainwise.monitor.booking.records import (
     Tally,
     Waveform,
 )
-from strainwise.monitor.booking.scan import Scan, Seen, sha256
+from strainwise.monitor.booking.scan import Scan, Seen
 from strainwise.monitor.period import Period
 from strainwise.monitor.site import Site
+from strainwise.provenance import sha256
 
 WAVEFORMS_KEPT = 100
 _WAVEFORM_POINTS = 200

@@ -17,8 +17,9 @@ from strainwise.dsp.screening import STEP
 from strainwise.errors import StrainwiseError, nearest, option
 from strainwise.events import UNKNOWN
 from strainwise.fatigue.assessment.attribution import REST_SECONDS, UNATTRIBUTED, VEHICLE
-from strainwise.monitor.booking.scan import Scan, sha256
+from strainwise.monitor.booking.scan import Scan
 from strainwise.monitor.site import HotSpot, Site
+from strainwise.provenance import sha256
 
 if TYPE_CHECKING:
     from strainwise.sensor import VirtualSensor

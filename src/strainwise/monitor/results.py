@@ -188,6 +188,11 @@ class Summary(Result):
 
         return class_chart(self.hot_spots[0].by_class)
 
+    def warnings(self) -> list[str]:
+        """The `notes`, and one for the files that are set aside."""
+        first = next(iter(self.set_aside.values()), None)
+        return self.notes + [f"files set aside: {len(self.set_aside)}. {first}"] * bool(self.set_aside)
+
     def explanations(self, spot: SpotSummary) -> Iterator[str]:
         """What stands behind a hot spot's life, as sentences."""
         given, life, curve = spot.settings, spot.life, spot.settings.sn_curve
@@ -240,12 +245,14 @@ class Summary(Result):
         return words.format(**found) if (found := self.weighing()) else None
 
     def unknown_table(self) -> Table:
+        first = self.hot_spots[0]
+        unit = first.detail.scale.unit
         header = (
             "start",
             "nearest class",
             "lane",
             "tonnes",
-            f"largest cycle at {self.hot_spots[0].name}",
+            f"largest cycle at {first.name}" + (f" [{unit}]" if unit else ""),
             "file",
         )
         return Table(header, [[*row.values()] for row in self.unknown])

@@ -26,12 +26,14 @@ from strainwise.monitor.logger import watched_hours
 from strainwise.monitor.results import SpotSummary, Summary, WhatIf, Worst
 from strainwise.monitor.site import HotSpot, Site
 from strainwise.monitor.traffic import KN_PER_TONNE, Traffic, details
+from strainwise.provenance import note_file, traced
 
 WORST = 20
 _DAY = 86400.0
 _LONG_GAP = 180 * _DAY
 
 
+@traced
 def summarise(
     site: PathLike | Site,
     *,
@@ -59,6 +61,7 @@ def summarise(
         given["traffic_growth"] = traffic_growth
     with checked("Cannot estimate life"):
         site = Site.model_validate(given)
+    note_file(site.path, "site file")
     with for_reading(site.locate(site.ledger)) as database:
         ledger = Ledger(database, site)
         (parts, files), problems = ledger.parts(), ledger.problems()

@@ -13,7 +13,8 @@ from strainwise.events import UNKNOWN, Event
 from strainwise.files import PathLike
 from strainwise.recording import Recording
 from strainwise.report.classifier_scene import Scenes
-from strainwise.report.page import Alert, Anchor, Headlines, Link, Section, write_page
+from strainwise.report.page import Anchor, Headlines, Link, Section, write_page
+from strainwise.report.record import spell_seconds
 from strainwise.results import Exact, Table
 
 _SCENES, _PASSAGES_IN_SCENE = 2, 6
@@ -26,16 +27,15 @@ def write_report(
     recordings: Sequence[Recording],
     evaluation: ClassifierEvaluation,
     inputs: Iterable[PathLike | None] = (),
-    warnings: Sequence[str] = (),
 ) -> None:
     scenes, firsts = Scenes(model, recordings, evaluation), []
     shown = evaluation.labels if evaluation.labels else evaluation.predictions
     for file in list(dict.fromkeys(event.file for event in shown))[:_SCENES]:
         own = sorted((e for e in shown if e.file == file), key=lambda e: e.start)[:_PASSAGES_IN_SCENE]
         firsts.append(scenes.figure(own[0], own[-1], f"{file}: the first passages", spectrogram=True))
-    alerts = [Alert(text) for text in dict.fromkeys(warnings)]
+    lost = [score.label for score in evaluation.per_class if score.labelled and not score.found]
     sections = [
-        Section("Scores", [*alerts, *_scores(evaluation)]),
+        Section("Scores", _scores(evaluation)),
         Section("Confusion", [_MATCHING, evaluation.plot()]),
         Section("Signal", ["Where the model removes a channel's drift, so does the figure.", *firsts]),
         Section("Mistakes", list(_mistakes(evaluation.mistakes, scenes))),
@@ -43,7 +43,15 @@ def write_report(
         Section("Confidence", _confidence(evaluation)),
         Section("Model", model.description.explain().splitlines()),
     ]
-    write_page(path, "Classifier evaluation", sections, [*inputs, *(r.path for r in recordings)])
+    write_page(
+        path,
+        "Classifier evaluation",
+        sections,
+        inputs,
+        alerts=[f"No passage was found of: {listed(lost)}."] if lost else [],
+        provenance=evaluation.provenance,
+        counted=spell_seconds(np.sum(evaluation.samples) / model.rate / (len(model.lanes) or 1)),
+    )
 
 
 _MATCHING = (
@@ -60,9 +68,7 @@ def _scores(evaluation: ClassifierEvaluation) -> list[object]:
         ("false alarms", evaluation.false_alarms),
         ("of the wrong class", evaluation.wrong_class),
     ]
-    lost = [score.label for score in evaluation.per_class if score.labelled and not score.found]
-    alerts = [Alert(f"No passage was found of: {listed(lost)}.")] if lost else []
-    return [*alerts, Headlines(headlines), evaluation.as_table(), *evaluation.explain().splitlines()]
+    return [Headlines(headlines), evaluation.as_table(), *evaluation.explain().splitlines()]
 
 
 def _mistakes(mistakes: Sequence[Mistake], scenes: Scenes) -> Iterator[object]:
@@ -128,7 +134,7 @@ def _linked(
         )
         for e, own, a in zip_longest(events, cells, anchors)
     ]
-    yield Table(["file", "start, s", "end, s", *["lane"] * lanes, *header, "signal"], rows)
+    yield Table(["file", "start [s]", "end [s]", *["lane"] * lanes, *header, "signal"], rows)
     for event, title, anchor in zip(events, titles, anchors, strict=False):
         yield anchor
         yield scenes.figure(event, event, f"{event.file} at {event.start:.2f} s, {title}")

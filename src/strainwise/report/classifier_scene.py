@@ -7,7 +7,7 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from strainwise.charts import COLOURS, GREY, plain
+from strainwise.charts import COLOURS, GREY, MORE_COLOURS, plain, styled
 from strainwise.classifier import Classifier, ClassifierEvaluation
 from strainwise.dsp.fsst import fsst
 from strainwise.dsp.segments import align, split
@@ -59,12 +59,11 @@ class Scenes:
         if spectrogram and len(times):
             figure.add_trace(self._spectrogram(times, signal[strongest[0]]), len(heights), 1)
             name = plain(model.inputs[strongest[0]].name)
-            figure.update_yaxes(title=f"FSST of<br>{name}, Hz", row=len(heights))
+            figure.update_yaxes(title=f"FSST of<br>{name} [Hz]", row=len(heights))
         figure.update_xaxes(range=[start, end]).update_yaxes(automargin=True)
-        figure.update_xaxes(title="seconds from the file's first sample", row=len(heights))
-        return figure.update_layout(
-            title=plain(title), height=130 + sum(heights), barmode="overlay", bargap=0.15
-        )
+        figure.update_xaxes(title="time in the file [s]", exponentformat="none", row=len(heights))
+        layout = {"title": plain(title), "height": 110 + sum(heights), "hovermode": "x unified"}
+        return styled(figure.update_layout(**layout, barmode="overlay", bargap=0.15))
 
     def signal(self, file: str, start: float, end: float) -> tuple[Floats, Floats]:
         """Times, and `signal[channel, sample]` less its baseline, with NaN where there is none."""
@@ -97,7 +96,8 @@ class Scenes:
             x=[event.end - event.start for event in own],
             orientation="h",
             marker_color=[
-                GREY if e.label == UNKNOWN else COLOURS[classes.index(e.label) % len(COLOURS)] for e in own
+                GREY if e.label == UNKNOWN else MORE_COLOURS[classes.index(e.label) % len(MORE_COLOURS)]
+                for e in own
             ],
             text=[plain(event.label) for event in own],
             textposition="auto",

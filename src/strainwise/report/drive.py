@@ -1,17 +1,12 @@
 """The page of `drive --report`."""
 
-import numpy as np
-
-from strainwise.charts import COLOURS
 from strainwise.drive import NextDrive, charts
-from strainwise.dsp.traces import Trace
 from strainwise.files import PathLike
-from strainwise.report.page import Alert, Headlines, Section, write_page
-from strainwise.report.signals import Line, Panel, Shade, signal_figure
+from strainwise.report.page import Grid, Headlines, Section, write_page
+from strainwise.report.record import spell_seconds
 from strainwise.results import Percent, Table
 
 _MOST_ROWS = 200
-_MOST_SAMPLES = 600_000
 
 
 def write_drive_report(path: PathLike, result: NextDrive) -> None:
@@ -25,10 +20,10 @@ def write_drive_report(path: PathLike, result: NextDrive) -> None:
     summary = [
         Headlines(headlines),
         result.headline(),
-        *map(Alert, result.cautions),
-        result.plot(),
+        Grid(charts.by_run(result)),
         "The error is the RMS difference from the target, over the target's standard deviation. A damage "
-        "ratio above 1 uses up the specimen faster than the target does.",
+        "ratio above 1 uses up the specimen faster than the target does. The open point is what the model "
+        "expects of the next run.",
         *[result.by_run()] * bool(result.runs),
         result.as_table(),
     ]
@@ -37,25 +32,21 @@ def write_drive_report(path: PathLike, result: NextDrive) -> None:
         Table(missed.header, missed.rows[:_MOST_ROWS]),
     ]
     some = f" These are the {charts.MOST_CHANNELS} channels with the largest error."
-    time = "The error is drawn about the target's mean." + some * (len(run.channels) > charts.MOST_CHANNELS)
-    drives = [
-        Panel(charts.titled(own), [Line("drive", Trace(own), COLOURS[0])]) for own in result.drive.channels
-    ]
+    time = "Drag to zoom, and double-click to go back. The error is the response less the target."
+    time += some * (len(run.channels) > charts.MOST_CHANNELS)
     sections = [
         Section("Result", summary),
         *[Section("Out of reach", reach)] * bool(missed.rows),
-        Section("Time", [time, signal_figure(_panels(result), most_samples=_MOST_SAMPLES)]),
-        Section("Spectra", ["Amplitude density, per √Hz.", charts.spectra(result)]),
-        Section("The next drive", [result.usage(), signal_figure(drives, most_samples=_MOST_SAMPLES)]),
+        Section("Time", [time, *charts.responses(result)]),
+        Section("Spectra", [Grid(charts.spectra(result))]),
+        Section("The next drive", [result.usage(), *charts.drives(result)]),
     ]
-    write_page(path, f"Drive for {result.target.name}", sections, result.inputs)
-
-
-def _panels(result: NextDrive) -> list[Panel]:
-    signals, panels = charts.compared(result), []
-    for channels in zip(*signals.values(), strict=True):
-        lines = [*map(Line, signals, map(Trace, channels), charts.LINES)]
-        spans = [(part.start, part.end) for part in result.unreachable if part.channel == channels[0].name]
-        shades = [Shade("out of reach", np.array(spans), COLOURS[4])] if spans else []
-        panels.append(Panel(charts.titled(channels[0]), lines, shades))
-    return panels
+    write_page(
+        path,
+        f"Drive for {result.target.name}",
+        sections,
+        result.inputs,
+        alerts=result.cautions,
+        provenance=result.provenance,
+        counted=f"{spell_seconds(result.target.duration)} in each run",
+    )

@@ -1,193 +1,203 @@
 """The monitor's report: how much life is left, and what is using it."""
 
-from typing import Any
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
 
 import numpy as np
-import plotly.graph_objects as go
-from plotly.subplots import make_subplots
 
-from strainwise.charts import plain
+from strainwise.charts import chart, line, titled
 from strainwise.fatigue.assessment.joining import spell
-from strainwise.fatigue.charts import class_chart, class_colours, spectrum_chart
-from strainwise.fatigue.kernel import Values
+from strainwise.fatigue.charts import class_chart, spectrum_chart
 from strainwise.files import PathLike
-from strainwise.monitor.booking.plan import HOUR
-from strainwise.monitor.life import CONFIDENCE, spell_years
-from strainwise.monitor.results import ASSUMPTIONS, SpotSummary, Summary
-from strainwise.report.page import Alert, Headlines, Section, write_page
-from strainwise.results import Table
+from strainwise.monitor.life import CONFIDENCE, Life, spell_years
+from strainwise.monitor.results import ASSUMPTIONS, WHAT_IF, SpotSummary, Summary
+from strainwise.provenance import InputFile, InputRecording, Provenance
+from strainwise.report import traffic
+from strainwise.report.page import Grid, Headlines, Section, write_page
+from strainwise.report.record import spell_seconds
+from strainwise.results import Percent, Table
 
-_LISTED = 200  # files in a table
-_TIMES = {"type": "category", "nticks": 12}
+_LISTED = 200  # rows in a table
+_WAVEFORMS = 60  # for all hot spots together
+_INTERVAL = f"{CONFIDENCE * 100:.0f} % interval"
+_MEANING = (
+    "The life runs from the last recording until the damage sum reaches 1. Its interval holds the scatter of "
+    "the traffic from day to day, and the error of a virtual sensor. It leaves out the scatter of fatigue "
+    "strength, which is far larger, and seasons that were not monitored."
+)
 
 
 def write_report(summary: Summary, path: PathLike) -> None:
+    """Write one offline page: `write_report(summarise("site.toml"), "life.html")`."""
     sections = [
-        _overview(summary),
-        *([_traffic(summary)] if summary.vehicles else []),
-        *(_hot_spot(summary, spot) for spot in summary.hot_spots),
-        _data(summary),
-        Section("Assumptions", ASSUMPTIONS),
+        Section("Remaining life", [*_life(summary)]),
+        Section("With the ban or the weight limit", [*_what_if(summary)]),
+        *(Section(spot.name, [*_hot_spot(summary, spot)]) for spot in summary.hot_spots),
+        Section("Traffic", [*traffic.vehicles(summary)] if summary.vehicles else []),
+        Section("Weights and speeds", [*traffic.weights(summary)]),
+        Section("Data", [*_data(summary)]),
+        Section("Assumptions", [[*ASSUMPTIONS]]),
     ]
     write_page(
-        path, f"Fatigue monitor: {summary.site.name or summary.site.path.stem}", sections, summary.inputs()
+        path,
+        f"Fatigue monitor: {summary.site.name or summary.site.path.stem}",
+        [section for section in sections if section.parts],
+        summary.inputs(),
+        alerts=_alerts(summary),
+        provenance=_provenance(summary),
+        counted="; ".join(f"{s.name}: {spell_seconds(s.detail.seconds.sum())}" for s in summary.hot_spots),
     )
 
 
-def _overview(summary: Summary) -> Section:
-    parts, dated = summary.traffic.parts, summary.dated
-    alerts = [*(Alert(f"Alarm: {alarm}") for alarm in summary.alarms), *map(Alert, summary.notes)]
-    if summary.set_aside:
-        alerts.insert(0, Alert(f"Files set aside: {len(summary.set_aside)}. They are listed under Data."))
-    rows = []
+def _alerts(summary: Summary) -> Iterator[str]:
     for spot in summary.hot_spots:
-        label = max(spot.by_class, key=lambda name: spot.by_class[name])
-        most = f"{label}, {spot.by_class[label] / spot.damage:.0%}" if spot.damage else None
-        life = "no figure yet" if spot.life.why_none else str(spot.life)
-        rows.append((spot.name, life, spot.damage, most, f"{spot.availability:.1%}"))
-    hours = (parts["end"] - parts["start"]).sum() / HOUR
-    return Section(
-        "Overview",
-        [
-            f"{hours:,.1f} hours of data from {spell(parts['start'][0], dated)} to "
-            f"{spell(parts['end'].max(), dated)}.",
-            *alerts,
-            Table(("hot spot", "remaining life", "damage booked", "most from", "availability"), rows),
-        ],
-    )
+        if (used := spot.life.consumed or spot.settings.prior_damage + spot.damage) >= 1:
+            yield f"{spot.name}: the damage sum is {used:.3g}, so the detail is used up. Have it inspected."
+        if spot.life.years is None:
+            yield f"No life for {spot.name}: {spot.life.why_none}"
+    yield from (f"Alarm{', acknowledged' * alarm.acknowledged}: {alarm}" for alarm in summary.alarms)
+    yield from summary.warnings()
 
 
-def _colours(summary: Summary) -> dict[str, str]:
-    return class_colours([*summary.hot_spots[0].by_class])
+def _years(life: Life) -> tuple[str, str | None]:
+    if life.years is None or life.interval is None:
+        return "no figure", None
+    return spell_years(life.years), " to ".join(map(spell_years, life.interval))
 
 
-def _stacked(times: Any, columns: dict[str, Values], colours: dict[str, str], title: str) -> go.Figure:
-    bars = [go.Bar(x=times, y=y, name=plain(name), marker_color=colours[name]) for name, y in columns.items()]
-    figure = go.Figure(bars).update_yaxes(exponentformat="power", minexponent=5).update_xaxes(_TIMES)
-    return figure.update_layout(barmode="stack", title=title, showlegend=True)
-
-
-def _traffic(summary: Summary) -> Section:
-    (days, _), counts = summary.days(), summary.vehicles_by_day()
-    columns = dict(zip(summary.vehicles, counts.T, strict=True))
-    return Section(
-        "Traffic",
-        [
-            Table((*summary.vehicles, "all"), [(*summary.vehicles.values(), int(counts.sum()))]),
-            _stacked(days, columns, _colours(summary), "Vehicles counted each day, in the time with data"),
-        ],
-    )
-
-
-def _hot_spot(summary: Summary, spot: SpotSummary) -> Section:
-    given, detail, life = spot.settings, spot.detail, spot.life
-    figures: list[tuple[str, object]] = [("damage booked", spot.damage)]
-    words: list[str | Alert] = [
-        f"Channel {given.channel}, {f'predicted by {given.sensor.name}' if given.sensor else 'measured'}. "
-        f"Scale: {detail.scale.reason}. Curve {given.sn_curve}, γMf {given.gamma_mf:g}, γFf "
-        f"{given.gamma_ff:g}."
-    ]
-    if life.years is not None and life.interval:
-        figures[:0] = [
-            ("years of life left", spell_years(life.years)),
-            (f"years, {CONFIDENCE:.0%} interval", " to ".join(map(spell_years, life.interval))),
-            ("damage a year", life.damage_per_year),
-        ]
-        words.append(
-            f"Used so far: {life.consumed:.4g}, of which {given.prior_damage:g} is prior damage and "
-            f"{life.unmonitored:.4g} is estimated for the time without data. Traffic grows by "
-            f"{summary.site.traffic_growth:.1%} a year."
-        )
-    else:
-        words.append(Alert(f"Remaining life: {life}"))
-    if given.sensor:
-        figures.append(("of it from outside the training range", f"{spot.outside_share:.1%}"))
-        words.append(
-            "The sensor's interval puts the true damage at {:.3g} to {:.3g} times the booked.".format(
-                *spot.factors
-            )
-        )
-    charts = [
-        *([class_chart(spot.by_class)] if summary.vehicles else []),
-        _over_time(summary, spot),
-        spectrum_chart({spot.name: (detail.ranges, detail.counts)}, given.sn_curve, detail.scale.unit),
-    ]
-    return Section(spot.name, [Headlines(figures), *words, *charts, *_worst(summary, spot)])
-
-
-def _over_time(summary: Summary, spot: SpotSummary) -> go.Figure:
-    times, index = summary.days()
-    step = "day"
-    if len(times) < 3:
-        hours, index = np.unique(summary.traffic.hours, return_inverse=True)
-        times, step = [spell(h * HOUR) if summary.dated else f"hour {h + 1}" for h in hours.tolist()], "hour"
-    damage = dict(zip(summary.traffic.classes, spot.detail.by_part_and_class.T, strict=True))
-    columns = {name: np.bincount(index, damage[name]).astype(np.float64) for name in spot.by_class}
-    return _stacked(times, columns, _colours(summary), f"Damage booked each {step}")
-
-
-def _worst(summary: Summary, spot: SpotSummary) -> list[Any]:
-    if not spot.worst:
-        return []
-    unit, colours, lines = spot.detail.scale.unit or "", _colours(summary), -(-len(spot.worst) // 5)
-    titles = [f"{rank}. {plain(worst.label)}" for rank, worst in enumerate(spot.worst, 1)]
-    figure = make_subplots(
-        lines, 5, subplot_titles=titles, shared_yaxes="all", x_title="seconds", y_title=plain(unit)
-    )
-    for index, worst in enumerate(spot.worst):
-        x, y = worst.waveform if worst.waveform is not None else ([], [])
-        line = {"color": colours[worst.label], "width": 1.3}
-        figure.add_scatter(x=x, y=y, mode="lines", line=line, name="", row=index // 5 + 1, col=index % 5 + 1)
-    figure.update_annotations(font_size=12).update_layout(showlegend=False, height=100 + 150 * lines)
+def _life(summary: Summary) -> Iterator[object]:
+    header = ["years of life left", f"years, {_INTERVAL}", "S-N curve", "prior damage", "damage booked"]
+    header.append("of the time without data")
+    spots = sorted(summary.hot_spots, key=lambda s: -math.inf if s.life.years is None else s.life.years)
     rows = [
-        (
-            rank,
-            spell(w.start, summary.dated),
-            w.label,
-            w.range,
-            w.damage,
-            f"{w.damage / (spot.damage or 1):.2%}",
-            w.file,
-        )
-        for rank, w in enumerate(spot.worst, 1)
+        (*_years(s.life), str(s.settings.sn_curve), s.settings.prior_damage, s.shown_damage(), missing)
+        for s in spots
+        for missing in [Percent(1 - s.availability)]
     ]
-    header = ("", "start", "class", f"largest range, {unit}", "damage", "share", "file")
-    return [f"The {len(rows)} worst passages:", Table(header, rows), figure]
+    if len(spots) == 1:
+        yield Headlines([pair for pair in zip(header, rows[0], strict=True) if pair[1] is not None])
+    else:
+        columns = ("hot spot", "years left", _INTERVAL, *header[2:-1], "time without data")
+        yield Table(columns, [(s.name, *row) for s, row in zip(spots, rows, strict=True)])
+    yield _MEANING
+    alarms = len(summary.alarms) or "none"
+    yield f"The record runs from {summary.start} to {summary.end}. Gauge alarms: {alarms}."
 
 
-def _data(summary: Summary) -> Section:
-    hours, spots = summary.traffic.hours, summary.hot_spots
-    first, days = hours[0] // 24, hours.max() // 24 - hours[0] // 24 + 1
-    least = np.min([np.bincount(hours - 24 * first, s.detail.seconds, 24 * days) for s in spots], axis=0)
-    names = [spell(d * 86400)[:10] if summary.dated else f"day {d + 1}" for d in range(first, first + days)]
-    minutes = np.where(least > 0, least / 60, np.nan).reshape(-1, 24).T
-    colours = [(0, "#BFDDF0"), (1, "#0072B2")]
-    figure = go.Figure(go.Heatmap(x=names, z=minutes, zmin=0, zmax=60, colorscale=colours, hoverongaps=False))
-    figure.update_layout(
-        title="Minutes with data at every hot spot", yaxis_title="hour of the day", xaxis=_TIMES
+def _what_if(summary: Summary) -> Iterator[object]:
+    if not (measure := summary.hot_spots[0].what_if):
+        return
+    yield f"With {measure.measure}, which concerns {measure.vehicles} of the counted vehicles. {WHAT_IF}"
+    rows = [
+        (s.name, _years(s.life)[0], *_years(s.what_if.life), s.years_gained and spell_years(s.years_gained))
+        for s in summary.hot_spots
+        if s.what_if
+    ]
+    yield Table(("hot spot", "years without it", "years with it", _INTERVAL, "years gained"), rows)
+
+
+def _hot_spot(summary: Summary, spot: SpotSummary) -> Iterator[object]:
+    detail, rate = spot.detail, spot.life.damage_per_year
+    yearly = [f"At the present rate, a year adds a damage of {rate:.3g}."] if rate else []
+    yield [
+        *yearly,
+        *summary.explanations(replace(spot, what_if=None)),
+    ]  # The last is the classifier's quality.
+    if summary.vehicles:
+        yield Grid([summary.class_table(spot), class_chart(spot.by_class)])
+    yield Grid([*summary.vehicle_tables(spot).values()])
+    yield traffic.damage_over_time(summary, spot)
+    spectrum = {spot.name: (detail.ranges, detail.counts)}
+    yield spectrum_chart(spectrum, spot.settings.sn_curve, detail.scale.unit)
+    if spot.worst:
+        yield from _worst(summary, spot)
+
+
+def _worst(summary: Summary, spot: SpotSummary) -> Iterator[object]:
+    unit, colours = spot.detail.scale.unit, traffic.colours(summary)
+    weighed = any(math.isfinite(w.tonnes) for w in spot.worst)
+    yield (
+        f"The {len(spot.worst)} passages that did the most damage. The range is that of the waveform below. "
+        "The largest cycle can be larger: rainflow counting may pair the passage's peak with a valley from "
+        "another time."
     )
+    rows = [
+        (rank, spell(w.start, summary.dated), w.label, *tonnes, w.own_range, w.range, w.damage, share, w.file)
+        for rank, w in enumerate(spot.worst, 1)
+        for tonnes, share in [([w.tonnes] * weighed, Percent(w.damage / (spot.damage or 1)))]
+    ]
+    sizes = titled("range", unit), titled("largest cycle", unit)
+    yield Table(
+        ("rank", "start", "class", *["weight [t]"] * weighed, *sizes, "damage", "share", "file"), rows
+    )
+    drawn = spot.worst[: max(_WAVEFORMS // len(summary.hot_spots), 4)]
+    figures = [
+        chart(
+            f"{rank}. {w.label}, {w.own_range:.4g} {unit or ''}",
+            "time [s]",
+            titled("stress", unit),
+            [own],
+            height=180,
+        )
+        for rank, w in enumerate(drawn, 1)
+        if w.waveform is not None
+        for own in [line("", w.waveform[0], w.waveform[1], colours[w.label])]
+    ]
+    yield Grid(figures, 200)
+
+
+def _data(summary: Summary) -> Iterator[object]:
+    yield traffic.availability(summary)
     periods = [
         (
             p["label"],
             p["start"],
             p["end"],
-            _hashes(p["classifier"]),
-            _hashes(*p["sensors"].values()),
+            _hashes(p["classifier"], *p["sensors"].values()),
             *p["damage"].values(),
         )
         for p in summary.period_rows()
     ]
-    header = ("period", "from", "to", "classifier", "sensors", *(f"damage: {spot.name}" for spot in spots))
-    parts: list[Any] = [figure, Table(header, periods)]
-    for titles, files in (
-        (("file set aside", "reason"), summary.set_aside),
-        (("duplicate or overlapping file", "seconds booked from another file"), summary.repeated),
+    damages = (f"damage: {spot.name}" for spot in summary.hot_spots)
+    yield Table(("period", "from", "to", "models' SHA-256", *damages), periods)
+    spans = [
+        (spot.name, kind, spell(start, summary.dated), end - start)
+        for spot in summary.hot_spots
+        for kind, start, end in spot.spans
+    ]
+    for header, rows in (
+        (("file set aside", "reason"), [*summary.set_aside.items()]),
+        (("duplicate or overlapping file", "booked from another file [s]"), [*summary.repeated.items()]),
+        (("hot spot", "left out", "start", "length [s]"), spans),
     ):
-        if files:
-            more = [(f"and {len(files) - _LISTED} more, in --json", "")] * (len(files) > _LISTED)
-            parts.append(Table(titles, [*[*files.items()][:_LISTED], *more]))
-    return Section("Data", parts)
+        if rows:
+            yield Table(header, rows[:_LISTED])
+        if len(rows) > _LISTED:
+            yield f"These are the first {_LISTED}. `strainwise report --json` lists more."
 
 
 def _hashes(*digests: str | None) -> str | None:
     return ", ".join(dict.fromkeys(digest[:8] for digest in digests if digest)) or None
+
+
+def _provenance(summary: Summary) -> Provenance:
+    """The recordings and models are those that the ledger was booked with, whatever the files hold now."""
+    site, parts, own = summary.site, summary.traffic.parts, summary.provenance or Provenance()
+    latest = summary.periods[int(parts["period"][-1])].models
+    models = [
+        (site.classifier, "classifier", latest.classifier),
+        (site.weighing, "weighing model", latest.weighing),
+    ]
+    models += [(s.sensor, "sensor", latest.signals.get(s.name, ("", None))[1]) for s in site.hot_spot]
+    files = [InputFile(site.locate(site.ledger).absolute(), "ledger", None)]
+    files += [InputFile(site.locate(path).absolute(), kind, digest) for path, kind, digest in models if path]
+    names, firsts, index = np.unique(summary.traffic.files, return_index=True, return_inverse=True)
+    seconds, recordings = np.bincount(index, parts["end"] - parts["start"]), dict[object, InputRecording]()
+    for k in np.argsort(firsts):
+        start = datetime.fromtimestamp(round(parts["start"][firsts[k]], 3), UTC).replace(tzinfo=None)
+        path = site.locate(Path(names[k])).absolute()
+        recordings[path] = InputRecording(path, start if summary.dated else None, seconds[k])
+    return replace(own, files=own.files | {file.path: file for file in files}, recordings=recordings)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from strainwise.files import PathLike
-from strainwise.report.page import Alert, Headlines, Section, write_page
+from strainwise.report.page import Grid, Headlines, Section, write_page
 from strainwise.results import Table
 from strainwise.study import Study, charts
 
@@ -24,19 +24,18 @@ def write_study_report(path: PathLike, study: Study, inputs: Iterable[PathLike |
         Headlines([*scores, ("fits", len(study.fits)), ("minutes", study.fits[-1].elapsed / 60)]),
         f"Ranked by {study.ranked_by}, the best fit has these settings:",
         Table(list(best.settings), [list(best.settings.values())]),
-        *map(Alert, dict.fromkeys(best.warnings)),
         _CAVEAT,
     ]
-    if not study.finished:
-        summary.insert(0, Alert("The study was interrupted. Run it again to resume it."))
+    alerts = [
+        *["The study was interrupted. Run it again to resume it."] * (not study.finished),
+        *best.warnings,
+    ]
     if study.plan == "learning-curve":
         advice = "Where the curve has flattened, more labels of the same kind will add little."
-        plots = [Section("Learning curve", [advice, study.plot()])]
+        plots = [Section("Labels", [advice, study.plot()])]
     else:
         note = "Larger dots were trained for longer. Only the better trials of a search get that far."
-        plots = [
-            Section("Progress", [study.plot()]),
-            Section("Settings", [*([note] if study.plan == "search" else []), charts.by_setting(study)]),
-        ]
+        figures = [study.plot(), Grid(charts.by_setting(study), 250)]
+        plots = [Section("Trials", [*[note] * (study.plan == "search"), *figures])]
     sections = [Section("Result", summary), *plots, Section("All fits", [study.as_table()])]
-    write_page(path, f"Study: {study.plan}", sections, inputs)
+    write_page(path, f"Study: {study.plan}", sections, inputs, alerts=alerts, provenance=study.provenance)

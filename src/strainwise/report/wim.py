@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from strainwise.files import PathLike
-from strainwise.report.page import Alert, Headlines, Section, write_page
+from strainwise.report.page import Grid, Headlines, Section, write_page
 from strainwise.results import Exact, Percent, Table
-from strainwise.wim import Weigher, WeighingScores
+from strainwise.wim import Weigher, WeighingScores, charts
 
 _WORST = 15
 
@@ -16,26 +16,28 @@ def write_report(
 ) -> None:
     figures = scores.as_dict()
     headlines = [
-        ("Known vehicles", figures["vehicles"]),
-        ("Within 5 % of their weight", Percent(figures["within_5_percent"])),
-        ("Bias of gross weight", scores.figures("gross_weight")["bias"]),
-        ("Right number of axles", Percent(figures["right_axles"])),
+        ("known vehicles", figures["vehicles"]),
+        ("within 5 % of their weight", Percent(figures["within_5_percent"])),
+        ("bias of gross weight", scores.figures("gross_weight")["bias"]),
+        ("right number of axles", Percent(figures["right_axles"])),
     ]
-    accuracy: list[Any] = [
+    accuracy = [
         Headlines(headlines),
         "Bias is the mean error, and scatter its standard deviation. Groups and single axles count where the "
         f"number of axles is right. Weights marked as doubtful: {figures['doubtful']}.",
         scores.as_table(),
-        scores.plot(),
+        Grid(charts.against_static(scores)),
     ]
-    if figures["missed"]:
-        accuracy.insert(1, Alert(f"Known vehicles that were not found: {figures['missed']}."))
+    alerts = [f"Known vehicles that were not found: {figures['missed']}."] * bool(figures["missed"])
     sections = [
         Section("Accuracy", accuracy),
         Section("Largest errors", [_worst(scores)]),
-        Section("Influence lines", [model.headline() + ".", model.as_table(), model.plot()]),
+        Section(
+            "Influence lines",
+            [model.headline() + ".", model.as_table(), Grid(charts.influence_lines(model), 330)],
+        ),
     ]
-    write_page(path, "Weigh-in-motion", sections, inputs)
+    write_page(path, "Weigh-in-motion", sections, inputs, alerts=alerts, provenance=scores.provenance)
 
 
 def _worst(scores: WeighingScores) -> Table:

@@ -1,204 +1,186 @@
 """The figures of a sensor and of its evaluation."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
-from plotly.subplots import make_subplots
 
-from strainwise.charts import COLOURS, GREY, INK, plain, styled
-from strainwise.dsp.frf import power_spectra
-from strainwise.envelope import peak_indices
+from strainwise.charts import COLOURS, GREY, INK, LOG, chart, joined, line, titled
+from strainwise.dsp.charts import Line, Panel, Shade, closed_up, density_chart, marked, signal_figures
+from strainwise.dsp.traces import Trace
 from strainwise.fatigue import rainflow
-from strainwise.recording import ChannelSpec, Floats
+from strainwise.recording import Channel, ChannelSpec, Floats
 from strainwise.sensor.evaluation import SensorEvaluation
 from strainwise.sensor.model import VirtualSensor
 from strainwise.sensor.scores import SensorScores
 
 MOST_CHANNELS = 8
-_POINTS = 3000
 _CLOSE_UP = 100  # Samples on either side.
-_MOST_SHADES = 60
-_LOG = {"type": "log", "exponentformat": "power", "dtick": 1}
+_WIDTHS = {"measured": 2.5}  # so that it shows behind a good prediction
 
 
 class Charts:
-    """Figures of an evaluation, for the outputs with the largest errors."""
+    """Figures of an evaluation, for the outputs with the largest errors.
+
+    All files lie on one time axis, each where the one before it ends, and `offsets` has their starts there.
+    """
 
     def __init__(self, evaluation: SensorEvaluation) -> None:
-        sensor, shown = evaluation.sensor, worst_outputs(evaluation.scores)
-        self._sensor, self._files, self._shown = sensor, evaluation.files, shown
-        self._names = [_titled(sensor.outputs[output]) for output in shown]
-        traces = [trace for file in evaluation.files for trace in file.traces]
+        self._sensor, self._files = sensor, files = evaluation.sensor, evaluation.files
+        self._shown = {output: sensor.outputs[output] for output in worst_outputs(evaluation.scores)}
+        traces = [trace for file in files for trace in file.traces]
         self._runs = {"measured": [t.measured for t in traces], "frf": [t.frf for t in traces]}
         self._runs[sensor.method] = [t.predicted for t in traces]
-        self._colours = {"measured": GREY, "frf": COLOURS[1], "unfiltered": INK, sensor.method: COLOURS[0]}
         self._errors = {"error": [t.predicted - t.measured for t in traces]}
-        self._unfiltered = (
-            {"unfiltered": [t.unfiltered for t in traces]} if sensor.band or sensor.drift else {}
-        )
-        # One time axis for all files: each begins where the one before it ends.
-        ends = [max(t.time + len(t.measured) / sensor.rate for t in file.traces) for file in self._files]
-        self._offsets = np.cumsum([0.0, *ends[:-1]])
-        self._starts = [
-            offset + t.time for f, offset in zip(self._files, self._offsets, strict=True) for t in f.traces
-        ]
+        filtered = sensor.band or sensor.drift
+        self._unfiltered = {"unfiltered": [t.unfiltered for t in traces]} if filtered else {}
+        self._colours = {"measured": GREY, "frf": COLOURS[1], "error": COLOURS[2], "unfiltered": INK}
+        self._colours[sensor.method] = COLOURS[0]
 
-    def overlay(self) -> go.Figure:
-        figure = _rows(self._names, 1)
-        total = sum(map(len, self._runs["measured"]))
-        for row, output in enumerate(self._shown, 1):
-            for name, runs in (self._runs | self._errors).items():
-                # About zero, the error would flatten a channel that has an offset.
-                parts, level = [], self._mean(output) if name == "error" else 0
-                for start, run in zip(self._starts, runs, strict=True):
-                    kept = peak_indices(run[:, output], max(2, _POINTS * len(run) // total))
-                    parts += [
-                        np.stack([start + kept / self._sensor.rate, level + run[kept, output]]),
-                        np.full((2, 1), np.nan),
-                    ]
-                time, values = np.hstack(parts)
-                hidden = name == "frf" and self._sensor.method != "frf"
-                self._line(figure, name, time, values, row, 1, visible="legendonly" if hidden else True)
-        files = list(zip(self._files, self._offsets, strict=True))
-        spans = np.array([(at + e.start, at + e.end) for file, at in files for e in file.account.outside])
-        longest = sorted(spans.tolist(), key=lambda span: span[0] - span[1])[:_MOST_SHADES]
-        tall = {"xref": "x", "yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
-        shapes = [{**tall, "x0": a, "x1": b, "fillcolor": "#FFE3BD", "line_width": 0} for a, b in longest]
-        seams = files[1:] if len(files) <= _MOST_SHADES else []
-        shapes += [
-            {**tall, "type": "line", "x0": at, "x1": at, "line": {"color": GREY, "width": 1}}
-            for _, at in seams
-        ]
-        figure.update_xaxes(matches="x").update_xaxes(title="s", row=len(self._shown))
-        return figure.update_layout(shapes=shapes)
+        self.offsets, self.shortened = [0.0], False
+        self._starts, self._outside = list[float](), list[Floats]()
+        for file in files:
+            times = np.array([(t.time, t.time + len(t.measured) / sensor.rate) for t in file.traces])
+            shifts = closed_up(*times.T) - times[:, 0]
+            self.shortened |= bool(shifts.any())
+            places = times + shifts[:, None] + self.offsets[-1]
+            spans = np.reshape([(e.start, e.end) for e in file.account.outside], (-1, 2))
+            self._outside.append(np.interp(spans, times.ravel(), places.ravel()))
+            self._starts += places[:, 0].tolist()
+            self.offsets.append(float(places[-1, 1]))
+        self.offsets.pop()
 
-    def close_ups(self) -> go.Figure:
-        figure = _rows(self._names, 2, column_titles=["largest value", "largest error"])
-        measured = self._runs["measured"]
-        for row, output in enumerate(self._shown, 1):
-            mean = self._mean(output)
-            sizes = [np.abs(run[:, output] - mean) for run in measured]
-            errors = [np.abs(run[:, output]) for run in self._errors["error"]]
-            for column, own in enumerate((sizes, errors), 1):
-                which = int(np.argmax([run.max() for run in own]))
-                middle = int(own[which].argmax())
+    def overlays(self, most_samples: int, together: int = 1) -> list[go.Figure]:
+        """Each output over time, with its error below."""
+        outside = np.concatenate(self._outside)
+        shades = [Shade("outside the training range", outside, COLOURS[4])] if len(outside) else []
+        panels = [
+            Panel(
+                _titled(spec),
+                [self._over_time(name, runs, output) for name, runs in self._runs.items()],
+                shades,
+                self._over_time("error", self._errors["error"], output),
+            )
+            for output, spec in self._shown.items()
+        ]
+        figures = signal_figures(panels, most_samples=most_samples, together=together)
+        return [marked(figure, [file.name for file in self._files], self.offsets) for figure in figures]
+
+    def close_ups(self) -> list[go.Figure]:
+        figures = []
+        for output, spec in self._shown.items():
+            measured, errors = _column(self._runs["measured"], output), _column(self._errors["error"], output)
+            mean = np.concatenate(measured).mean()
+            for what, own in (("value", [run - mean for run in measured]), ("error", errors)):
+                which = int(np.argmax([np.abs(run).max() for run in own]))
+                middle = int(np.abs(own[which]).argmax())
                 near = np.arange(max(middle - _CLOSE_UP, 0), min(middle + _CLOSE_UP, len(own[which])))
-                for name, runs in self._runs.items():
-                    time = self._starts[which] + near / self._sensor.rate
-                    self._line(figure, name, time, runs[which][near, output], row, column)
-        return figure.update_xaxes(title="s", row=len(self._shown))
-
-    def spectra(self) -> go.Figure:
-        figure, places = self._panels()
-        measured, rate = self._runs["measured"], self._sensor.rate
-        length = int(np.clip(max(map(len, measured)) // 8, 8, 2048))
-        for name, runs in (self._unfiltered | self._runs | self._errors).items():
-            centred = [run[:, self._shown] - run[:, self._shown].mean(0) for run in runs]
-            density = np.sqrt(2 / rate * power_spectra(centred, length))
-            for own, place in zip(density.T, places, strict=True):
-                self._line(figure, name, np.fft.rfftfreq(length, 1 / rate)[1:], own[1:], *place)
-        figure.update_yaxes(**_LOG).update_yaxes(title="amplitude density, per √Hz", col=1)
-        return figure.update_xaxes(title="Hz")
-
-    def load_spectra(self) -> go.Figure:
-        figure, places = self._panels()
-        for name, runs in (self._unfiltered | self._runs).items():
-            for output, place in zip(self._shown, places, strict=True):
-                cycles = [rainflow(run[:, output]) for run in runs]
-                ranges, counts = (
-                    np.concatenate([c.range for c in cycles]),
-                    np.concatenate([c.count for c in cycles]),
+                time = self._starts[which] + near / self._sensor.rate
+                lines = [
+                    self._line(name, time, runs[which][near, output]) for name, runs in self._runs.items()
+                ]
+                title = f"{spec.name}: the largest {what}"
+                figures.append(
+                    chart(title, "time [s]", _titled(spec), lines, hovermode="x unified", height=260)
                 )
-                order = np.argsort(-ranges)
-                kept = np.unique(np.geomspace(1, len(order) or 1, 300).round().astype(int) - 1)[: len(order)]
-                self._line(
-                    figure, name, np.cumsum(counts[order])[kept], ranges[order][kept], *place, line_shape="vh"
-                )
-        figure.update_yaxes(rangemode="tozero").update_yaxes(title="range", col=1)
-        return figure.update_xaxes(title="cycles of that range or more", **_LOG)
+        return figures
 
-    def _mean(self, output: int) -> float:
-        measured = self._runs["measured"]
-        return float(sum(run[:, output].sum(dtype=np.float64) for run in measured) / sum(map(len, measured)))
+    def spectra(self) -> list[go.Figure]:
+        signals = self._unfiltered | self._runs | self._errors
+        return [
+            density_chart(spec.name, spec.unit, own, self._colours, self._sensor.rate)
+            for output, spec in self._shown.items()
+            for own in [{name: _column(runs, output) for name, runs in signals.items()}]
+        ]
 
-    def _panels(self) -> tuple[go.Figure, list[tuple[int, int]]]:
-        """Up to three outputs side by side, and the row and column of each."""
-        columns = min(len(self._shown), 3)
-        rows = -(-len(self._shown) // columns)
-        figure = make_subplots(rows, columns, subplot_titles=self._names, vertical_spacing=0.3 / rows)
-        places = [(1 + i // columns, 1 + i % columns) for i in range(len(self._shown))]
-        return figure.update_layout(height=60 + 330 * rows), places
+    def load_spectra(self) -> list[go.Figure]:
+        figures, axes = [], {"xaxis": LOG, "yaxis_rangemode": "tozero"}
+        for output, spec in self._shown.items():
+            lines = [
+                self._line(name, *_exceedances(_column(runs, output))).update(line_shape="vh")
+                for name, runs in (self._unfiltered | self._runs).items()
+            ]
+            x, y = "cycles of this range or more", titled("range", spec.unit)
+            figures.append(chart(spec.name, x, y, lines, **axes))
+        return figures
 
-    def _line(self, figure: go.Figure, name: str, x: Floats, y: Floats, *place: int, **style: Any) -> None:
-        _line(figure, name, self._colours.get(name, COLOURS[2]), x, y, *place, **style)
+    def _over_time(self, name: str, runs: Sequence[Floats], output: int) -> Line:
+        firsts = np.cumsum([0, *map(len, runs[:-1])]).tolist()
+        starts = tuple(zip(firsts, self._starts, strict=True))
+        channel = Channel(name, np.concatenate(_column(runs, output)), self._sensor.rate, starts=starts)
+        hidden = name == "frf" and self._sensor.method != "frf"
+        style = {"line_width": _WIDTHS.get(name, 1), "visible": "legendonly" if hidden else True}
+        return Line(name, Trace(channel), self._colours[name], style)
+
+    def _line(self, name: str, x: Floats, y: Floats) -> go.Scatter:
+        return line(name, x, y, self._colours[name], line_width=_WIDTHS.get(name, 1.1))
+
+
+def overlay(evaluation: SensorEvaluation) -> go.Figure:
+    return Charts(evaluation).overlays(most_samples=0, together=MOST_CHANNELS)[0].update_layout(title=None)
 
 
 def worst_outputs(scores: SensorScores) -> list[int]:
     return sorted(np.argsort([-channel.nrmse for channel in scores.channels])[:MOST_CHANNELS].tolist())
 
 
-def frf_chart(sensor: VirtualSensor, shown: Sequence[int] | None = None) -> go.Figure:
-    """A row for each output. Of many inputs, those with the largest part in the outputs."""
-    shown = shown or worst_outputs(sensor.validation)
-    titles = ["magnitude, per unit of input", "phase [°]", "multiple coherence"]
-    figure = _rows([_titled(sensor.outputs[output]) for output in shown], 3, column_titles=titles)
+def frf_chart(sensor: VirtualSensor) -> go.Figure:
+    return joined(frf_charts(sensor, worst_outputs(sensor.validation)), 3)
+
+
+def frf_charts(sensor: VirtualSensor, shown: Sequence[int]) -> list[go.Figure]:
+    """Three for each output. Of many inputs, those with the largest part in the outputs."""
     (hertz, response), predictor = sensor.frequency_response(), sensor.predictor
     weight = np.abs(response / predictor.outputs.deviation[:, None]).mean((0, 1))
     inputs = np.sort(np.argsort(-weight * predictor.inputs.deviation)[: len(COLOURS)])
-    for row, output in enumerate(shown, 1):
+    figures, x, dots = (
+        [],
+        "frequency [Hz]",
+        {"mode": "markers", "marker_size": 2},
+    )  # Lines would join the wraps.
+    for output in shown:
+        spec, sizes, phases = sensor.outputs[output], [], []
         for input, colour in zip(inputs, COLOURS, strict=False):
             own, name = response[:, output, input], _titled(sensor.inputs[input])
-            _line(figure, name, colour, hertz, np.abs(own), row, 1)
-            dots = {"mode": "markers", "marker": {"size": 2, "color": colour}}  # Lines would join the wraps.
-            _line(figure, name, colour, hertz, np.angle(own, deg=True), row, 2, **dots)
-        _line(figure, "coherence", INK, hertz, sensor.coherence[:, output], row, 3)
-    figure.update_yaxes(**_LOG, col=1).update_yaxes(range=[-185, 185], dtick=90, col=2)
-    return figure.update_yaxes(range=[0, 1.03], col=3).update_xaxes(title="Hz", row=len(shown))
+            sizes.append(line(name, hertz, np.abs(own), colour))
+            phases.append(line(name, hertz, np.angle(own, deg=True), colour, **dots))
+        coherence = [line("coherence", hertz, sensor.coherence[:, output], INK)]
+        turn = {"yaxis": {"range": [-185, 185], "dtick": 90}, "legend_itemsizing": "constant"}
+        per_input = titled("magnitude", spec.unit and f"{spec.unit} per unit of input")
+        figures += [
+            chart(f"{spec.name}: magnitude", x, per_input, sizes, yaxis=LOG, showlegend=True),
+            chart(f"{spec.name}: phase", x, "phase [°]", phases, **turn),
+            chart(f"{spec.name}: coherence", x, "multiple coherence", coherence, yaxis_range=[0, 1.03]),
+        ]
+    return figures
 
 
-def training_curves(sensor: VirtualSensor) -> go.Figure:
-    figure = make_subplots(
-        1, 2, subplot_titles=["validation error", "training loss, on each method's own scale"]
-    )
+def training_curves(sensor: VirtualSensor) -> list[go.Figure]:
+    errors, losses = [], []
     for entry, colour in zip((entry for entry in sensor.race if entry.curve), COLOURS, strict=False):
-        steps, losses, errors = zip(*entry.curve, strict=True)
-        style = {
-            "x": steps,
-            "name": entry.method,
-            "legendgroup": entry.method,
-            "line_color": colour,
-            "mode": "lines",
-        }
-        figure.add_trace(go.Scatter(y=errors, **style), 1, 1)
-        figure.add_trace(go.Scatter(y=losses, showlegend=False, **style), 1, 2)
+        steps, loss, error = zip(*entry.curve, strict=True)
+        errors.append(line(entry.method, steps, error, colour))
+        losses.append(line(entry.method, steps, loss, colour))
     linear = next(entry.error for entry in sensor.race if entry.method == "frf")
-    last = max(entry.steps for entry in sensor.race)
-    figure.add_trace(
-        go.Scatter(
-            x=[0, last], y=[linear] * 2, name="frf", mode="lines", line={"color": GREY, "dash": "dash"}
-        ),
-        1,
-        1,
-    )
-    return figure.update_yaxes(type="log").update_xaxes(title="step")
+    errors.append(line("frf", [0, max(e.steps for e in sensor.race)], [linear] * 2, GREY, line_dash="dash"))
+    return [
+        chart("Validation error", "training step", "normalised RMS error", errors, yaxis=LOG),
+        chart("Training loss", "training step", "loss, on each method's own scale", losses, yaxis=LOG),
+    ]
 
 
 def _titled(spec: ChannelSpec) -> str:
-    return plain(f"{spec.name} [{spec.unit}]" if spec.unit else spec.name)
+    return titled(spec.name, spec.unit)
 
 
-def _rows(names: Sequence[str], columns: int, **options: Any) -> go.Figure:
-    count = len(names)
-    figure = make_subplots(count, columns, vertical_spacing=0.2 / count, horizontal_spacing=0.06, **options)
-    for row, name in enumerate(names, 1):
-        figure.update_yaxes(title=name, row=row, col=1)
-    return styled(figure.update_layout(height=130 + 190 * count))
+def _column(runs: Sequence[Floats], output: int) -> list[Floats]:
+    return [run[:, output] for run in runs]
 
 
-def _line(figure: go.Figure, name: str, colour: str, x: Floats, y: Floats, *place: int, **style: Any) -> None:
-    new = all(trace.name != name for trace in figure.data)
-    line = {"color": colour, "width": 2.5 if name == "measured" else 1.1}
-    trace = go.Scatter(x=x, y=y, mode="lines", name=name, legendgroup=name, showlegend=new, line=line)
-    figure.add_trace(trace.update(**style), *place)
+def _exceedances(runs: Sequence[Floats]) -> tuple[Floats, Floats]:
+    """How many cycles reach a range, for a few hundred ranges."""
+    cycles = [rainflow(run) for run in runs]
+    ranges, counts = np.concatenate([c.range for c in cycles]), np.concatenate([c.count for c in cycles])
+    order = np.argsort(-ranges)
+    kept = np.unique(np.geomspace(1, len(order) or 1, 300).round().astype(int) - 1)[: len(order)]
+    return np.cumsum(counts[order])[kept], ranges[order][kept]

@@ -56,6 +56,8 @@ class FileEvaluation(Result):
     left_out: Events
     fitted_on: bool
     """Whether the sensor was trained or validated on this recording, or on a part of it."""
+    seconds: float
+    """The time that the recording has samples for, whether they are usable or not."""
 
     def headline(self) -> str:
         return f"{self.name}: {self.scores.headline()}"
@@ -125,9 +127,9 @@ class SensorEvaluation(Result):
 
     def plot(self) -> go.Figure:
         """The measured and predicted outputs over time, and the error."""
-        from strainwise.sensor.charts import Charts
+        from strainwise.sensor.charts import overlay
 
-        return Charts(self).overlay()
+        return overlay(self)
 
     def as_dict(self) -> dict[str, Any]:
         return {
@@ -203,8 +205,9 @@ def _file(sensor: VirtualSensor, recording: Recording, skip: int) -> FileEvaluat
             "missing and dead spans."
         )
     scores = _scores(sensor, traces)
+    seconds = max(len(channel.values) / channel.rate for channel in recording.channels)
     return FileEvaluation(
-        recording.name, tuple(traces), *scores, prediction.account, left_out(together), fitted_on
+        recording.name, tuple(traces), *scores, prediction.account, left_out(together), fitted_on, seconds
     )
 
 

@@ -24,6 +24,7 @@ from strainwise.io import (
     read_pieces,
     write,
 )
+from strainwise.provenance import traced
 from strainwise.recording import ChannelSpec, Floats, Recording
 from strainwise.results import Result, Table
 from strainwise.sensor import storage
@@ -148,6 +149,7 @@ class VirtualSensor(Result):
         return fit(training, held, inputs, outputs, settings)
 
     @classmethod
+    @traced
     def load(cls, path: PathLike) -> VirtualSensor:
         """Open the model file at `path`, as `strainwise.load("force.model")` does."""
         return cls(**storage.load(path))
@@ -227,6 +229,7 @@ class VirtualSensor(Result):
         write(prediction.of(read_pieces(source, self.inputs, rate=rate)), target, [source])
         return prediction.account
 
+    @traced
     def evaluate(
         self, recordings: Sources, *, skip: int = 0, least_squares: bool = False, rate: float | None = None
     ) -> SensorEvaluation:

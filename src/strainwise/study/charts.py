@@ -1,9 +1,11 @@
 """The figures of a study."""
 
-import plotly.graph_objects as go
-from plotly.subplots import make_subplots
+from collections.abc import Sequence
+from typing import Any
 
-from strainwise.charts import COLOURS, GREY, styled
+import plotly.graph_objects as go
+
+from strainwise.charts import COLOURS, GREY, LOG, chart, line
 from strainwise.study.result import Study
 
 CAPTIONS = {
@@ -16,48 +18,37 @@ CAPTIONS = {
 
 def learning_curve(study: Study) -> go.Figure:
     score = _ranking(study)
-    hours, scores = zip(
-        *sorted((fit.settings["hours"], fit.scores[score]) for fit in study.fits), strict=True
-    )
-    figure = styled(go.Figure(go.Scatter(x=hours, y=scores, mode="lines+markers")))
-    figure.update_xaxes(title="hours of training signal", type="log", tickvals=hours, tickformat=".2g")
-    return figure.update_yaxes(title=f"validation {study.ranked_by}")
+    hours, scores = zip(*sorted((f.settings["hours"], f.scores[score]) for f in study.fits), strict=True)
+    curve = line("fit", hours, scores, COLOURS[0], mode="lines+markers")
+    axis = {"type": "log", "tickvals": hours, "tickformat": ".2g"}
+    return _chart(study, "Learning curve", "hours of training signal", [curve], xaxis=axis)
 
 
 def progress(study: Study) -> go.Figure:
-    score = _ranking(study)
-    minutes = [fit.elapsed / 60 for fit in study.fits]
+    score, minutes = _ranking(study), [fit.elapsed / 60 for fit in study.fits]
     leaders = [min(study.fits[: i + 1], key=lambda fit: fit.loss) for i in range(len(minutes))]
-    line = {"shape": "hv", "color": COLOURS[1]}
-    so_far = go.Scatter(
-        x=minutes, y=[f.scores[score] for f in leaders], mode="lines", line=line, name="best so far"
-    )
-    figure = styled(go.Figure([so_far, _dots(study, minutes, score)]))
-    figure.update_xaxes(title="minutes", rangemode="tozero")
-    return figure.update_yaxes(
-        title=f"validation {CAPTIONS[score]}",
-        type="log" if score == "nrmse" else "linear",
-        minorloglabels="complete",
-    )
+    so_far = line("best so far", minutes, [f.scores[score] for f in leaders], COLOURS[1], line_shape="hv")
+    return _chart(study, "Progress", "time [min]", [so_far, _dots(study, minutes)], xaxis_rangemode="tozero")
 
 
-def by_setting(study: Study) -> go.Figure:
-    score = _ranking(study)
-    values = {
-        name: [fit.settings[name] for fit in study.fits] for name in study.best.settings if name != "steps"
-    }
+def by_setting(study: Study) -> list[go.Figure]:
+    names = [name for name in study.best.settings if name != "steps"]
+    values = {name: [fit.settings[name] for fit in study.fits] for name in names}
     varied = {name: own for name, own in values.items() if len(set(own)) > 1} or values
-    figure = make_subplots(1, len(varied), shared_yaxes=True, horizontal_spacing=0.03)
-    for column, (name, own) in enumerate(varied.items(), 1):
-        figure.add_trace(_dots(study, own, score), 1, column)
-        figure.update_xaxes(title=name, type="log" if name == "learning_rate" else "-", row=1, col=column)
-    figure.update_xaxes(dtick="D2", minorloglabels="complete", selector={"type": "log"})
-    figure.update_yaxes(type="log" if score == "nrmse" else "linear", minorloglabels="complete")
-    return figure.update_layout(showlegend=False, yaxis_title=f"validation {CAPTIONS[score]}")
+    return [
+        _chart(study, name, name, [_dots(study, own)], xaxis=LOG if name == "learning_rate" else {})
+        for name, own in varied.items()
+    ]
 
 
-def _dots(study: Study, x: list[object] | list[float], score: str) -> go.Scatter:
-    best = study.best
+def _chart(study: Study, title: str, x: str, traces: Sequence[go.Scatter], **layout: Any) -> go.Figure:
+    score = _ranking(study)
+    y = f"validation {CAPTIONS[score]}"
+    return chart(title, x, y, traces, yaxis=LOG if score == "nrmse" else {}, **layout)
+
+
+def _dots(study: Study, x: Sequence[object]) -> go.Scatter:
+    best, score = study.best, _ranking(study)
     return go.Scatter(
         x=x,
         y=[fit.scores[score] for fit in study.fits],

@@ -20,6 +20,7 @@ from strainwise.errors import StrainwiseError, nearest, needs_extra, warn
 from strainwise.files import PathLike
 from strainwise.io import Passages, Sources, as_events, as_recordings, as_sources, match_channels
 from strainwise.parallel import Pool, pool
+from strainwise.provenance import traced
 from strainwise.study.result import PlanName, Study
 
 with needs_extra("study", "A study"):
@@ -32,6 +33,7 @@ with needs_extra("study", "A study"):
 SEARCH_MINUTES = 10.0
 
 
+@traced
 def sensor_study(
     recordings: Sources,
     inputs: Sequence[str],
@@ -70,6 +72,7 @@ def sensor_study(
     return _run(subject, Path(store), plan, minutes, workers, scheduler)
 
 
+@traced
 def classifier_study(
     recordings: Sources,
     labels: Passages,

@@ -6,6 +6,7 @@ from pathlib import Path
 from strainwise import io, progress
 from strainwise.errors import StrainwiseError, needs_extra, option
 from strainwise.files import PathLike
+from strainwise.provenance import traced
 from strainwise.recording import Recording
 from strainwise.viewer.folder import Folder
 from strainwise.viewer.overlay import Overlay
@@ -14,6 +15,7 @@ MOST_FILES, MOST_PANELS = 64, 64
 _PICTURES = (".png", ".svg", ".pdf")
 
 
+@traced
 def write_plot(
     recordings: io.Sources,
     path: PathLike,

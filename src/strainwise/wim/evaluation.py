@@ -96,9 +96,10 @@ class WeighingScores(Result):
 
     def plot(self) -> Figure:
         """Weighed against static gross weight, and the errors of vehicles, groups and single axles."""
-        from strainwise.wim.plots import against_static
+        from strainwise.charts import joined
+        from strainwise.wim.charts import against_static
 
-        return against_static(self)
+        return joined(against_static(self), 2)
 
 
 def known_vehicles(rows: Iterable[Event], lanes: Sequence[Lane]) -> list[Event]:

@@ -13,6 +13,7 @@ from strainwise.dsp.portions import portions
 from strainwise.errors import StrainwiseError, option, warn
 from strainwise.events import Event, Events
 from strainwise.files import PathLike
+from strainwise.provenance import traced
 from strainwise.recording import ChannelSpec, Recording
 from strainwise.results import Percent, Result, Table
 from strainwise.wim.doubts import HEAVY
@@ -89,6 +90,7 @@ class Weigher(Result):
         return cls(StoredWeigher(inputs=tuple(inputs), gauges=tuple(gauges), lanes=tuple(stored)))
 
     @classmethod
+    @traced
     def load(cls, path: PathLike) -> Weigher:
         """Open the model file at `path`. Example: `sw.Weigher.load("weighing.model")`."""
         return cls(modelfile.read(path, KIND).parse(StoredWeigher))
@@ -166,6 +168,7 @@ class Weigher(Result):
             )
         return Events(events)
 
+    @traced
     def evaluate(
         self,
         recordings: io.Sources,
@@ -217,6 +220,7 @@ class Weigher(Result):
 
     def plot(self) -> Figure:
         """The influence lines of each lane's gauges and detectors. Example: `model.plot().show()`."""
-        from strainwise.wim.plots import influence_lines
+        from strainwise.charts import joined
+        from strainwise.wim.charts import influence_lines
 
-        return influence_lines(self)
+        return joined(influence_lines(self), 2)

@@ -29,9 +29,11 @@ from strainwise.fatigue.cycles import RULES
 from strainwise.fatigue.histograms import BINS
 from strainwise.fatigue.stress import Detail
 from strainwise.io.preparing import overruling
+from strainwise.provenance import traced
 from strainwise.recording import Recording
 
 
+@traced
 def assess(
     recordings: io.Sources | Schedule,
     channels: Sequence[str] | None = None,

@@ -73,7 +73,8 @@ class ChannelDamage:
     `left_out` has seconds by reason, and `spans` the first of those spans. `damage_with_left_out` counts the
     spikes, dead spans and steps among them as load. `shares` is the part of the damage whose cycles turn in
     flagged spans, `step_share` that from lasting changes of level, and `shared_share` that from vehicles
-    on the span together. `peak_loss` is the share by which sampling shortens the large ranges.
+    on the span together. `peak_loss` is the share by which sampling shortens the large ranges. `outline` has
+    the times and values of the signal's peaks, and `starts` each file's start on that time axis.
 
     `matrix`, `crossings`, `worst_cycles` and `cycle_list` are scaled, but not corrected for mean stress. The
     list is None unless `list_cycles` was given, and `duty` is None without a schedule.
@@ -100,6 +101,7 @@ class ChannelDamage:
     peak_loss: float
     spectrum: tuple[Values, Values]
     outline: Values
+    starts: list[tuple[str, float]]
     matrix: RainflowMatrix
     crossings: LevelCrossings
     worst_cycles: Table

@@ -177,6 +177,7 @@ class Totals:
             peak_loss=self.peaks.share,
             spectrum=sums.spectrum,
             outline=np.hstack(self.outline),
+            starts=[(each.head.name, each.offset) for each in self.record.inputs],
             matrix=sums.histograms.matrix(unit),
             crossings=sums.histograms.crossings(unit),
             worst_cycles=sums.worst(self.record),

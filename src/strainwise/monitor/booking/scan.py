@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from strainwise import io
 from strainwise.errors import StrainwiseError, nearest
 from strainwise.fatigue.assessment.joining import JITTER, Extent, Span, first_sample
 from strainwise.monitor.site import time_in_name
+from strainwise.provenance import sha256
 from strainwise.recording import Recording
 
 Checksums = dict[str, tuple[int, int]]
@@ -69,11 +69,6 @@ def stamp(path: Path) -> str:
     except OSError:
         return ""
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
-
-
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def look(reading: Reading, file: tuple[Path, Sequence[Scan]]) -> Seen:

@@ -1,5 +1,18 @@
-// Thins the samples in a figure of report/signals.py again on each zoom, as dsp/traces.py does in Python.
-(async (plot) => {
+// Figures of dsp/charts.py that have the same span zoom together.
+function followZoom(plots) {
+  for (const plot of plots) {
+    thinOnZoom(plot);
+    plot.on("plotly_relayout", () => {
+      const { meta, xaxis } = plot.layout;
+      for (const other of plots.filter(({ layout }) => String(layout.meta.signals.span) === String(meta.signals.span))) {
+        if (String(other.layout.xaxis.range) !== String(xaxis.range)) Plotly.relayout(other, { "xaxis.range": [...xaxis.range] });
+      }
+    });
+  }
+}
+
+// Thins a figure's samples again on each zoom, as dsp/traces.py does in Python.
+async function thinOnZoom(plot) {
   const { span, clocks } = plot.layout.meta.signals;
 
   async function inflated(text) {
@@ -74,10 +87,10 @@
 
   const times = await Promise.all(clocks.map(timesOf));
   const panels = new Map();
-  for (const [number, { meta, yaxis }] of plot.data.entries()) {
+  for (const [number, { meta }] of plot.data.entries()) {
     if (meta?.clock === undefined) continue;
     const line = { ...meta, number, times: times[meta.clock], values: new Float32Array(await inflated(meta.values)) };
-    panels.set(yaxis, [...(panels.get(yaxis) ?? []), line]);
+    panels.set(meta.panel, [...(panels.get(meta.panel) ?? []), line]);
   }
 
   let shown = String(span);
@@ -100,4 +113,4 @@
   }
   plot.on("plotly_relayout", redraw);
   redraw();
-})(document.getElementById("{plot_id}"));
+}
