@@ -90,8 +90,8 @@ def test_the_report_alerts_and_links_a_miss_to_its_signal_in_real_units(cli, sit
     page = (site / "r.html").read_text().partition("</head>")[2]
     said = [line.removeprefix("Warning: ") for line in done.err.splitlines()]
     assert "No passage was found in night.parquet." in said
-    assert re.findall('class="alert">(.*)</p>', page)[:2] == said
-    (anchor,) = re.findall(r'<td>night.parquet<.*<td>missed<.*href="#([^"]+)"', page)
+    assert re.findall('class="alert">(.*)</p>', page)[-2:] == said
+    (anchor,) = re.findall(r'>night.parquet<.*>missed<.*href="#([^"]+)"', page)
     figure = page[page.index(f'id="{anchor}"') :]
     traces = json.JSONDecoder().raw_decode(figure[figure.index("[{") :])[0]
     (drawn,) = (
