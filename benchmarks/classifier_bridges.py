@@ -1,16 +1,17 @@
 """Default classifiers on simulated bridges whose span, rate, noise, speeds, traffic and gauges are drawn.
 
-Usage: python classifier_bridges.py choose|score [NAME=VALUE...]. It takes about three minutes.
+Usage: python classifier_bridges.py choose|score [NAME=VALUE...]. It takes about two minutes.
 
 `choose` and `score` are different bridges: try changes on the first, and only report the second. A NAME is
 an argument of `Classifier.fit`, such as `layers=1`, or a constant in `classifier/training`, such as
-`batches._DISTURBED=0`. A constant or special case stays only if the error rises without it.
+`batches._WITH_NEIGHBOUR=0`. A constant or special case stays only if the error rises without it.
 """
 
 import ast
 import sys
 import time
 import warnings
+from dataclasses import replace
 from importlib import import_module
 
 import numpy as np
@@ -42,9 +43,22 @@ def drawn(seed):
 def recorded(site, speeds, vehicles, seed):
     seconds = 3600 * vehicles / site["vehicles_per_hour"] / (0.5 + site["lanes"] / 2) / len(speeds)
     runs = [
-        bridge.traffic(seconds, 10 * seed + n, name=str(n), speed=s, **site) for n, s in enumerate(speeds)
+        bridge.traffic(seconds, 10 * seed + n, name=f"{seed}-{n}", speed=s, **site)
+        for n, s in enumerate(speeds)
     ]
     return [recording for recording, _ in runs], [event for _, labels in runs for event in labels]
+
+
+def in_service(site, speeds, seed):
+    """Traffic as in training, and as much that is denser and slower, on gauges whose gains have moved."""
+    usual, labels = recorded(site, speeds, 750, seed + 1000)
+    busier = site | {"vehicles_per_hour": 1.5 * site["vehicles_per_hour"]}
+    later, more = recorded(busier, 0.85 * speeds, 750, seed + 2000)
+    random = np.random.default_rng(seed)
+    for recording in later:
+        aged = (replace(c, values=c.values * random.normal(1, 0.05)) for c in recording.channels)
+        usual.append(replace(recording, channels=tuple(aged)))
+    return usual, labels + more
 
 
 def main(part, *changes):
@@ -67,7 +81,7 @@ def main(part, *changes):
         began = time.process_time()
         model = sw.Classifier.fit(recordings, labels, gauges, **settings)
         times.append(time.process_time() - began)
-        scores = model.evaluate(*recorded(site, speeds, 1500, seed + 1000))
+        scores = model.evaluate(*in_service(site, speeds, seed))
         errors.append(1 - scores.macro_f1)
         shares = (len(scores.mistakes), scores.predictions.counts().get("unknown", 0))
         row = (

@@ -37,7 +37,9 @@ def main(data, *classes):
         for per_hour in (150, 1500):
             recording, labels = bridge.traffic(1800, seed=303, speed=speed, vehicles_per_hour=per_hour)
             found = model.predict(recording)
-            counts = f"{len(labels)} vehicles, {len(found)} passages, {found.counts().get('unknown', 0)} unknown"
+            counts = (
+                f"{len(labels)} vehicles, {len(found)} passages, {found.counts().get('unknown', 0)} unknown"
+            )
             print(f"  speed x {speed}: {counts}", flush=True)
 
     folder = Path(data) / "events" / "simulated_bridge"

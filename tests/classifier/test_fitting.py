@@ -26,18 +26,19 @@ def f1(model, run):
     return model.evaluate([run[0]], run[1]).macro_f1
 
 
-def test_the_race_picks_the_fsst_for_tones_that_the_frames_average_away(bursts):
+def test_the_fsst_is_chosen_for_tones_that_the_frames_average_away(bursts):
     shapes = {"low": tone(610), "high": tone(790)}
-    model = fit(bursts(shapes, rate=2000.0, duration=2.0, gap=2.0), steps=300)
-    assert set(model.description.race) == {"waveform", "fsst", "both"}
-    assert model.features.kind != "waveform"
+    model = fit(bursts(shapes, rate=2000.0, duration=2.0, gap=2.0), steps=200)
+    assert model.features.kind == "both"
     assert f1(model, bursts(shapes, seed=1, rate=2000.0, duration=2.0, gap=2.0)) > 0.95
 
 
 @pytest.mark.parametrize(("rate", "duration"), [(50.0, 0.2), (50.0, 30.0), (2000.0, 0.2)])
 def test_lengths_follow_the_rate_and_the_durations(bursts, humps, rate, duration):
     made = {"rate": rate, "duration": duration, "gap": 2 * duration}
-    assert f1(fit(bursts(humps, **made), features="waveform"), bursts(humps, seed=1, **made)) > 0.95
+    model = fit(bursts(humps, **made))
+    assert model.features.kind == "waveform"
+    assert f1(model, bursts(humps, seed=1, **made)) > 0.95
 
 
 def test_passages_of_one_class_that_touch_are_counted_apart(bursts, humps):
@@ -157,7 +158,7 @@ def test_a_notebook_gives_paths_and_gets_frames_figures_and_short_reprs(bursts, 
     (folder := tmp_path / "runs").mkdir()
     sw.write(recording, folder / "run.csv")
     sw.write_events(labels, table := tmp_path / "labels.csv")
-    model = sw.Classifier.fit(folder, str(table), "x", features="waveform", **SMALL)
+    model = sw.Classifier.fit(folder, str(table), "x*", features="waveform", **SMALL)
     found, scores = model.predict(folder / "*.csv"), model.evaluate(str(folder), table)
     assert found == model.predict(folder.iterdir()) == model.predict(sw.read(folder / "run.csv"))
     assert scores.to_pandas().set_index("class")["right"].to_dict() == labels.counts() == found.counts()

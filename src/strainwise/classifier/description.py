@@ -79,8 +79,8 @@ class ClassifierDescription(BaseModel):
     features: Features
     decoder: Decoder
     validation: PassageScores | None
-    race: dict[str, float]
-    """The validation score (lower is better) of each kind of features, where several were tried."""
+    race: dict[str, float] = {}
+    """Format 1 only: the validation error of each kind of features that was tried."""
     history: list[tuple[int, float, float]]
     """Step, training loss and validation score."""
     steps: int
@@ -107,12 +107,10 @@ class ClassifierDescription(BaseModel):
         """What the fit chose, a sentence to a line."""
         features, settings, names = self.features, self.settings, [spec.name for spec in self.inputs]
         kept = [name for name, level in zip(names, features.levels, strict=True) if level is not None]
-        scores = ", ".join(f"{kind} {score:.3g}" for kind, score in self.race.items())
         lines = [
             f"Inputs: {', '.join(names)}, at {self.rate:g} Hz."
             + (f" Lanes: {', '.join(self.lanes)}." if self.lanes else ""),
-            f"Features: {features.kind}, in steps of {features.frame / self.rate:.3g} s."
-            + (f" Validation error after a trial of each: {scores}." if scores else ""),
+            f"Features: {features.kind}, in steps of {features.frame / self.rate:.3g} s.",
             f"The static level is kept in {', '.join(kept)}: drift or a new zero there can change the answer."
             if kept
             else "Drift and the static level are removed from every input.",

@@ -97,7 +97,8 @@ def attach(
             f"{nearest(rows[0].file, sorted(names))}"
         )
     if unused := len(rows) - sum(len(rows) + len(rows.labelled) for rows in own):
-        strangers = list(dict.fromkeys(event.file for event in rows if event.file not in names))
+        given = set[str]().union(*map(labels.files_of, recordings))
+        strangers = list(dict.fromkeys(event.file for event in rows if event.file not in given))
         warn(f"{unused} labels are not used, as they name files that were not given: {listed(strangers)}.")
     if bare:
         warn(

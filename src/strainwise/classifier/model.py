@@ -16,7 +16,7 @@ from strainwise.classifier.evaluation import ClassifierEvaluation, PassageScores
 from strainwise.classifier.features import Features, Kind
 from strainwise.classifier.labels import Integers, attach, check_names, listed
 from strainwise.classifier.passages import Finder, usable_segments
-from strainwise.classifier.schema import FAMILIAR_ARRAYS, StoredClassifier
+from strainwise.classifier.schema import StoredClassifier
 from strainwise.classifier.unknown import Familiar
 from strainwise.dsp.segments import align, split
 from strainwise.errors import StrainwiseError, checked, option, warn
@@ -106,17 +106,17 @@ class Classifier(Result):
     def load(cls, path: PathLike) -> Classifier:
         """Open the model file at `path`. Example: `sw.Classifier.load("vehicles.model")`."""
         stored = modelfile.read(path, "classifier")
-        weights = dict(stored.arrays)
-        familiar = {name: weights.pop(key) for name, key in FAMILIAR_ARRAYS.items() if key in weights}
+        record = stored.parse(StoredClassifier)
         with checked(f"{path} is damaged"):
-            description = ClassifierDescription(**stored.parse(StoredClassifier).model_dump())
-        return cls(description, weights, Familiar(**familiar) if familiar else None)
+            description = ClassifierDescription(**record.model_dump(exclude={"familiar"}))
+        weights = {name: array for name, array in stored.arrays.items() if not name.isdecimal()}
+        return cls(description, weights, Familiar(**dict(record.familiar)) if record.familiar else None)
 
     def save(self, path: PathLike) -> None:
         """Write the model to one file at `path`. Example: `model.save("vehicles.model")`."""
-        record = StoredClassifier(**self.description.model_dump())
-        more = {key: getattr(self.familiar, name) for name, key in FAMILIAR_ARRAYS.items() if self.familiar}
-        modelfile.write(path, "classifier", record.model_dump(mode="json"), {**self.weights, **more})
+        fields = self.description.model_dump() | {"familiar": self.familiar and vars(self.familiar)}
+        description, arrays = StoredClassifier.model_validate(fields).stored()
+        modelfile.write(path, "classifier", description, {**self.weights, **arrays})
 
     @property
     def inputs(self) -> tuple[ChannelSpec, ...]:
@@ -153,13 +153,10 @@ class Classifier(Result):
     def _finder(self) -> Finder:
         return Finder(self.description, self.weights, self.familiar)
 
-    @property
-    def _names(self) -> list[str]:
-        return [spec.name for spec in self.inputs]
-
     def headline(self) -> str:
         scores = f"On validation data: {self.validation.headline()}" if self.validation else "Not validated."
-        return f"Classifier on {listed(self._names)} at {self.rate:g} Hz. {scores}"
+        names = listed([spec.name for spec in self.inputs])
+        return f"Classifier on {names} at {self.rate:g} Hz. {scores}"
 
     def as_table(self) -> Table:
         return self.validation.as_table() if self.validation else Table(["class"], list(zip(self.classes)))
@@ -213,10 +210,13 @@ class Classifier(Result):
 
     def predict_files(self, paths: PathLike | Iterable[PathLike], rate: float | None = None) -> Events:
         """`predict` for files, each read in pieces. Example: `model.predict_files(["a.csv", "b.csv"])`."""
-        files = [source for source in io.as_sources(paths) if not isinstance(source, Recording)]
-        check_names([Path(path).name for path in files])
-        read = (io.read_pieces(path, self.inputs, rate=rate) for path in progress.track(files, "Classifying"))
-        return Events(event for pieces in read for event in self.predict(pieces))
+        sources, events = io.as_sources(paths), list[Event]()
+        check_names([s.name if isinstance(s, Recording) else Path(s).name for s in sources])
+        for s in progress.track(sources, "Classifying"):
+            events += self.predict(
+                s if isinstance(s, Recording) else io.read_pieces(s, self.inputs, rate=rate)
+            )
+        return Events(events)
 
     def predict_part(self, recording: Recording, zero: float = 0.0) -> Events:
         """The passages in a part of a longer record. They do not depend on where the record was cut.

@@ -18,6 +18,7 @@ HIDDEN_UNIT = 32_000
 """An LSTM's outputs lie between -1 and 1, and are kept as whole numbers in half the memory."""
 
 _LENGTH, _STRIDE = 3, 2.5  # in training windows
+_MOST_KEPT = 64  # of a layer's outputs. Their covariances grow with the square.
 _VALUES_IN_BATCH = 1 << 20
 _pools = ThreadpoolController()
 
@@ -47,7 +48,8 @@ def scores(
     inward = np.minimum(np.arange(1, length + 1), np.arange(length, 0, -1))
     taper = (np.minimum(inward / (features.window / 2), 1) ** 3).astype(np.float32)
     total, weight = np.zeros((outputs, steps), np.float32), np.zeros(steps, np.float32)
-    hidden = np.empty((len(layers), steps, cells), np.int16)
+    every = -(-cells // _MOST_KEPT)
+    hidden = np.empty((len(layers), steps, -(-cells // every)), np.int16)
     together = max(_VALUES_IN_BATCH // (length * max(features.width, 256)) // 4 * 4, 4)
     with _pools.limit(limits=1, user_api="blas"):  # Its idle threads spin on the LSTM kernel's cores.
         for batch in np.split(firsts, range(together, len(firsts), together)):
@@ -58,7 +60,7 @@ def scores(
             rest = np.zeros((2, len(batch), cells // 2), np.float32)
             for directions, kept in zip(layers, hidden, strict=True):
                 x = LayerPass(x, rest, rest, directions).y
-                _keep(x, batch, features.window // 4, kept)
+                _keep(x[:, :, ::every], batch, features.window // 4, kept)
             _blend(x.reshape(-1, cells) @ weights["head.weight"].T, batch, taper, total, weight)
     total = total / weight + weights["head.bias"][:, None]
     total[:-1], total[-1] = softmax(total[:-1], axis=0), expit(total[-1])

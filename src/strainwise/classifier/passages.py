@@ -171,7 +171,7 @@ class Finder:
 
 def _joined(one: Event, other: Event) -> Event:
     """A vehicle in two chunks, or cut by a few missing samples, counts once. Disagreement is a doubt."""
-    surer = max(one, other, key=lambda part: (part.end - part.start) * (part.confidence or 0))
+    surer = max(one, other, key=lambda e: (e.label == UNKNOWN, (e.end - e.start) * (e.confidence or 0)))
     confidence = surer.confidence if one.label == other.label else min(surer.confidence or 0, 0.5)
     return replace(surer, start=one.start, end=other.end, confidence=confidence)
 

@@ -1,43 +1,25 @@
 """The description in a classifier's file. These fields are the format: change them only with a new version.
 
-Format 2 added the fields that have a default, and the default is what a model of format 1 means.
+Format 2 added the fields that have a default, and the default is what a model of format 1 means. The
+network's weights lie among the file's arrays under PyTorch's names, and the other arrays are numbered.
 """
 
-from pydantic import BaseModel, ConfigDict
-
-FAMILIAR_ARRAYS = {
-    name: f"familiar.{name}"
-    for name in (
-        "means",
-        "whitening",
-        "usual",
-        "farthest",
-        "channel_weights",
-        "largest",
-        "faintest",
-        "closest",
-    )
-}
-"""Arrays beside the network's weights, which have PyTorch's names. Format 1 has none of them."""
+from strainwise.modelfile import Schema, StoredArray
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-
-class _StoredDerivation(_Record):
+class _StoredDerivation(Schema):
     formulas: list[str]
     sources: list[tuple[str, str | None]]
 
 
-class _StoredInput(_Record):
+class _StoredInput(Schema):
     name: str
     unit: str | None
     rate: float
     derivation: _StoredDerivation | None = None
 
 
-class _StoredFeatures(_Record):
+class _StoredFeatures(Schema):
     kind: str
     frame: int
     taps: int
@@ -48,27 +30,38 @@ class _StoredFeatures(_Record):
     baseline_block: int
     levels: list[float | None]
     scales: list[float]
-    orders: list[list[int]] = []
-    gains: list[list[float]] = []
+    orders: tuple[list[int], ...] = ()
+    gains: tuple[list[float], ...] = ()
 
 
-class _StoredDecoder(_Record):
+class _StoredDecoder(Schema):
     prices: list[float]
     slope: float
     intercept: float
 
 
-class _StoredValidation(_Record):
+class _StoredValidation(Schema):
     classes: list[str]
     confusion: list[list[int]]
     samples: list[list[int]]
 
 
-class StoredClassifier(_Record):
+class _StoredFamiliar(Schema):
+    means: StoredArray
+    whitening: StoredArray
+    usual: StoredArray
+    farthest: StoredArray
+    channel_weights: StoredArray
+    largest: StoredArray
+    faintest: StoredArray
+    closest: StoredArray
+
+
+class StoredClassifier(Schema):
     inputs: list[_StoredInput]
     rate: float
     classes: list[str]
-    lanes: list[str] = []
+    lanes: tuple[str, ...] = ()
     settings: dict[str, str | int | float | None]
     """The arguments of `Classifier.fit`, under their public names."""
     features: _StoredFeatures
@@ -78,3 +71,4 @@ class StoredClassifier(_Record):
     history: list[tuple[int, float, float]]
     steps: int
     hours: float
+    familiar: _StoredFamiliar | None = None

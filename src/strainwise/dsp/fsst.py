@@ -44,7 +44,10 @@ def fsst(
 ) -> Spectrogram:
     """Transform a signal with a window of `window` samples, centred on every `hop`-th sample.
 
-    `band` keeps the frequencies from its first to its second value, in Hz.
+    `array` holds the samples, `rate` a second. `band` keeps the frequencies between its two values, in Hz.
+
+    Example:
+        values, frequencies, times = sw.fsst(recording["girder"], recording.rate, band=(0, 20))
     """
     return next(fsst_blocks(array, rate, window, hop, band, block=None))
 
@@ -57,7 +60,11 @@ def fsst_blocks(
     band: Band | None = None,
     block: int | None = 8192,
 ) -> Iterator[Spectrogram]:
-    """The columns of `fsst`, `block` at a time, for signals whose whole transform would not fit in memory."""
+    """The columns of `fsst`, `block` at a time, for signals whose whole transform would not fit in memory.
+
+    Example:
+        peak = max(abs(part.values).max() for part in fsst_blocks(signal, rate=200))
+    """
     signal = _checked_signal(array)
     _check_count("window", window, 4, MAX_WINDOW)
     _check_count("hop", hop, 1, math.inf)

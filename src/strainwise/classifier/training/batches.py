@@ -19,6 +19,7 @@ _BALANCE = 0.7  # 0 draws each passage equally often, and 1 each class
 _ON_PASSAGES, _OTHER_PACE, _WITH_NEIGHBOUR, _DISTURBED, _MASKED = 0.75, 0.75, 0.3, 0.25, 2 / 3
 # Deviations: of logarithms for the first two, and in units of the channels' scales for the others.
 _PACE, _GAIN, _CROSS_TALK, _OFFSET = 0.12, 0.12, 0.3, 0.5
+_FADING = 1.0  # how much of those deviations is gone by the end of the training
 _WIDEST_MASK = 0.2
 
 
@@ -36,7 +37,7 @@ class WindowSampler:
     def __init__(
         self, excerpts: Sequence[LabelledExcerpt], features: Features, paper: bool, seed: int
     ) -> None:
-        self._stretches, self._features, self._paper = excerpts, features, paper
+        self._excerpts, self._features, self._paper = excerpts, features, paper
         self._random = np.random.default_rng(seed)
         self.size = 4 * int(np.clip(round(_STEPS_IN_BATCH / features.window / 4), 1, 12))
         self._owners, self._places, self._chances = _anchors(excerpts, features, paper)
@@ -47,23 +48,28 @@ class WindowSampler:
             excerpts if features.additive else (), features.window * features.frame
         )
         self._pool: list[Integers] = []
+        self._variety = 1.0
 
-    def draw(self, variety: float = 1.0) -> WindowBatch:
-        """`variety`, from 0 to 1, scales the changes of pace, gain, cross-talk and offset."""
+    def draw(self, done: float = 0.0) -> WindowBatch:
+        """`done` is the share of the training that has run.
+
+        Variety holds off overfitting, but blurs classes that differ little in size or speed. So it fades.
+        """
+        self._variety = 1 - _FADING * done
         if not self._pool:
             pool = np.searchsorted(self._chances, self._random.random(self.size * _BATCHES_IN_POOL))
             by_length = pool[np.argsort(self._lengths[pool], kind="stable")]
             self._pool = list(self._random.permutation(by_length.reshape(-1, self.size)))
         anchors = self._pool.pop()
         steps = int(self._lengths[anchors].min())
-        windows = [self._window(*self._surroundings(anchor), steps, variety) for anchor in anchors]
+        windows = [self._window(*self._surroundings(anchor), steps) for anchor in anchors]
         frames, states, late = (np.stack(parts, axis=1) for parts in zip(*windows, strict=True))
         lanes = [self._anchor(anchor)[0].lane for anchor in anchors]
-        frames = self._masked(frames) if self._paper else self._varied(frames, variety)
+        frames = self._masked(frames) if self._paper else self._varied(frames)
         return WindowBatch(self._features.finished(frames, lanes), states.astype(np.int64), late)
 
     def _anchor(self, number: int) -> tuple[LabelledExcerpt, int]:
-        return self._stretches[self._owners[number]], int(self._places[number])
+        return self._excerpts[self._owners[number]], int(self._places[number])
 
     def _surroundings(self, anchor: int) -> tuple[LabelledExcerpt, int]:
         (excerpt, place), luck = self._anchor(anchor), self._random.random()
@@ -77,18 +83,14 @@ class WindowSampler:
         return with_neighbour(excerpt, place, *other, self._random), place
 
     def _window(
-        self, excerpt: LabelledExcerpt, place: int, steps: int, variety: float
+        self, excerpt: LabelledExcerpt, place: int, steps: int
     ) -> tuple[Floats, NDArray[np.int16], Floats]:
         random, frame = self._random, self._features.frame
-        pace = (
-            1.0
-            if self._paper or random.random() > _OTHER_PACE
-            else math.exp(random.normal(0, variety * self._pace))
-        )
+        steady = self._paper or random.random() > _OTHER_PACE
+        pace = 1.0 if steady else math.exp(random.normal(0, self._variety * self._pace))
         span = steps * frame * pace
-        first = int(
-            max(min(place - random.random() * span, len(excerpt) - span + random.random() * frame), 0)
-        )
+        latest = len(excerpt) - span + random.random() * frame
+        first = int(max(min(place - random.random() * span, latest), 0))
         centres = (first + (np.arange(steps) + 0.5) * frame * pace).astype(int)
         states = np.where(centres < len(excerpt), excerpt.states.take(centres, mode="clip"), UNLABELLED)
         late = np.zeros(steps, np.float32)
@@ -106,24 +108,23 @@ class WindowSampler:
             frames[:, window, :, lowest : lowest + width] = 0
         return frames
 
-    def _varied(self, frames: Floats, variety: float) -> Floats:
+    def _varied(self, frames: Floats) -> Floats:
         """As other sensors would have seen it: with other gains, cross-talk and an offset.
 
         Some windows stay nearly as they are, so that classes which differ only in size can be told apart.
         """
         steps, windows, channels, _ = frames.shape
-        strengths = self._random.uniform(0, 1.7 * variety, (windows, 1, 1))
+        strengths = self._random.uniform(0, 1.7 * self._variety, (windows, 1, 1)).astype(np.float32)
 
         def drawn(deviation: float, rows: int, columns: int) -> Floats:
-            return (strengths * self._random.normal(0, deviation, (windows, rows, columns))).astype(
-                np.float32
-            )
+            return strengths * deviation * self._random.standard_normal((windows, rows, columns), np.float32)
 
         if self._features.kind != "fsst":
             waves = frames[..., : self._features.taps]
             by_channel = waves.transpose(1, 2, 0, 3).reshape(windows, channels, -1)
-            talk = drawn(_CROSS_TALK * self._boldness / channels**0.5, channels, channels) @ by_channel
-            talk += drawn(_OFFSET, channels, 1)
+            mixing = drawn(_CROSS_TALK * self._boldness / channels**0.5, channels, channels)
+            mixing[:, range(channels), range(channels)] = 0  # A channel's own gain is varied below.
+            talk = mixing @ by_channel + drawn(_OFFSET, channels, 1)
             waves += talk.reshape(windows, channels, steps, -1).transpose(2, 0, 1, 3)
         gain = _GAIN * self._boldness**0.5
         frames *= np.exp(drawn(gain, 1, 1) + drawn(gain, channels, 1))

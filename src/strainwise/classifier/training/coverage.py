@@ -78,8 +78,8 @@ def _check_sample(excerpts: Sequence[LabelledExcerpt]) -> None:
             f"Label more with strainwise label: at least {_FEWEST_IN_SAMPLE} passages in all, and "
             f"{FEWEST_TO_VALIDATE} of each class. A few dozen of each give a good model."
         )
-    empty, full = (sum(np.count_nonzero(np.sign(e.states) == sign) for e in excerpts) for sign in (0, 1))
-    if empty < full / 10:
+    rest, empty, full = (sum(np.count_nonzero(np.sign(e.states) == n) for e in excerpts) for n in (-1, 0, 1))
+    if 10 * empty < full < rest:
         raise StrainwiseError(
             f"The {LABELLED} rows cover hardly any time between the passages, so the model could not "
             "learn what an empty road looks like. Let them cover unbroken spans of traffic."

@@ -30,8 +30,8 @@ def features_for(
     short = min(np.quantile(own, 0.1) for own in durations)
     long = max(np.quantile(own, 0.75) for own in durations)
     budget = max(_WIDEST // len(strains), 2)
-    # A short passage gets seven steps, or as few as four if a long one would need too many.
-    frame = max(round(np.clip(long / 40, short / 7, short / 4)), 1)
+    # A short passage gets five steps, or four if a long one would need too many.
+    frame = max(round(np.clip(long / 40, short / 5, short / 4)), 1)
     tap = -(-frame // min(_MOST_TAPS, budget))
     frame = round(frame / tap) * tap
     fsst_window = settings.fsst_window or int(np.clip(2 ** round(np.log2(6 * frame)), 32, 512))
@@ -45,13 +45,27 @@ def features_for(
         level = float(np.median(np.concatenate(columns))) if keep else None
         levels.append(level)
         scales.append(_scale(np.concatenate([baseline.removed(c, level, block, np.inf) for c in columns])))
-    window = int(np.clip(2 * long / frame, 48, 384))
+    window = int(np.clip(2 * long / frame, 32, 384))
     bands = min(_MOST_BANDS, budget, fsst_window // 2 + 1)
     tuned = Features("waveform", frame, frame // tap, fsst_window, bands, True, window, block, levels, scales)
     if not settings.paper:
-        return tuned
+        if settings.features != "auto":
+            return replace(tuned, kind=settings.features)
+        return replace(tuned, kind="both") if _share_averaged_away(tuned, excerpts) > 0.5 else tuned
     bins, samples = fsst_window // 2 + 1, min(window * frame, _LONGEST_SEQUENCE)
     return replace(tuned, kind="fsst", compressed=False, frame=1, taps=1, bands=bins, window=samples)
+
+
+def _share_averaged_away(features: Features, excerpts: Sequence[LabelledExcerpt]) -> float:
+    """How much of the passages' power is too fast for the waveform's means. Only the FSST can show that."""
+    if features.frame == features.taps:
+        return 0
+    lost = kept = 0.0
+    for excerpt in excerpts:
+        frames = features.frames(features.levelled(excerpt.signal), len(excerpt) // features.frame)
+        power = frames[excerpt.states[features.frame // 2 :: features.frame][: len(frames)] > 0] ** 2
+        lost, kept = lost + power[..., -1].sum(), kept + power[..., :-1].sum() / features.taps
+    return lost / (lost + kept or 1)
 
 
 def with_lanes(features: Features, levelled: Sequence[LabelledExcerpt], lanes: int) -> Features:

@@ -8,7 +8,7 @@ from itertools import compress, pairwise
 
 import numpy as np
 
-from strainwise import units
+from strainwise import io, units
 from strainwise.classifier.description import ClassifierSettings
 from strainwise.classifier.features import Features
 from strainwise.classifier.labels import (
@@ -99,7 +99,7 @@ class TrainingData:
 
 
 def _specs(recording: Recording, inputs: Sequence[str] | None) -> tuple[ChannelSpec, ...]:
-    names = recording.names if inputs is None else list(inputs)
+    names = recording.names if inputs is None else io.match_channels(inputs, recording)
     if not names or len(set(names)) < len(names):
         raise StrainwiseError(f"Name each input once, and at least one, not: {', '.join(names) or 'none'}.")
     return tuple(ChannelSpec.of(recording.channel(name)) for name in names)

@@ -1,11 +1,10 @@
-"""Train the network: the trial of each kind of features, the loss, validation and calibration."""
+"""Train the network, validate it, and calibrate what it says."""
 
 from __future__ import annotations
 
 import math
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -17,7 +16,6 @@ from strainwise.classifier import network
 from strainwise.classifier.decoding import Decoder
 from strainwise.classifier.description import ClassifierDescription, ClassifierSettings
 from strainwise.classifier.evaluation import NONE, PassageScores, Scorer
-from strainwise.classifier.features import Kind
 from strainwise.classifier.labels import UNLABELLED, LabelledExcerpt, passages_of
 from strainwise.classifier.training.batches import WindowSampler
 from strainwise.classifier.training.design import decoder_for, default_steps
@@ -30,122 +28,77 @@ from strainwise.nn.modules import ModuleTraining, repeatable, usable_device
 from strainwise.nn.training import Plan
 from strainwise.recording import Floats
 
-_ENCODED = 64
-_TRIAL_SHARE, _TRIAL_STEPS = 0.1, 120
-# The FSST learns sooner, but overfits more and predicts more slowly: it must win its trial clearly.
-# By itself it is also blind to sign.
-_HANDICAP: dict[Kind, float] = {"waveform": 1.0, "fsst": 1.5, "both": 1.3}
+_ENCODED = 32
 _STEPS_IN_CHECK = 100_000
-_LATE_WEIGHT = 0.3
+_LATE_WEIGHT, _RARITY = 0.3, 0.25
 
 
 def fit(
     examples: TrainingData, settings: ClassifierSettings
 ) -> tuple[ClassifierDescription, dict[str, Floats], Familiar | None]:
-    kinds = list(_HANDICAP) if settings.features == "auto" else [settings.features]
-    if not len(passages_of(examples.validation)):
-        kinds = kinds[-1:]
     with repeatable(settings.seed), threadpool_limits(1, "blas"):
-        candidates = [_Candidate(examples, kind, settings, len(kinds) - 1) for kind in kinds]
-        race = {}
-        for candidate in candidates if len(kinds) > 1 else ():
-            share = _TRIAL_SHARE if settings.minutes else _TRIAL_STEPS / candidate.training.plan.steps
-            candidate.training.run(until=float(np.clip(share, _TRIAL_SHARE, 0.4)))
-            race[candidate.features.kind] = candidate.training.best_score
-            if candidate.training.interrupted:
-                break
-        winner = min(candidates, key=lambda c: c.training.best_score * _HANDICAP[c.features.kind])
-        if not any(candidate.training.interrupted for candidate in candidates):
-            winner.finish()
-        if not math.isfinite(winner.training.best_score):
+        trainer = _Trainer(examples, settings)
+        training = trainer.training
+        training.run()
+        if not math.isfinite(training.best_score):
             raise StrainwiseError(f"Training diverged. Give a lower {option('learning_rate')}.")
-        validation, decoder, familiar = winner.validated()
+        validation, decoder, familiar = trainer.validated()
     description = ClassifierDescription(
         inputs=examples.inputs,
         rate=examples.rate,
         classes=examples.classes,
         lanes=examples.lanes,
         settings=settings,
-        features=winner.features,
+        features=examples.features,
         decoder=decoder,
         validation=validation if len(passages_of(examples.validation)) else None,
-        race={kind: score for kind, score in race.items() if math.isfinite(score)},
-        history=[
-            (c.step, c.loss, c.score) for c in winner.training.history if math.isfinite(c.loss + c.score)
-        ],
-        steps=winner.training.steps,
+        history=[(c.step, c.loss, c.score) for c in training.history if math.isfinite(c.loss + c.score)],
+        steps=training.steps,
         hours=known_samples(examples.training) / examples.rate / 3600 / max(len(examples.lanes), 1),
     )
-    return description, winner.network.arrays(), familiar
+    return description, trainer.network.arrays(), familiar
 
 
-class _Candidate:
-    """One kind of features, with its network in training."""
+class _Trainer:
+    """The network with its batches, its loss and its score on validation data."""
 
-    def __init__(self, examples: TrainingData, kind: Kind, settings: ClassifierSettings, rivals: int) -> None:
+    def __init__(self, examples: TrainingData, settings: ClassifierSettings) -> None:
         assert settings.layers is not None
         assert settings.cells is not None
         assert settings.dropout is not None
         assert settings.learning_rate is not None
-        self.examples, self.paper = examples, settings.paper
-        self.features = features = replace(examples.features, kind=kind)
-        self.variety = 1.0
+        self.examples, self.features, self.paper = examples, examples.features, settings.paper
         self.device = usable_device(settings.device)
-        self.batches = WindowSampler(examples.training, features, self.paper, settings.seed)
+        self.batches = WindowSampler(examples.training, self.features, self.paper, settings.seed)
         checked = examples.validation if len(passages_of(examples.validation)) else examples.training
-        self.probe = at_most(checked, _STEPS_IN_CHECK * features.frame, np.random.default_rng(0))
-        sizes = (features.width, 0 if self.paper else _ENCODED, settings.layers, settings.cells)
+        self.probe = at_most(checked, _STEPS_IN_CHECK * self.features.frame, np.random.default_rng(0))
+        sizes = (self.features.width, 0 if self.paper else _ENCODED, settings.layers, settings.cells)
         self.network = BiLSTM(*sizes, len(examples.classes) + 1, settings.dropout)
-        self.class_weights = self._prepare().to(self.device)
-        self.network.to(self.device)
+        inputs, states, _ = map(np.concatenate, zip(*(self.batches.draw() for _ in range(6)), strict=True))
+        self.network.standardise(inputs)
+        # Weighing up the states that few steps have makes a short fit find them at all.
+        counts = np.bincount(states[states != UNLABELLED], minlength=len(examples.classes) + 1)
+        self.class_weights = (
+            torch.tensor((counts + 10.0) ** -(0 if self.paper else _RARITY)).float().to(self.device)
+        )
+        if self.paper:  # It learns nothing of early and late, so that output stays at one half.
+            self.network.head.weight.data[-1] = self.network.head.bias.data[-1] = 0
         weights = sum(parameter.numel() for parameter in self.network.parameters())
         passages = len(passages_of(examples.training))
-        steps = settings.steps or default_steps(passages, features, self.batches.size, weights)
+        steps = settings.steps or default_steps(passages, self.features, self.batches.size, weights)
         plan = Plan(
             steps=sys.maxsize if settings.minutes else math.ceil(steps * settings.effort),
             optimizer="adam" if self.paper else "soap",
             learning_rate=settings.learning_rate,
-            seconds=settings.minutes and 60 * settings.minutes / (1 + _TRIAL_SHARE * rivals),
+            seconds=settings.minutes and 60 * settings.minutes,
             checks=int(np.clip(steps * settings.effort // 100, 2, 10)),
             weight_decay=0 if self.paper else 0.3,
             averaging=0.1,
         )
-        self.training = ModuleTraining(self.network, self._loss, self._score, plan, f"Training on {kind}")
-
-    def finish(self) -> None:
-        """Train to the end, with less varied windows if a trial of those helps clearly.
-
-        Variety holds off overfitting, but it blurs classes that differ only a little in size or speed.
-        """
-        training = self.training
-        if not self.paper and self.examples.validation:
-            training.run(until=0.5)
-            before, self.variety = training.best_score, 0.2
-            if not training.interrupted:
-                training.run(until=0.6)
-            if training.best_score > 0.85 * before:
-                self.variety = 1.0
-        if not training.interrupted:
-            training.run()
-
-    def _prepare(self) -> Tensor:
-        """Standardise the inputs on some batches, and weigh up the states that few of their steps have."""
-        network, states = self.network, len(self.examples.classes) + 1
-        sample = [self.batches.draw() for _ in range(3 if self.paper else 8)]
-        inputs = np.concatenate([batch.inputs.reshape(-1, self.features.width) for batch in sample])
-        deviation = inputs.std(axis=0)
-        network.mean.copy_(torch.from_numpy(inputs.mean(axis=0)))
-        network.deviation.copy_(torch.from_numpy(np.maximum(deviation, 0.01 * deviation.mean() or 1)))
-        if self.paper:  # It learns nothing of early and late, so that output stays at one half.
-            network.head.weight.data[-1] = network.head.bias.data[-1] = 0
-            return torch.ones(states)
-        drawn = np.concatenate([batch.states.ravel() for batch in sample])
-        return torch.tensor(
-            (np.bincount(drawn[drawn != UNLABELLED], minlength=states) + 10.0) ** -0.25
-        ).float()
+        self.training = ModuleTraining(self.network.to(self.device), self._loss, self._score, plan)
 
     def _loss(self) -> Tensor:
-        batch = self.batches.draw(self.variety)
+        batch = self.batches.draw(self.training.done)
         inputs, states, late = (torch.from_numpy(array).to(self.device) for array in batch)
         logits, states = self.network(inputs).flatten(0, 1), states.flatten()
         loss = functional.cross_entropy(logits[:, :-1], states, self.class_weights, ignore_index=UNLABELLED)

@@ -44,6 +44,12 @@ class BiLSTM(nn.Module):
         network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
         return network.eval()
 
+    def standardise(self, inputs: Floats) -> None:
+        """Take the mean and the deviation from some `inputs[step, window, value]`."""
+        deviation = inputs.std(axis=(0, 1), dtype=float)
+        self.mean.copy_(torch.from_numpy(inputs.mean(axis=(0, 1), dtype=float)))
+        self.deviation.copy_(torch.from_numpy(deviation.clip(0.01 * deviation.mean() or 1)))
+
     def arrays(self) -> dict[str, Floats]:
         return {name: tensor.numpy(force=True).copy() for name, tensor in self.state_dict().items()}
 
