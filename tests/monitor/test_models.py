@@ -21,7 +21,7 @@ def models(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models")
     run, events = bridge.traffic(900, seed=1)
     labels = [replace(event, label="heavy" if event.label in HEAVY else "light") for event in events]
-    sw.Classifier.fit(run, labels, INPUTS, features="waveform", cells=16, layers=1, steps=80).save(
+    sw.Classifier.fit(run, labels, INPUTS, features="waveform", cells=16, layers=1, steps=160).save(
         folder / "vehicles"
     )
     for name, options in {

@@ -21,7 +21,7 @@ NEAREST = "nearest"
 """The column with the class that an unknown passage is most like."""
 
 _VALUES_IN_CHUNK, _STEPS_IN_CHUNK = 1 << 21, 1 << 16
-_STEPS_ACROSS_HOLE = 3
+_STEPS_ACROSS_HOLE = 5  # a short passage. The part after a hole may begin only at the next axle.
 
 
 @dataclass(frozen=True, eq=False)
