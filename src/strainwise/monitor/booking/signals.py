@@ -109,13 +109,11 @@ class Signals:
         levels, rows = [], {}
         for column, channel in enumerate(channels):
             blocks = self.blocks(channel.name)
-            values = _joined([channel.values[:0], *(block.usable(left_out) for block in blocks)])
+            own = [channel.values[:0], *(_without_steps(block, left_out) for block in blocks)]
             flags = _joined([np.empty(0, np.uint8), *(block.flags[block.core] for block in blocks)])
-            levels.append(gauges.level(values, flags, channel.rate))
+            levels.append(gauges.level(_joined(own), flags, channel.rate))
             if channel.name in compared:
-                rows[column] = _joined(
-                    [np.empty(0, np.float32), *(_increments(block, left_out) for block in blocks)]
-                )
+                rows[column] = _joined([gauges.increments(values, channel.rate) for values in own])
         length = min(map(len, rows.values()))
         spectra = np.zeros((gauges.octaves(self.file.rate), len(channels), len(channels)), "<f4")
         if len(rows) > 1 and length > 1:
@@ -124,10 +122,14 @@ class Signals:
         return Gauges({c.name: c.unit for c in channels}, np.array(levels, gauges.LEVEL), spectra)
 
 
-def _increments(block: Screened, left_out: int) -> Floats:
-    steps = gauges.increments(block.usable(left_out & ~STEP), block.rate)
-    steps[block.flags[block.core] & STEP > 0] = 0  # A new zero would drown all else.
-    return steps
+def _without_steps(block: Screened, left_out: int) -> Floats:
+    """A new zero would drown all else that a gauge does."""
+    values, at = block.usable(left_out & ~STEP), np.flatnonzero(block.flags[block.core] & STEP)
+    if not len(at):
+        return values
+    present, jumps = np.flatnonzero(~np.isnan(values)), np.zeros_like(values)
+    jumps[at] = values[at] - values[present[np.maximum(np.searchsorted(present, at) - 1, 0)]]
+    return values - np.cumsum(np.nan_to_num(jumps))
 
 
 def _joined(parts: list[Any]) -> Any:
