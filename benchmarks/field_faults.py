@@ -139,7 +139,7 @@ def faults(site, folder, kinds=FAULTS):
         late = [
             (a.start - sw.fatigue.assessment.joining.seconds(site.start)) / HOUR - begin for a in named[:1]
         ]
-        said = f"{life.years / truth:.2f} of the truth" if life.years else life.why_none[:110]
+        said = life.why_none[:110] if life.years is None else f"{life.years / truth:.2f} of the truth"
         print(
             f"{site.kind:9} {site.seed} {fault:11} {outcome:11} {gain or 0:.2f} {gauges} {said}",
             [(a.fault, *a.gauges) for a in summary.alarms],

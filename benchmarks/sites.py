@@ -93,7 +93,7 @@ class Site:
 
     def _vibration(self, r, length):
         modes = [signal.lfilter(*signal.iirpeak(f, 8, RATE), r.normal(size=length)) for f in self.modes[0]]
-        return 300 * (np.sign(self.modes[1]) * 0.3 + 0.5 * self.modes[1]) @ np.array(modes)
+        return 130 * (np.sign(self.modes[1]) * 0.3 + 0.5 * self.modes[1]) @ np.array(modes)
 
     def recorded(self, values):
         """The spans of an hour's samples that the logger keeps."""
