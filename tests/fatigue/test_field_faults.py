@@ -64,6 +64,12 @@ def test_a_fault_is_left_out_on_every_path_and_listed(kind, value, length, at):
         assert found.damage_with_left_out == damage_of(faulty) == counted(record(faulty), keep=[kind]).damage
 
 
+def test_a_dropout_is_found_where_vibration_hides_the_noise():
+    shaking = 100 * signal.lfilter(*signal.iirpeak(20, 8, 100), np.random.default_rng(0).normal(size=9000))
+    found = counted(record(changed(shaking, slice(4000, 4300), -5000)))
+    assert found.damage == damage_of(np.delete(shaking, np.arange(4000, 4300)))
+
+
 def test_converting_a_file_keeps_its_faults(tmp_path):
     faulty = changed(WELD, [500, 900], [-9999, 3000])
     sw.write(record(faulty), tmp_path / "a.parquet")

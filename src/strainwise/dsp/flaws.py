@@ -61,19 +61,20 @@ def is_dead(values: Floats, first: int, end: int, long: bool) -> tuple[bool, boo
     distance = _distance(values[first], near)
     if long and 100 < distance < math.inf:
         return True, True
-    dead = (long or distance > 1) and any(map(has_noise, sides))
+    # Vibration can hide the floor of the noise. The further out the value is, the less of it must show.
+    dead = (long or distance > 1) and any(has_noise(side, 1 / max(distance, 1)) for side in sides)
     return dead, dead and distance > 1
 
 
-def has_noise(values: Floats) -> bool:
-    """Whether the spectrum ends in a floor that lies above the signal's resolution."""
+def has_noise(values: Floats, evenness: float = 1.0) -> bool:
+    """Whether the spectrum ends in a floor above the signal's resolution. A white floor has `evenness` 1."""
     if len(values) < _FEWEST or not np.ptp(values):
         return False
     x = values.astype(np.float64)
     # A difference of high order passes only the top of the spectrum, and these are scaled to white noise.
     wide, top = (np.median(np.abs(np.diff(x, n))) / 0.6745 / math.comb(2 * n, n) ** 0.5 for n in (8, 32))
     resolution = max(np.diff(np.unique(x)).min(), 1e-6 * np.abs(x).max())
-    return bool(top > 0.5 * max(wide, resolution))
+    return bool(top > 0.5 * max(wide * evenness, resolution))
 
 
 def leaps(values: Floats) -> tuple[NDArray[np.intp], Floats]:

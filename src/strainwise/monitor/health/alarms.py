@@ -42,7 +42,7 @@ class History:
         return cls(hours, seconds, levels, unpacked(packed.astype(np.float64)), np.where(usable, 0, UNUSABLE))
 
     def loads(self, rows: Indices, gauges: Indices) -> Values:
-        return np.asarray(np.median(self.levels["loads"][rows][:, gauges], axis=1), np.float64)
+        return np.asarray(self.levels["loads"][rows][:, gauges], np.float64)
 
     @property
     def peaks(self) -> Values:

@@ -131,9 +131,12 @@ class Comparison:
             np.tile(relation.traffic(spectra), _FEATURES),
             np.repeat([False, True, False], len(self.gauges)),
         )
+        # The gauge that moved most counts the loads: one lorry in its lane outweighs the others' cars.
+        moved = _diagonal(spectra).sum(axis=-2) / relation.sizes * relation.related
+        loads = self.loads[np.arange(end), moved.argmax(axis=1)]
         return Series.of(
             relation.features(spectra),
-            (traffic, self.seconds[:end], self.loads[:end]),
+            (traffic, self.seconds[:end], loads),
             self.trained or known,
             rising,
         )
@@ -254,6 +257,6 @@ def with_training(history: History, training: Training) -> Comparison:
     )
     seconds, loads = (
         np.append(training.seconds, history.seconds[rows]),
-        np.append(training.loads, history.loads(rows, gauges)),
+        np.vstack([np.outer(training.loads, np.ones(len(gauges))), history.loads(rows, gauges)]),
     )
     return Comparison(history, gauges, rows, spectra, seconds, loads, trained=len(training.seconds))
