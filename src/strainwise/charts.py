@@ -36,6 +36,7 @@ _TEMPLATE = {
         "hoverlabel": {"namelength": -1},
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "traceorder": "normal"},
         "margin": {"l": 55, "r": 15, "t": 70, "b": 45},
+        "separators": ".",  # Many readers take a comma between thousands for a decimal point.
         "title": {"y": 0.97},
         "xaxis": _AXIS,
         "yaxis": _AXIS,

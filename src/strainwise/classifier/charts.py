@@ -20,7 +20,7 @@ def confusion(table: Table) -> go.Figure:
     cells = go.Heatmap(z=tint, zmin=-1, zmax=1, colorscale=colours, showscale=False, text=text)
     cells.update(texttemplate="%{text}", hoverinfo="skip", xgap=2, ygap=2)
     axis = {"tickvals": list(range(len(counts))), "zeroline": False}
-    x = axis | {"ticktext": [plain(name) for name in table.header[1:]]}
+    x = axis | {"ticktext": [plain(name) for name in table.header[1:]], "tickangle": -45}
     y = axis | {"ticktext": [plain(str(row[0])) for row in table.rows], "autorange": "reversed"}
     height = min(170 + 30 * len(counts), 900)  # which fits on a sheet of paper
     return chart("Passages by class", "predicted", "labelled", [cells], xaxis=x, yaxis=y, height=height)

@@ -107,7 +107,7 @@ def density_chart(
 def closed_up(starts: Floats, ends: Floats) -> Floats:
     """Where to draw spans of time, which are in order, so that long gaps do not leave them as slivers."""
     gaps, covered = starts[1:] - ends[:-1], float(np.sum(ends - starts))
-    if gaps.sum() <= covered:
+    if not 0 < covered < gaps.sum():
         return starts
     cut = gaps - np.minimum(gaps, covered / (len(gaps) + 5) / 4)
     return np.asarray(starts - np.append(0, np.cumsum(cut)))
@@ -116,13 +116,13 @@ def closed_up(starts: Floats, ends: Floats) -> Floats:
 def marked(figure: go.Figure, names: Sequence[str], times: Sequence[float]) -> go.Figure:
     """Draw a line where each of several files begins. A few files get their names too."""
     if 1 < len(names) <= _MOST_MARKED:
-        pen = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "line": {"color": GREY, "dash": "dot"}}
-        label = {"textposition": "start", "textangle": -90, "xanchor": "left", "font": {"size": 10}}
-        texts = [plain(name) * (len(names) <= _MOST_NAMED) for name in names]
-        marks = [
-            pen | {"x0": t, "x1": t, "label": label | {"text": x}} for t, x in zip(times, texts, strict=True)
-        ]
-        figure.layout.shapes += tuple(marks)
+        pen = {"type": "line", "yref": "y domain", "y0": 0, "y1": 1, "line": {"color": GREY, "width": 1}}
+        figure.layout.shapes += tuple(pen | {"x0": time, "x1": time} for time in times)
+    if 1 < len(names) <= _MOST_NAMED:
+        look = {"yref": "y domain", "y": 1, "xanchor": "left", "yanchor": "top", "showarrow": False}
+        look |= {"textangle": -90, "font": {"size": 10}, "bgcolor": "rgba(255,255,255,0.8)"}
+        labels = zip(times, map(plain, names), strict=True)
+        figure.layout.annotations += tuple(look | {"x": time, "text": text} for time, text in labels)
     return figure
 
 

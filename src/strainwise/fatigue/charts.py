@@ -22,6 +22,7 @@ def outline_chart(
     starts, ends = times[spans[:, 0]], times[spans[:, 1] - 1]
     shifts = closed_up(starts, ends) - starts
     x = times + shifts[(np.searchsorted(spans[:, 0], np.arange(len(times)), "right") - 1).clip(0)]
+    x[np.isnan(values)] = np.nan
     names, offsets = map(np.array, zip(*sorted(files, key=lambda file: file[1]), strict=True))
     own = (np.searchsorted(offsets, times + 1e-6) - 1).clip(0)
     text = [f"{plain(names[k])} at {time - offsets[k]:.8g} s" for k, time in zip(own, times, strict=True)]

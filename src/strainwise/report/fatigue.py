@@ -46,7 +46,7 @@ def write_report(result: Assessment, path: PathLike, inputs: Iterable[PathLike |
 def _channel(result: Assessment, channel: ChannelDamage) -> Iterator[object]:
     title = "Each event once, as counted" if channel.duty else "The signal as counted"
     yield outline_chart(title, channel.outline, channel.starts, channel.scale.unit)
-    yield "A long signal is drawn by its highest and lowest samples. `strainwise plot` shows every sample."
+    yield "A long signal is drawn by its highest and lowest samples. The plot command shows every sample."
     spectra = {channel.name: channel.spectrum}
     if result.against and channel.name in result.relative_damage():
         spectra[f"{channel.name}, against"] = result.against.channel(channel.name).spectrum

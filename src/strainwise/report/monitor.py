@@ -53,12 +53,12 @@ def write_report(summary: Summary, path: PathLike) -> None:
 
 
 def _alerts(summary: Summary) -> Iterator[str]:
+    yield from (f"Alarm{', acknowledged' * alarm.acknowledged}: {alarm}" for alarm in summary.alarms)
     for spot in summary.hot_spots:
         if (used := spot.life.consumed or spot.settings.prior_damage + spot.damage) >= 1:
             yield f"{spot.name}: the damage sum is {used:.3g}, so the detail is used up. Have it inspected."
         if spot.life.years is None:
             yield f"No life for {spot.name}: {spot.life.why_none}"
-    yield from (f"Alarm{', acknowledged' * alarm.acknowledged}: {alarm}" for alarm in summary.alarms)
     yield from summary.warnings()
 
 
@@ -136,7 +136,7 @@ def _worst(summary: Summary, spot: SpotSummary) -> Iterator[object]:
     drawn = spot.worst[: max(_WAVEFORMS // len(summary.hot_spots), 4)]
     figures = [
         chart(
-            f"{rank}. {w.label}, {w.own_range:.4g} {unit or ''}",
+            f"No. {rank}: {w.label}, {w.own_range:.4g} {unit or ''}",
             "time [s]",
             titled("stress", unit),
             [own],

@@ -40,7 +40,9 @@ def record(provenance: Provenance, counted: str | None) -> Iterator[object]:
         for r in recordings
     ]:
         table = Table(("recording", "start", "length [s]"), rows)
-        summary = f"All {len(rows):,} recordings, from {rows[0][0]} to {rows[-1][0]}"
+        summary = (
+            f"All {len(rows):,} recordings, from {rows[0][0]} to {rows[-1][0]}. Open this list to print it."
+        )
         yield table if len(rows) <= _UNFOLDED else Folded(summary, table)
 
 

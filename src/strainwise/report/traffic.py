@@ -15,6 +15,7 @@ from strainwise.monitor.traffic import KN_PER_TONNE
 from strainwise.report.page import Grid, Headlines
 from strainwise.results import Percent, Table
 
+_LIGHT = 3.5  # tonnes. The many cars would flatten a histogram.
 _HOURLY = 72  # A record of fewer hours is drawn hour by hour.
 
 
@@ -47,10 +48,11 @@ def weights(summary: Summary) -> Iterator[object]:
     ]
     rows = summary.traffic.passages[summary.traffic.counted]
     rows, legal = rows[~np.isnan(rows["weight"]) & ~rows["doubtful"]], found["legal_weight"]
-    tonnes = _histogram("Gross weights", "weight [t]", rows["weight"] / KN_PER_TONNE, 2)
-    tonnes.add_vline(legal, line={"color": COLOURS[1], "dash": "dash"}, annotation_text=f"{legal:g} t")
+    tonnes = rows["weight"] / KN_PER_TONNE
+    heavy = _histogram(f"Gross weights over {_LIGHT:g} t", "weight [t]", tonnes[tonnes > _LIGHT], 2)
+    heavy.add_vline(legal, line={"color": COLOURS[1], "dash": "dash"}, annotation_text=f"{legal:g} t")
     yield Headlines(headlines)
-    yield Grid([tonnes, _histogram("Speeds", "speed [km/h]", rows["speed"], 5)])
+    yield Grid([heavy, _histogram("Speeds", "speed [km/h]", rows["speed"], 5)])
 
 
 def damage_over_time(summary: Summary, spot: SpotSummary) -> go.Figure:
@@ -95,7 +97,7 @@ def _histogram(title: str, x: str, values: Values, width: float) -> go.Figure:
 def _stacked(
     summary: Summary, title: str, y: str, steps: Indices, hours: int, columns: Mapping[str, Any]
 ) -> go.Figure:
-    """A bar for each of the `steps` with data, which take so many `hours`. The other steps are shaded."""
+    """A bar for each of the `steps` with data, which take so many `hours`. The other steps are outlined."""
     first, last = summary.traffic.hours[0] // hours, summary.traffic.hours.max() // hours
     x, width, own = (
         _times(summary, steps, hours),
@@ -105,8 +107,8 @@ def _stacked(
     bars = [
         go.Bar(x=x, y=v, width=width, name=plain(name), marker_color=own[name]) for name, v in columns.items()
     ]
-    look = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "fillcolor": GREY, "opacity": 0.25}
-    look |= {"line": {"width": 0}, "layer": "below", "name": "no data"}
+    look = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "layer": "below", "name": "no data"}
+    look |= {"line": {"color": GREY, "dash": "dot", "width": 1}}  # Filled, it would look like a bar.
     gaps = (
         _times(summary, first + run - 0.5, hours) for run in runs(~np.isin(range(first, last + 1), steps))
     )

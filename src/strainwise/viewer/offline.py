@@ -39,7 +39,9 @@ def write_offline_page(
     left_out = "" if screened else " Markers, spikes and dead spans are left out."
     signals = signal_figures(panels, span, most_samples=MOST_SAMPLES)
     signals = [figure.update_xaxes(title=plain(overlay.time_title)) for figure in signals]
+    rates = ", ".join(dict.fromkeys(f"{recording.rate:.8g}" for recording in overlay.recordings))
     welch = "Power spectral density by Welch's method, without markers, spikes and dead spans."
+    welch += f" Sampled at {rates} Hz."
     sections = [
         Section("Signals", [f"Drag to zoom, and double-click to go back. {held}{left_out}", *signals]),
         Section("Spectra", [welch, _spectra(overlay, names, span)]),
@@ -56,7 +58,8 @@ def _spectra(overlay: Overlay, names: Sequence[str], span: tuple[float, float]) 
             for own, (hertz, power) in zip(panel.lines, panel.spectra(*span), strict=True)
         ]
         y = titled("power density", panel.density_unit)
-        figures.append(chart(panel.name, "frequency [Hz]", y, lines, yaxis=LOG, hovermode="x unified"))
+        layout = {"yaxis": LOG, "hovermode": "x unified", "showlegend": len(names) > 1}
+        figures.append(chart(panel.name, "frequency [Hz]", y, lines, **layout))
     return Grid(figures, 330)
 
 
