@@ -17,6 +17,7 @@ from strainwise.sensor import VirtualSensor
 from strainwise.sensor.estimator import Estimator
 from strainwise.sensor.network import SensorNetwork
 from strainwise.sensor.predictor import Predictor
+from strainwise.sensor.resting import LEAST_WEIGHT, Resting
 
 
 def sensor_graph(sensor: VirtualSensor) -> tuple[Graph, dict[str, Any]]:
@@ -37,7 +38,7 @@ def sensor_graph(sensor: VirtualSensor) -> tuple[Graph, dict[str, Any]]:
     x = graph.cast(
         graph("Div", graph("Sub", x, predictor.inputs.mean), predictor.inputs.deviation), np.float32
     )
-    y = graph.cast(graph("Mean", *(stages.estimator(x, width, m) for m in predictor.members)), np.float64)
+    y = graph.cast(stages.mean(x, width), np.float64)
     if predictor.restoration:
         y = stages.filtered(y, len(sensor.outputs), predictor.restoration)
     y = graph("Add", graph("Mul", stages.due(y), predictor.outputs.deviation), predictor.outputs.mean)
@@ -121,7 +122,30 @@ class _Stages:
         filtered = graph.cast(graph("Transpose", graph("Squeeze", filtered, integers(0))), np.float64)
         return graph("Add", filtered, graph("Mul", level, taps.sum(1)))
 
-    def estimator(self, x: str, width: int, member: Estimator) -> str:
+    def mean(self, x: str, width: int) -> str:
+        graph, members, resting = self._graph, self._predictor.members, self._predictor.resting
+        static = []
+        if resting:
+            excess = self._excess(x, width, resting)
+            x, response = graph("Sub", x, excess), graph("MatMul", excess, singles(resting.gain))
+            static.append(self._late(response, members[0].delay, members[0].outputs))
+        return graph("Sum", graph("Mean", *(self._estimator(x, width, own) for own in members)), *static)
+
+    def _excess(self, x: str, width: int, resting: Resting) -> str:
+        graph, rests, one = self._graph, resting.rests.astype(float), np.ones(1)
+        joined = graph.cast(self._with_past(x, resting.window + resting.lag, width, np.float32), np.float64)
+        now = graph.cut(joined, resting.lag)
+        step = graph("Sub", now, graph.cut(joined, 0, -resting.lag))
+        change = graph("MatMul", graph("Mul", step, step), rests[:, None] / resting.quiet)
+        root = graph("Div", graph("Sign", change), graph("Add", change, one))
+        weight = graph("Add", graph("Mul", root, root), LEAST_WEIGHT * one)
+        sums = (graph("CumSum", own, np.int64(0)) for own in (graph("Mul", weight, now), weight))
+        ends = ((graph.cut(own, resting.window), graph.cut(own, 0, -resting.window)) for own in sums)
+        level = graph("Div", *(graph("Sub", *pair) for pair in ends))
+        known = graph("Min", graph("Max", level, resting.lowest), resting.highest)
+        return graph.cast(graph("Mul", graph("Sub", level, known), rests), np.float32)
+
+    def _estimator(self, x: str, width: int, member: Estimator) -> str:
         graph, terms = self._graph, []
         seen = [self._late(x, member.lead - ahead, width) for ahead in member.ahead] if member.network else []
         if member.frf:

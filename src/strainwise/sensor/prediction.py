@@ -87,8 +87,8 @@ class Account(Result):
             )
         if "slow" in self.outside.counts():
             notes.append(
-                "An input has a slow swing that lies below the sensor's band, so the prediction lacks it. If "
-                "that is load and not drift, fit again on recordings that hold such loads, with a wider band."
+                "An input has a slow swing or a step, which the sensor takes for drift. If it is load, fit "
+                "again on recordings that hold such loads, and widen the band if there is one."
             )
         return notes
 
@@ -109,7 +109,8 @@ class PiecewisePrediction:
         ]
         self._outside: list[Event] = []
         self._run: _Run | None = None
-        self._watch = Watch(sensor.training_range, sensor.predictor.band_lead)
+        slow, resting = sensor.predictor.slow_rows, sensor.predictor.resting
+        self._watch = Watch(sensor.training_range, slow, slow if resting else 0)
         self._counts = [_DamageCount(sensor.settings.slope, self._watch) for _ in sensor.outputs]
 
     def of(self, pieces: Iterable[Recording]) -> Iterator[Recording]:

@@ -15,11 +15,12 @@ from strainwise.nn.layer import share
 from strainwise.recording import Floats
 from strainwise.sensor.conditioning import Mixing, Scaling, mirrored
 from strainwise.sensor.estimator import Estimator, Late, Running
+from strainwise.sensor.resting import Excess, Resting
 
 _CHUNK, _WORTH_THREADS = 2**16, 2**11  # rows
 
-Observer = Callable[[Array, Array | None], None]
-"""Is shown a run as the estimators see it, and what the band took out of it, both standardised."""
+Observer = Callable[[Array, Array], None]
+"""Is shown a run as the estimators see it, and the slow part that they do not see, both standardised."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,7 @@ class Predictor:
     """These stages in turn: `mixing`, `band`, `inputs`, the mean of `members`, `restoration`, `outputs`.
 
     The members are alike but for their weights. Without the restoration this is the least-squares prediction.
+    With `resting`, an unfamiliar resting level goes round the members.
     """
 
     inputs: Scaling
@@ -35,10 +37,16 @@ class Predictor:
     mixing: Mixing | None = None
     band: Fir | None = None
     restoration: Fir | None = None
+    resting: Resting | None = None
 
     @property
     def band_lead(self) -> int:
         return self.band.lead if self.band else 0
+
+    @property
+    def slow_rows(self) -> int:
+        """About how slow a change must be for the members not to see it. 0 if they see all."""
+        return max(self.band_lead, self.resting.window // 4 if self.resting else 0)
 
     @property
     def delay(self) -> int:
@@ -97,6 +105,8 @@ class SensorStream:
         self._band = predictor.band and Delayed(predictor.band)
         self._unfiltered = Late(predictor.band_lead)
         self._restoration = predictor.restoration and Delayed(predictor.restoration)
+        self._excess = predictor.resting and Excess(predictor.resting)
+        self._static = Late(predictor.members[0].delay)
         self._origin = predictor.lead_in + predictor.band_lead
         self._members = [Running(member, self._origin) for member in predictor.members]
         self._given = self._done = 0  # rows from the caller, and rows through the stages with the padding
@@ -146,8 +156,10 @@ class SensorStream:
         predictor = self._predictor
         y, size = np.empty((len(x), len(predictor.outputs.mean))), max(_CHUNK, 8 * predictor.band_lead)
         for first in range(0, len(x), size):
-            seen = self._conditioned(x[first : first + size], self._done + first - self._origin)
+            seen, excess = self._conditioned(x[first : first + size], self._done + first - self._origin)
             mean = self._mean(seen)
+            if predictor.resting:
+                mean += self._static.push(excess @ predictor.resting.gain)
             y[first : first + size] = predictor.outputs.undo(
                 self._restoration.push(mean) if self._restoration else mean
             )
@@ -161,12 +173,14 @@ class SensorStream:
         share(lambda member: found.update({member: member.push(seen)}), self._members, threads)
         return np.divide(sum(found[member] for member in self._members), len(self._members))
 
-    def _conditioned(self, x: Floats, row: int) -> Array:
-        """In band and standardised. The first of these is `row` of the run, which is negative in padding."""
+    def _conditioned(self, x: Floats, row: int) -> tuple[Array, Array]:
+        """In band, standardised and less the excess level, and that. They begin at `row` of the run."""
         scaling = self._predictor.inputs
         seen = scaling.apply(self._band.push(x.astype(np.float64)) if self._band else x)
+        excess = self._excess.push(seen) if self._excess else seen[:, :0]
+        seen = seen - excess if self._excess else seen
         if self._observer:
-            own = slice(max(0, -row), max(0, self._given - row))
-            lost = (scaling.apply(self._unfiltered.push(x)) - seen)[own] if self._band else None
-            self._observer(seen[own], lost)
-        return seen
+            own = slice(max(0, -row), max(0, self._given - row))  # the rest is padding
+            lost = scaling.apply(self._unfiltered.push(x)) - seen if self._band else excess
+            self._observer(seen[own], lost[own])
+        return seen, excess

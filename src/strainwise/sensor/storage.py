@@ -23,6 +23,7 @@ from strainwise.sensor.conditioning import Mixing, Scaling
 from strainwise.sensor.estimator import Estimator
 from strainwise.sensor.network import SensorNetwork, Windows
 from strainwise.sensor.predictor import Predictor
+from strainwise.sensor.resting import Resting
 from strainwise.sensor.scores import Interval, SensorScores, Standing
 from strainwise.sensor.settings import Method, SensorSettings
 from strainwise.sensor.training_range import Excitation, TrainingRange
@@ -48,6 +49,15 @@ class _Scaling(Schema):
 class _Mixing(Schema):
     matrix: StoredArray
     rising: StoredArray
+
+
+class _Resting(Schema):
+    window: int
+    quiet: float
+    rests: StoredArray
+    lowest: StoredArray
+    highest: StoredArray
+    gain: StoredArray
 
 
 class _Network(Schema):
@@ -87,6 +97,7 @@ class _Predictor(Schema):
     mixing: _Mixing | None
     band: _Filter | None
     inputs: _Scaling
+    resting: _Resting | None
     members: list[_Member]
     restoration: _Filter | None
     outputs: _Scaling
@@ -99,6 +110,7 @@ class _Predictor(Schema):
             Mixing(self.mixing.matrix, self.mixing.rising) if self.mixing else None,
             self.band.opened() if self.band else None,
             self.restoration.opened() if self.restoration else None,
+            Resting(**dict(self.resting)) if self.resting else None,
         )
 
 
@@ -173,7 +185,7 @@ def _from_format_1(old: dict[str, Any]) -> dict[str, Any]:
         return old | {"worst_direction_ratio": worst}
 
     return {name: value for name, value in old.items() if name != "frf"} | {
-        "predictor": old["predictor"] | {"mixing": None, "restoration": None},
+        "predictor": old["predictor"] | {"mixing": None, "restoration": None, "resting": None},
         "frf_members": old["frf"]["members"],
         "drift": None,
         "training_range": old["training_range"]

@@ -22,7 +22,7 @@ _COMBINED_MARGIN = 0.15  # wider, as there are many combinations for chance to w
 _COMBINATIONS = 12  # beside the principal axes
 _LOUDER = 1.5  # times the highest level that training had
 _AUDIBLE = 0.1  # deviations of an input, below which something new is taken for noise
-_SLOW_HORIZON = 16  # times the band filter's look-ahead. A change that takes longer is taken for drift
+_SLOW_HORIZON = 16  # times the predictor's `slow_rows`. A change that takes longer is taken for drift
 _SLOW_SHARE = 0.4  # of the range in band, above which a slow swing changes the damage
 
 
@@ -71,7 +71,7 @@ class TrainingRange:
     swing: Floats
 
     @classmethod
-    def of(cls, runs: Sequence[Array], lost: Sequence[Floats], band_lead: int) -> TrainingRange:
+    def of(cls, runs: Sequence[Array], lost: Sequence[Floats], slow_rows: int) -> TrainingRange:
         """`lost` is what the band took out of each run, if there is a band."""
         frame, width = int(np.clip(2 ** (sum(map(len, runs)).bit_length() - 6), 16, 256)), runs[0].shape[1]
         variances, axes = np.linalg.eigh(sum(run.T @ run for run in runs) / sum(map(len, runs)))
@@ -83,7 +83,7 @@ class TrainingRange:
         ]
         lowest, highest, levels = (np.concatenate(part) for part in zip(*found, strict=True))
         means = [_frames(run, frame).mean(2).T for run in lost if len(run) >= frame]
-        swings = [_swing(own, own, _horizon(band_lead, frame)).max(0) for own in means]
+        swings = [_swing(own, own, _horizon(slow_rows, frame)).max(0) for own in means]
         swing = np.max([np.zeros(width), *swings], axis=0)
         return cls(frame, combinations, lowest.min(0), highest.max(0), levels.max(0), swing)
 
@@ -91,19 +91,20 @@ class TrainingRange:
 class Watch:
     """Follows runs chunk by chunk, and collects `spans` outside the range: first row, end row and cause."""
 
-    def __init__(self, limits: TrainingRange, band_lead: int) -> None:
+    def __init__(self, limits: TrainingRange, slow_rows: int, unsettled: int = 0) -> None:
+        """In a run's first `unsettled` rows, a load and a resting level cannot yet be told apart."""
         self.spans: list[tuple[int, int, str]] = []
         self.decided = 0
         """Rows before this one will not be flagged later. Rows count on from one run to the next."""
         self._limits, self._width = limits, len(limits.levels)
-        self._horizon = _horizon(band_lead, limits.frame)
-        self._held = np.empty((0, self._width * (2 if band_lead else 1)), np.float32)
+        self._horizon = _horizon(slow_rows, limits.frame)
+        self._held = np.empty((0, self._width * (2 if slow_rows else 1)), np.float32)
         self._history = np.empty((3, 0, self._width), np.float32)  # slow part and extremes of earlier frames
-        self._run_began = 0
+        self._run_began, self._unsettled = 0, unsettled
 
-    def push(self, seen: Array, lost: Array | None) -> None:
+    def push(self, seen: Array, lost: Array) -> None:
         frame, hop = self._limits.frame, self._limits.frame // 2
-        x = np.concatenate([self._held, seen if lost is None else np.hstack([seen, lost])])
+        x = np.concatenate([self._held, np.hstack([seen, lost]) if lost.shape[1] else seen])
         whole = max(0, len(x) // hop - 1)
         if whole:
             self._note(x[: whole * hop + hop], frame)
@@ -140,15 +141,18 @@ class Watch:
             self.spans.append((first, end, cause))
 
     def _slow(self, lost: Array, lowest: Floats, highest: Floats, margin: Floats) -> np.ndarray:
-        """The frames in which what the band hides swings further than in training, and enough to matter."""
-        if not lost.size:
-            return np.zeros(len(lowest), bool)
-        new = np.stack([_frames(lost, self._limits.frame).mean(2).T, lowest, highest])
+        """The frames in which the unseen slow part swings further than in training, and enough to matter."""
+        frame, flags = self._limits.frame, np.zeros(len(lowest), bool)
+        early = max(0, (self._run_began + self._unsettled - self.decided) // (frame // 2))
+        if not lost.size or early >= len(flags):
+            return flags
+        new = np.stack([_frames(lost, frame).mean(2).T, lowest, highest])[:, early:]
         slow, low, high = joined = np.concatenate([self._history, new], axis=1)
         self._history = joined[:, -self._horizon :]
         usual = _LOUDER * self._limits.swing + margin
         limit = np.maximum(usual, _SLOW_SHARE * _swing(low, high, self._horizon))
-        return np.asarray((_swing(slow, slow, self._horizon) > limit).any(1)[-len(lowest) :])
+        flags[early:] = (_swing(slow, slow, self._horizon) > limit).any(1)[early - len(flags) :]
+        return flags
 
 
 def _frames(x: Floats, frame: int) -> Floats:
@@ -169,13 +173,13 @@ def _measure(x: Array, frame: int, combinations: Floats) -> tuple[Floats, Floats
     return np.minimum(low[:-1], low[1:]), np.maximum(high[:-1], high[1:]), np.sqrt(power).transpose(1, 0, 2)
 
 
-def _horizon(band_lead: int, frame: int) -> int:
-    return 1 + _SLOW_HORIZON * band_lead // (frame // 2)
+def _horizon(slow_rows: int, frame: int) -> int:
+    return 1 + _SLOW_HORIZON * slow_rows // (frame // 2)
 
 
 def _swing(lowest: Floats, highest: Floats, horizon: int) -> Floats:
     """For each frame, the range within it and the `horizon - 1` frames before it."""
-    from scipy.ndimage import maximum_filter1d  # slow to import, and needed only with a band
+    from scipy.ndimage import maximum_filter1d  # slow to import, and seldom needed
 
     top, bottom = (
         maximum_filter1d(own, horizon, axis=0, mode="nearest", origin=(horizon - 1) // 2)

@@ -19,6 +19,7 @@ from strainwise.sensor.estimator import Estimator
 from strainwise.sensor.evaluation import excerpts
 from strainwise.sensor.model import VirtualSensor
 from strainwise.sensor.network import Stateful
+from strainwise.sensor.resting import Resting
 from strainwise.sensor.scores import LIMITS, Interval, SensorScores, damage_ratios
 from strainwise.sensor.settings import SensorSettings
 from strainwise.sensor.training.dataset import Dataset, cut
@@ -145,12 +146,14 @@ def _sensor(
     length = min(2048, max(map(len, runs)), sum(map(len, runs)) // (8 * data.inputs))
     length = 2 ** (max(length, 4).bit_length() - 1)
     memory = max(_memory(member, data) for member in members) + (restoring.lead if restoring else 0)
+    resting = Resting.of(x, rate, np.mean([frf.taps.sum(0).T for frf in linear.filters], axis=0))
+    memory += resting.window + resting.lag if resting else 0
     return VirtualSensor(
         inputs=measured.inputs,
         outputs=measured.outputs,
         rate=rate,
         settings=settings,
-        predictor=replace(predictor, restoration=restoring),
+        predictor=replace(predictor, restoration=restoring, resting=resting),
         frf_members=(linear.mean,),
         band=((rate / drift, rate / 2) if drift else settings.band) if band else None,
         level=level,
