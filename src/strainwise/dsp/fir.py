@@ -63,10 +63,14 @@ class Delayed:
         self._past: Floats | None = None
 
     def push(self, x: Floats) -> Floats:
+        return self._fir.valid(self.take(x))
+
+    def take(self, x: Floats) -> Floats:
+        """Remember rows without filtering them, and give them behind their past."""
         past = np.repeat(x[:1], len(self._fir.taps) - 1, axis=0) if self._past is None else self._past
         joined = np.concatenate([past, x])
         self._past = joined[len(x) :].copy()
-        return self._fir.valid(joined)
+        return joined
 
 
 class Blocks:

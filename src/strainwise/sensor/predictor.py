@@ -18,6 +18,7 @@ from strainwise.sensor.estimator import Estimator, Late, Running
 from strainwise.sensor.resting import Excess, Resting
 
 _CHUNK, _WORTH_THREADS = 2**16, 2**11  # rows
+_FORGOTTEN = 2**12  # rows, after which a network no longer knows how it began
 
 Observer = Callable[[Array, Array], None]
 """Is shown a run as the estimators see it, and the slow part that they do not see, both standardised."""
@@ -108,7 +109,10 @@ class SensorStream:
         self._excess = predictor.resting and Excess(predictor.resting)
         self._static = Late(predictor.members[0].delay)
         self._origin = predictor.lead_in + predictor.band_lead
-        self._members = [Running(member, self._origin) for member in predictor.members]
+        # A long band filter needs far more padding than the members do.
+        frf = predictor.members[0].frf
+        self._idle = min(max(self._origin - _FORGOTTEN - (len(frf.taps) if frf else 0), 0), 2 * predictor.band_lead)
+        self._members = [Running(member, self._origin - self._idle) for member in predictor.members]
         self._given = self._done = 0  # rows from the caller, and rows through the stages with the padding
         # With no latency, a first row is due before a rising input has a step. It gets the outputs' means.
         self._guessed = int(predictor.first_rows > predictor.delay + 1)
@@ -154,6 +158,9 @@ class SensorStream:
 
     def _run(self, x: Floats) -> Floats:
         predictor = self._predictor
+        if self._band and len(x) and self._done < self._idle:
+            self._band.take(x[: self._idle].astype(np.float64))
+            x, self._done = x[self._idle :], self._idle
         y, size = np.empty((len(x), len(predictor.outputs.mean))), max(_CHUNK, 8 * predictor.band_lead)
         for first in range(0, len(x), size):
             seen, excess = self._conditioned(x[first : first + size], self._done + first - self._origin)
