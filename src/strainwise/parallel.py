@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
 
 from strainwise.errors import StrainwiseError, command_line, needs_extra, on_command_line, option, warn
@@ -177,3 +178,11 @@ def pool(workers: int | None = None, scheduler: str | None = None) -> Iterator[P
             )
             client = stack.enter_context(Client(stack.enter_context(cluster)))
         yield Pool(client)
+
+
+def reuse_memory() -> None:
+    """Work in pieces frees arrays of a few MB and soon wants them again, and fresh pages are slow to get.
+
+    Once glibc has seen a block of this size freed, it keeps smaller ones for reuse: see mallopt(3).
+    """
+    np.empty(30 * 2**20, np.uint8)

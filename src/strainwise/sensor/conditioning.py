@@ -49,7 +49,11 @@ class Scaling:
         return cls(mean, np.maximum(joined.std(0), 1e-9 * np.abs(mean) + 1e-300))
 
     def apply(self, values: Floats) -> Array:
-        return np.ascontiguousarray((values - self.mean) / self.deviation, np.float32)
+        # Column by column, as NumPy is slow along short rows.
+        scaled = np.empty(values.shape, np.float32)
+        for k, (mean, deviation) in enumerate(zip(self.mean, self.deviation, strict=True)):
+            np.divide(values[..., k] - mean, deviation, out=scaled[..., k])
+        return scaled
 
     def undo(self, values: Floats) -> Floats:
         return values * self.deviation + self.mean
@@ -74,3 +78,14 @@ def in_band(values: Floats, band: Fir | None) -> Floats:
 def without_drift(measured: Floats, predicted: Floats, band: Fir) -> Floats:
     """A run's outputs less the slow part of their error. What the inputs explain stays, however slow."""
     return predicted + in_band(measured - predicted, band)
+
+
+def side_by_side(parts: Sequence[Array]) -> Array:
+    """`np.hstack`, but ten times as fast on short rows: each part's row is copied as one item."""
+    parts = [np.ascontiguousarray(part, np.float32) for part in parts if part.shape[1]]
+    if len(parts) == 1:
+        return parts[0]
+    rows = np.empty(len(parts[0]), [("", f"V{4 * part.shape[1]}") for part in parts])
+    for name, part in zip(rows.dtype.names or (), parts, strict=True):
+        rows[name] = part.view(rows.dtype[name])[:, 0]
+    return rows.view(np.float32).reshape(len(rows), rows.itemsize // 4)

@@ -11,6 +11,7 @@ import numpy as np
 from strainwise.dsp.fir import Delayed, Fir
 from strainwise.nn.kernel import Array
 from strainwise.recording import Floats
+from strainwise.sensor.conditioning import side_by_side
 from strainwise.sensor.network import SensorNetwork, Windows, start
 from strainwise.sensor.settings import Method
 
@@ -83,11 +84,11 @@ class _Front:
     def push(self, x: Array) -> tuple[Array, Array]:
         columns = [late.push(x) for late in self._inputs]
         if not self._frf:
-            return np.hstack(columns), np.zeros((len(x), self._estimator.outputs), np.float32)
+            return side_by_side(columns), np.zeros((len(x), self._estimator.outputs), np.float32)
         linear = self._frf_wait.push(np.asarray(self._frf.push(x), np.float32))
         if self._estimator.method == "hybrid-input":
             columns.append(linear)
-        return np.hstack(columns), linear[:, : self._estimator.outputs]
+        return side_by_side(columns), linear[:, : self._estimator.outputs]
 
 
 class Late:

@@ -16,6 +16,7 @@ from strainwise.dsp.spans import runs
 from strainwise.errors import StrainwiseError, option
 from strainwise.events import Event, Events
 from strainwise.fatigue import rainflow
+from strainwise.parallel import reuse_memory
 from strainwise.recording import Channel, ChannelSpec, Floats, Recording, same_rate
 from strainwise.results import Percent, Result, Table
 from strainwise.sensor.channels import left_out_in_words
@@ -100,6 +101,7 @@ class PiecewisePrediction:
     """
 
     def __init__(self, sensor: VirtualSensor) -> None:
+        reuse_memory()
         self._sensor, self._name = sensor, "The recording"
         self._rows = self._missing = self._segments = 0
         self._found: dict[str, Findings] = {}

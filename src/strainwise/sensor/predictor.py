@@ -111,7 +111,9 @@ class SensorStream:
         self._origin = predictor.lead_in + predictor.band_lead
         # A long band filter needs far more padding than the members do.
         frf = predictor.members[0].frf
-        self._idle = min(max(self._origin - _FORGOTTEN - (len(frf.taps) if frf else 0), 0), 2 * predictor.band_lead)
+        self._idle = min(
+            max(self._origin - _FORGOTTEN - (len(frf.taps) if frf else 0), 0), 2 * predictor.band_lead
+        )
         self._members = [Running(member, self._origin - self._idle) for member in predictor.members]
         self._given = self._done = 0  # rows from the caller, and rows through the stages with the padding
         # With no latency, a first row is due before a rising input has a step. It gets the outputs' means.

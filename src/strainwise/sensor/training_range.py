@@ -13,6 +13,7 @@ from strainwise.dsp.frf import power_spectra
 from strainwise.fatigue.multirain import unit_directions
 from strainwise.nn.kernel import Array
 from strainwise.recording import Floats
+from strainwise.sensor.conditioning import side_by_side
 
 CAUSES = ("amplitude", "slow", "combination", "frequency")
 """Of several causes in one span, the first of these names it."""
@@ -104,7 +105,7 @@ class Watch:
 
     def push(self, seen: Array, lost: Array) -> None:
         frame, hop = self._limits.frame, self._limits.frame // 2
-        x = np.concatenate([self._held, np.hstack([seen, lost]) if lost.shape[1] else seen])
+        x = np.concatenate([self._held, side_by_side([seen, lost])])
         whole = max(0, len(x) // hop - 1)
         if whole:
             self._note(x[: whole * hop + hop], frame)

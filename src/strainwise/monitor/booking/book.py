@@ -21,6 +21,7 @@ from strainwise.monitor.booking.vehicles import find_passages
 from strainwise.monitor.booking.window import ChangedError, Shelf, Window, differs, within
 from strainwise.monitor.period import Period, load, sensor_reach
 from strainwise.monitor.site import HotSpot, Site
+from strainwise.parallel import reuse_memory
 
 _SPREAD = np.array([-0.25, 0.25])  # seconds
 
@@ -34,6 +35,7 @@ class Bookkeeper:
     units: dict[str, str | None]
 
     def __call__(self, job: Job) -> Booking:
+        reuse_memory()
         shelf, source = Shelf(self.site), job.source
         try:
             rivals = [other for other in job.repeats if differs(shelf, source, other)]
