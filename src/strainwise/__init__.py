@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from strainwise.recording import Channel as Channel
     from strainwise.recording import Recording as Recording
     from strainwise.sensor import VirtualSensor as VirtualSensor
+    from strainwise.study import select_inputs as select_inputs
     from strainwise.wim import Weigher as Weigher
 
 __version__ = "0.1.0"
@@ -50,6 +51,7 @@ _HOMES = {
     "rainflow": "fatigue",
     "read": "io",
     "read_events": "io",
+    "select_inputs": "study",
     "write": "io",
     "write_events": "io",
 }

@@ -17,6 +17,7 @@ for _module in (
     "plot",
     "fatigue",
     "sensor",
+    "select",
     "drive",
     "classifier",
     "passages",

@@ -5,8 +5,9 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from strainwise.charts import COLOURS, GREY, LOG, chart, line
+from strainwise.charts import COLOURS, GREY, LOG, chart, line, plain
 from strainwise.study.result import Study
+from strainwise.study.selection import Selection
 
 CAPTIONS = {
     "f1": "event F1",
@@ -14,6 +15,18 @@ CAPTIONS = {
     "nrmse": "normalised RMS error",
     "worst_damage_ratio": "worst damage ratio",
 }
+
+
+def input_sets(selection: Selection) -> go.Figure:
+    traces = []
+    for verdict, colour in (("fit for fatigue", COLOURS[2]), ("marginal", COLOURS[4]), ("unfit", GREY)):
+        sets = [own for own in selection.sets if own.verdict == verdict]
+        sizes, errors = [len(own.inputs) for own in sets], [own.sensor.validation.nrmse for own in sets]
+        names = [plain(f"{own.sensor.method}: {', '.join(own.inputs)}") for own in sets]
+        traces.append(line(verdict, sizes, errors, colour, mode="markers", marker_size=10, text=names))
+    axis = {**LOG, "tickvals": sorted({len(own.inputs) for own in selection.sets})}
+    y = f"validation {CAPTIONS['nrmse']}"
+    return chart("Sets of inputs", "inputs", y, traces, xaxis=axis, yaxis_rangemode="tozero")
 
 
 def learning_curve(study: Study) -> go.Figure:
