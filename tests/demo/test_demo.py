@@ -45,11 +45,13 @@ def test_the_demo_runs_and_its_commands_can_be_pasted(cli, demo, monkeypatch):
     assert all(
         "<table" in Path(part["report"]).read_text("utf-8").partition("<body")[2] for part in result["parts"]
     )
-    *comparisons, vehicles, week, weighed = result["parts"]
+    *comparisons, driven, vehicles, week, weighed = result["parts"]
     for part in comparisons:
         errors = {method: error for method, _, error, _ in part["rows"]}
         assert len(errors) == 4
         assert errors["hybrid-input"] < errors["frf"]
+    first, second = ([float(row[2].rstrip("%")) for row in driven["rows"] if row[0] == k] for k in (1, 2))
+    assert max(second) < min(first)
     assert {row[0] for row in vehicles["rows"]} >= {*bridge.CLASSES}
     assert ("years" in week["remark"], weighed["remark"].count("years")) == (True, 2)
 
@@ -76,7 +78,8 @@ def test_the_examples_in_the_docs_run(cli, demo, monkeypatch, page):
                 program, *arguments = shlex.split(line, comments=True)
                 # `label` serves until it is stopped, and the others are not ours or have run already.
                 if program == "strainwise" and arguments[0] not in ("label", "demo"):
-                    shortened = ["--steps", "150"] if "fit" in arguments and "wim" not in arguments else []
+                    trains = {"fit", "select"} & {*arguments} and "wim" not in arguments
+                    shortened = ["--steps", "150"] if trains else []
                     result = cli(*arguments, *shortened)
                     assert result.code == 0, f"{line}\n{result.err}"
 

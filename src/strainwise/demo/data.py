@@ -45,6 +45,11 @@ def write_rig(folder: Path) -> None:
     folder.mkdir()
     io.write(rig.noise(240), folder / "noise.rsp")
     io.write(rig.service(60), folder / "service.rsp")
+    (folder / "duty.csv").write_text("file,repeats\nresponse2.rsp,2000\nnoise.rsp,5\n", encoding="utf-8")
+
+
+def play_on_rig(drive: Path, response: Path) -> None:
+    io.write(rig.play(io.read(drive)), response)
 
 
 def write_bridge(folder: Path) -> None:

@@ -20,6 +20,7 @@ _METHODS = ("frf", "lstm", "hybrid-residual", "hybrid-input")
 _PREFACE = """\
 # The commands that `strainwise demo` ran in this folder, on simulated data. Paste them here to repeat it.
 # --steps keeps the fits short. Leave it out for better models, and leave out --method to have one chosen.
+# The simulated rig played each rig/driveN.drv, and recorded rig/responseN.rsp.
 """
 
 
@@ -57,6 +58,7 @@ def tour(folder: Path, run: Run) -> Iterator[Part]:
         data.write_rig(folder / "rig")
         yield _compare(noted, "Virtual sensing: forces from displacements", "sensing", rig.DISPLACEMENTS)
         yield _compare(noted, "Forward prediction: forces from drive signals", "forward", rig.DRIVES)
+        yield _drive(noted, folder)
         data.write_bridge(folder / "bridge")
         yield _classify(noted)
         yield _monitor(noted)
@@ -84,6 +86,24 @@ def _compare(run: Run, title: str, stem: str, inputs: Sequence[str]) -> Part:
     return Part(
         title, header, rows, f"Trained on noise, tested on service loads. {best} validated best.", report
     )
+
+
+def _drive(run: Run, folder: Path) -> Part:
+    command, report = "drive rig/forward-hybrid-input.model rig/service.rsp", "rig/drive.html"
+    earlier = ""
+    for number in (1, 2):
+        drive, response = f"rig/drive{number}.drv", f"rig/response{number}.rsp"
+        run(f"{command} -o {drive}{earlier}")
+        data.play_on_rig(folder / drive, folder / response)
+        earlier += f" --drives {drive} --responses {response}"
+    result = run(f"{command} -o rig/drive3.drv{earlier} --report {report}")
+    rows = [
+        (number, channel["name"], f"{channel['error']:.1%}", channel["damage_ratio"])
+        for number, played in enumerate(result["runs"], 1)
+        for channel in played["channels"]
+    ]
+    header = ("run", "channel", "error", "damage ratio")
+    return Part("Drive files: the service forces on the rig", header, rows, result["advice"], report)
 
 
 def _classify(run: Run) -> Part:

@@ -27,7 +27,7 @@ class Poster:
 
     >>> rig = Poster.draw(0)
     >>> sensor = sw.VirtualSensor.fit(rig.noise(), rig.drives, rig.responses)
-    >>> response = rig.play(sw.drive_file(sensor, rig.target()).drive)
+    >>> response = rig.play(sw.next_drive(sensor, rig.target()).drive)
     """
 
     corners: _Array

@@ -54,6 +54,15 @@ def service(seconds: float = 60.0, seed: int = 0, name: str = "service") -> Reco
     return respond(drives, seed, name)
 
 
+def play(drive: Recording, name: str = "response") -> Recording:
+    """What the rig records while it plays a `drive`. Each different drive meets different sensor noise.
+
+    >>> sw.write(rig.play(sw.read("drive1.drv")), "response1.rsp")
+    """
+    volts = np.stack([drive[axis] for axis in DRIVES], axis=1, dtype=np.float64)
+    return respond(volts, int(1e3 * np.abs(volts).sum()), name).select(DISPLACEMENTS + ACCELERATIONS + FORCES)
+
+
 def respond(drives: _Array, seed: int = 0, name: str = "rig") -> Recording:
     """All channels of a run from rest, given a column of volts for each axis. One volt asks for 1 mm."""
     responses = _integrate(np.ascontiguousarray(drives, np.float64))
