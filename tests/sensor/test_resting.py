@@ -44,6 +44,18 @@ def test_a_season_is_not_flagged_and_its_thermal_strain_is_predicted(weld, traff
     assert result.scores.channels[0].rmse < 0.1 * 0.8 * abs(kelvin)
 
 
+def test_strain_gauges_meet_the_seasons_also_if_training_saw_one_temperature():
+    def gauge(seed, level):
+        random = np.random.default_rng(seed)
+        x = 100 * np.convolve(random.random(60_000) < 0.002, np.hanning(20), "same") + random.normal(
+            size=60_000
+        )
+        return sw.Recording.from_arrays({"x": x + level, "y": 2 * x}, 100, units={"x": "µm/m"})
+
+    sensor = sw.VirtualSensor.fit(gauge(0, 0), "x", "y", method="frf")
+    assert sensor.assess(gauge(1, -150))[1].outside_time_share < 0.02
+
+
 @pytest.mark.parametrize("zero", [{"deck_a": 1500}, {"girder": -300}, {"acceleration": 3}], ids=str)
 def test_a_new_zero_changes_neither_damage_nor_flags(weld, traffic, zero):
     before, after = (weld.assess(own)[1] for own in (traffic, moved(traffic, **zero)))

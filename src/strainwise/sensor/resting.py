@@ -43,8 +43,11 @@ class Resting:
         return self.window // 128
 
     @classmethod
-    def of(cls, runs: Sequence[Array], rate: float, gain: Floats) -> Resting | None:
-        """None unless some inputs rest, at a level that creeps. A rig's static loads are held or jump."""
+    def of(cls, runs: Sequence[Array], rate: float, gain: Floats, thermal: bool) -> Resting | None:
+        """None unless some inputs rest, at a level that creeps. A rig's static loads are held or jump.
+
+        Inputs that are `thermal` will creep in service, also if training was too short to show it.
+        """
         window = int(np.clip(_SECONDS * rate, _FEWEST_ROWS, _MOST_ROWS))
         runs, lag = [run for run in runs if len(run) >= 2 * window], window // 128
         if sum(len(run[5 * window :: window]) for run in runs) < 6:
@@ -63,7 +66,8 @@ class Resting:
         short, long = (
             np.median(np.abs(np.concatenate([own[k:] - own[:-k] for own in levels])), axis=0) for k in (1, 4)
         )
-        if not np.any(rests & (long > _CREEPS * short) & (long > 1e-3 * size) & (long < size / 2)):
+        creeps = thermal | (long > _CREEPS * short) & (long > 1e-3 * size)
+        if not np.any(rests & creeps & (long < size / 2)):
             return None
         seen = np.concatenate(levels)
         return cls(window, quiet, rests, seen.min(0), seen.max(0), gain)

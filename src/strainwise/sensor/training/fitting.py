@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from strainwise import units
 from strainwise.dsp.fir import Fir, band_pass
 from strainwise.dsp.frf import h1
 from strainwise.dsp.gauges import Behaviour
@@ -146,7 +147,10 @@ def _sensor(
     length = min(2048, max(map(len, runs)), sum(map(len, runs)) // (8 * data.inputs))
     length = 2 ** (max(length, 4).bit_length() - 1)
     memory = max(_memory(member, data) for member in members) + (restoring.lead if restoring else 0)
-    resting = Resting.of(x, rate, np.mean([frf.taps.sum(0).T for frf in linear.filters], axis=0))
+    thermal = not predictor.band and any(
+        units.quantity(s.unit) in ("strain", "stress") for s in measured.inputs
+    )
+    resting = Resting.of(x, rate, np.mean([frf.taps.sum(0).T for frf in linear.filters], axis=0), thermal)
     memory += resting.window + resting.lag if resting else 0
     return VirtualSensor(
         inputs=measured.inputs,
