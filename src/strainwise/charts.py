@@ -69,12 +69,14 @@ def chart(title: str, x: str, y: str, traces: Iterable[Any], **layout: Any) -> g
 
 
 def _log_ticks(values: NDArray[np.float64]) -> dict[str, Any]:
-    """Plotly's own ticks crowd each other in a small panel."""
+    """Plotly's own ticks crowd each other in a small panel. A narrow span needs no logarithm."""
     values = values[np.isfinite(values) & (values > 0)]
     decades = np.ptp(np.log10(values)) if len(values) else 0
     if decades > 2:
         return {"dtick": int(decades // 8 + 1), "minexponent": 3}
-    return {"dtick": "D2" if decades > 0.7 else None, "exponentformat": "none", "minorloglabels": "complete"}
+    if decades > 0.7:
+        return {"dtick": "D2", "exponentformat": "none", "minorloglabels": "complete"}
+    return {"type": "linear"}
 
 
 def line(name: str, x: ArrayLike, y: ArrayLike, colour: str, **style: Any) -> go.Scatter:

@@ -123,7 +123,7 @@ def _worst(summary: Summary, spot: SpotSummary) -> Iterator[object]:
         f"The {len(spot.worst)} passages that did the most damage. The range is that of the waveform below. "
         "The largest cycle can be larger: rainflow counting may pair the passage's peak with a valley from "
         "another time."
-    )
+    ) + " A dash means that the ledger has kept no waveform." * any(w.waveform is None for w in spot.worst)
     rows = [
         (rank, spell(w.start, summary.dated), w.label, *tonnes, w.own_range, w.range, w.damage, share, w.file)
         for rank, w in enumerate(spot.worst, 1)

@@ -72,7 +72,8 @@ def availability(summary: Summary) -> go.Figure:
     seconds = [np.bincount(hours - 24 * days[0], s.detail.seconds, 24 * len(days)) for s in summary.hot_spots]
     least = np.min(seconds, axis=0)
     cells = go.Heatmap(
-        x=_times(summary, days, 24),
+        x0=_times(summary, days, 24)[0],
+        dx=_step(summary, 24),
         z=np.where(least > 0, least / 60, np.nan).reshape(-1, 24).T.astype(np.float32),
         zmin=0,
         zmax=60,
@@ -101,7 +102,7 @@ def _stacked(
     first, last = summary.traffic.hours[0] // hours, summary.traffic.hours.max() // hours
     x, width, own = (
         _times(summary, steps, hours),
-        0.85 * (hours * 3.6e6 if summary.dated else 1),
+        0.85 * _step(summary, hours),
         colours(summary),
     )
     bars = [
@@ -124,9 +125,14 @@ def _times(summary: Summary, steps: Any, hours: int) -> list[Any]:
     return list((dates if summary.dated else steps + 1).tolist())
 
 
+def _step(summary: Summary, hours: int) -> float:
+    """Plotly measures an axis of dates in milliseconds."""
+    return hours * 3.6e6 if summary.dated else 1
+
+
 def _axis(summary: Summary, count: int, hours: int) -> dict[str, Any]:
     """Over a few steps, Plotly's own ticks would lie between them."""
-    few = {"dtick": -(-count // 5) * (hours * 3.6e6 if summary.dated else 1)} if count < 30 else {}
+    few = {"dtick": -(-count // 5) * _step(summary, hours)} if count < 30 else {}
     if not summary.dated:
         return {"title": "day" if hours > 1 else "hour", "showgrid": False} | few
     return {"type": "date", "hoverformat": "%Y-%m-%d" + " %H:%M" * (hours == 1), "showgrid": False} | few

@@ -47,7 +47,7 @@ def progress(study: Study) -> go.Figure:
 def by_setting(study: Study) -> list[go.Figure]:
     names = [name for name in study.best.settings if name != "steps"]
     values = {name: [fit.settings[name] for fit in study.fits] for name in names}
-    varied = {name: own for name, own in values.items() if len(set(own)) > 1} or values
+    varied = {name: own for name, own in values.items() if len(set(own)) > 1}
     return [
         _chart(study, name, name, [_dots(study, own)], xaxis=LOG if name == "learning_rate" else {})
         for name, own in varied.items()
