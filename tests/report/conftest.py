@@ -21,7 +21,7 @@ COMMANDS = {
     "sensor": "sensor evaluate load.model holed.csv --report",
     "drive": "drive load.model run.csv --limit x=1 -o next.csv --report",
     "study": "sensor study run.csv --inputs x --outputs load --cells 4 --minutes 0.01 -o s.model --report",
-    "plot": "plot run.csv holed.csv days/0.csv -o",
+    "plot": "plot run.csv holed.csv days/0.csv --channels load,x,girder,deck_a,deck_b -o",
     "fatigue": f"fatigue days --channels weld {CURVE} --events labels.csv --report",
     "schedule": f"fatigue --schedule duty.csv --channels weld {CURVE} --against days/0.csv --report",
     "classifier": "classifier evaluate vehicles.model days --labels labels.csv --report",

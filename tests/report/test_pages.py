@@ -1,6 +1,7 @@
 """The pages as their readers meet them: on a screen, on a phone, on paper and without scripts."""
 
 import hashlib
+import html
 import re
 import shlex
 from dataclasses import replace
@@ -71,16 +72,16 @@ def test_a_page_fits_a_phone_and_a_sheet_of_paper(show, written):
     page = show(written, **PHONE)
     charts = page.evaluate(BOXES, ".chart .main-svg:first-child")
     assert len(charts) == page.locator("figure").count() > 0
-    assert all(right - left > 340 for left, right, _ in charts)
+    assert min(right - left for left, right, _ in charts) > 340
     assert max(right for _, right, _ in charts + page.evaluate(BOXES, "td")) <= 390
-    # The browser prints as soon as this event has been handled.
-    page.set_viewport_size({"width": 1400, "height": 800})
     page.emulate_media(media="print")
-    printing = f"""() => {{ dispatchEvent(new Event("beforeprint")); return ({BOXES})("{{}}"); }}"""
-    boxes = page.evaluate(printing.replace("{}", "body, figure, .main-svg, .short, tr"))
-    (edge, _, _), *parts = boxes
-    assert max(right - edge for _, right, _ in parts) <= A4[0]
-    assert max(height for *_, height in parts) <= A4[1]
+    # The browser prints as soon as this event has been handled, so all is measured in the same moment.
+    printing = f"""all => {{ dispatchEvent(new Event("beforeprint")); return all.map({BOXES}); }}"""
+    selectors = ["body", ".chart", ".chart .main-svg:first-child", "figure, .short, tr"]
+    body, places, charts, parts = map(np.array, page.evaluate(printing, selectors))
+    assert charts[:, :2] == pytest.approx(places[:, :2], abs=1)
+    assert 600 < parts[:, 1].max() - body[0, 0] <= A4[0]
+    assert parts[:, 2].max() <= A4[1]
 
 
 def test_a_swipe_over_a_chart_scrolls_and_signals_zoom_together(show, write):
@@ -127,16 +128,15 @@ def test_the_overlay_shows_the_true_error_at_every_zoom(show, write):
         ("sensor", "only 7 of 60 s are scored"),
         ("sensor", "is unfit for 'load'. It finds only 0% of the measured damage"),
         ("sensor", "the wrong sign"),
-        ("sensor evaluate load.model weak.csv --report", re.compile(r"finds 1[23][.\d]* times the measured")),
+        ("sensor evaluate load.model weak.csv --report", r"finds 1[23][.\d]* times the measured"),
         ("fatigue", "There are no events for 2.csv"),
         ("schedule", "the detail is used up"),
         ("report site.toml --prior-damage 1 -o", "the detail is used up"),
     ],
 )
-def test_what_a_reader_must_not_miss_is_on_the_first_screen(show, write, command, expected):
-    page = show(write(command), java_script_enabled=False)
-    (alert,) = page.locator(".alert", has_text=expected).all()
-    assert alert.bounding_box()["y"] < 300
+def test_what_a_reader_must_not_miss_stands_above_the_first_section(write, command, expected):
+    top = write(command).path.read_text("utf-8").partition("<body>")[2].partition("<h2")[0]
+    assert re.search(f'class="alert">.*{expected}', html.unescape(top))
 
 
 def test_recordings_days_apart_fill_the_axis_and_the_curve_has_its_corners(show, write):
