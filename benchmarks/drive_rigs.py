@@ -9,6 +9,7 @@ recovers the input of the Silverbox's multisine test from its output.
 
 import argparse
 import itertools
+import sys
 import tempfile
 import time
 import warnings
@@ -125,6 +126,7 @@ def main() -> None:
                     classical(rig, target),
                 ]
             )
+            print(*rows[-1], file=sys.stderr)
         if rows:
             medians = np.median(np.array(rows)[:, 2:], axis=0)
             rows.append(["median", None, *map(Percent, medians[:6]), *medians[6:]])

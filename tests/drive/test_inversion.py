@@ -1,3 +1,4 @@
+import itertools
 import warnings
 from dataclasses import replace
 from pathlib import Path
@@ -58,6 +59,23 @@ def test_the_gradient_is_that_of_the_sensors_own_prediction(bench, any_model, me
     change, weights = 0.01 * random.standard_normal(drive.shape), random.standard_normal(response.shape)
     difference = (model(drive + change)[0] - model(drive - change)[0]) / 2
     assert np.vdot(back(weights), change) == pytest.approx(np.vdot(weights, difference), rel=0.01)
+
+
+@pytest.mark.parametrize("factor", [1e9, np.nan])
+def test_a_gradient_that_explodes_at_rest_or_on_the_way_does_not_stop_the_search(
+    linear, frf, monkeypatch, factor
+):
+    """So it does in some networks, on drives unlike those in training."""
+    target, stable, calls = linear.play(linear.drive()), Differentiable.__call__, itertools.count()
+
+    def unstable(self, drive):
+        response, back = stable(self, drive)
+        explodes = next(calls) == 4 or drive.std() < 0.1
+        return response, lambda error: back(error) * (factor if explodes else 1)
+
+    clean = sw.next_drive(frf, target).drive
+    monkeypatch.setattr(Differentiable, "__call__", unstable)
+    assert linear.table(sw.next_drive(frf, target).drive) == pytest.approx(linear.table(clean), abs=0.02)
 
 
 def test_drives_that_differ_only_a_little_in_training_are_told_apart(linear):

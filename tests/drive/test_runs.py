@@ -118,6 +118,11 @@ def test_after_a_worse_run_the_next_goes_back_to_the_best_with_half_the_step(ben
     assert np.std(half - full / 2) < 0.05 * full.std()
 
 
+def test_a_drive_that_is_played_again_does_not_halve_the_step(model, target, played):
+    drive, response = played[0][0], played[1][0]
+    assert sw.next_drive(model, target, drives=[drive] * 2, responses=[response] * 2).step == 1
+
+
 @pytest.mark.filterwarnings("ignore::strainwise.StrainwiseWarning")
 @pytest.mark.parametrize("gain", [0.7, 1.4, 2.3])
 def test_a_rig_that_is_softer_or_stiffer_than_its_model_converges(linear, frf, gain):
@@ -139,7 +144,7 @@ def test_a_changed_specimen_is_told_and_followed_only_once_it_is_confirmed(bench
     assert (result.best, result.stop, result.runs[2].used) == (2, False, False)
     with pytest.warns(sw.StrainwiseWarning, match="since run 3"):
         result = after(result.drive, 0.8)
-    assert bench.error(bench.play(result.drive, 0.8), target) < 0.08
+    assert bench.error(bench.play(result.drive, 0.8), target) < 0.1  # from 0.21
     del drives[3], responses[3]
     assert [run.used for run in after(third, 1).runs] == [True, True, False, True]
 

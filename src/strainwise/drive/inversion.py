@@ -28,6 +28,7 @@ _SECTION = 2**15  # samples. Longer drives are solved in overlapping parts, so t
 # for its plain size, and where the FRF explains little. So the solver keeps from where the model guesses.
 _WEAK, _LARGE, _INCOHERENT = 0.1, 0.02, 0.2
 _NONLINEAR = 0.03  # of the FRF's squared error: the curvature that is there even where the FRF has none
+_STEEPEST = 100.0  # the gradient, over the root of the loss. For a linear model it is under 1.5
 _WALL = 1.0  # the cost of passing a limit by one deviation of the training drives
 _CLEARANCE = 0.99  # of a limit, where that cost begins
 
@@ -80,8 +81,11 @@ class Inversion:
                 pool.shutdown(cancel_futures=True)
         return self._limits.enforced(changed)
 
-    def _inverse_frf(self, doubt: Floats) -> tuple[Complexes, Floats]:
-        """From the free signal to the drives, `[frequency, drive, column]`, and each column's cost."""
+    def _inverse_frf(self, doubt: Floats) -> tuple[Complexes, Complexes, Floats]:
+        """From the free signal to the drives and to the weighted responses, and each of its columns' cost.
+
+        The matrices are `[frequency, channel, column]`.
+        """
         sensor = self._sensor
         spectrum, coherence = excitation(sensor).spectrum, sensor.coherence.clip(0.01, 1)
         excited = np.sqrt(spectrum)[:, None] * np.eye(len(self._deviation))
@@ -95,18 +99,28 @@ class Inversion:
         ours = trained[self._columns] @ (doubt**2 + 1e-8)
         linear = trained @ (np.square([channel.nrmse for channel in sensor.frf_validation.channels]) + 1e-8)
         incoherent = ((np.abs(gains) ** 2).sum(2) * (1 - coherence) / coherence).sum(1) / linear
+        # What a network explains beyond the FRF is no guess.
+        incoherent *= min(1, sensor.validation.nrmse / (sensor.frf_validation.nrmse + 1e-8)) ** 2
         shape = (spectrum / spectrum.mean(0)).mean(1)
         cost = ours * (_WEAK + _LARGE * shape + _INCOHERENT * incoherent)[:, None]
         curvature = powers + cost + _NONLINEAR * linear
-        return excited @ directions / np.sqrt(curvature)[:, None], cost / curvature
+        scaled = directions / np.sqrt(curvature)[:, None]
+        return excited @ scaled, gains @ scaled, cost / curvature
 
     def _change(
-        self, inverse: Complexes, costs: Floats, drive: Floats, wanted: Floats, window: Floats
+        self,
+        inverse: Complexes,
+        linear: Complexes,
+        costs: Floats,
+        drive: Floats,
+        wanted: Floats,
+        window: Floats,
     ) -> Floats:
         model = Differentiable(self._predictor, len(drive), self._limits.rest, self._memory)
-        goal = model(drive)[0]
-        goal[:, self._columns] += wanted
-        goal, weights = np.nan_to_num(goal), self._weights * np.isfinite(goal)
+        asked: Floats = np.zeros((len(drive), len(self._weights)))
+        asked[:, self._columns] = wanted
+        asked, weights = np.nan_to_num(asked), self._weights * np.isfinite(asked)
+        goal = model(drive)[0] + asked
         size = fft.next_fast_len(len(drive) + 512, real=True)
         inside = self._limits.inside(size)
         lines = np.flatnonzero(inside.any(1))
@@ -121,18 +135,27 @@ class Inversion:
             spectrum[lines] = np.einsum("fdk,fk->fd", shaping, free.view(complex).reshape(len(lines), -1))
             return np.asarray(window * fft.irfft(spectrum, size, axis=0, norm="ortho")[: len(drive)])
 
+        def weighted(difference: Floats) -> Floats:
+            error = difference * weights
+            return np.asarray(error - error.mean(0) * ~self._static)
+
         def loss(free: Floats) -> tuple[float, Floats]:
             response, back = model(tried := drive + change(free))
-            error = (response - goal) * weights
-            error -= error.mean(0) * ~self._static
-            beyond, slope = self._beyond(tried)
+            error, (beyond, slope) = weighted(response - goal), self._beyond(tried)
             spectrum = fft.rfft(window * (back(error * weights) + slope), size, axis=0, norm="ortho")
             gradient = np.einsum("fdk,fd->fk", unshaping, spectrum[lines], order="C").view(float).ravel()
-            return (np.vdot(error, error) + beyond + free @ (cost * free)) / 2, gradient + cost * free
+            value = (np.vdot(error, error) + beyond + free @ (cost * free)) / 2
+            if not gradient @ gradient <= _STEEPEST**2 * value:
+                return value + unchanged, free  # Turn back from a drive on which a network is unstable.
+            return value, gradient + cost * free
 
+        # A network has seen little of a rig at rest, and its gradient there can lead far astray.
+        unchanged = np.sum((asked := weighted(asked)) ** 2) / 2
+        spectrum = fft.rfft(asked, size, axis=0, norm="ortho")[lines] * np.sqrt(both[:, 0])
+        classical = np.einsum("frk,fr->fk", linear[near].conj(), spectrum, order="C").view(float).ravel()
+        start = next((own for own in (classical, classical / 2) if loss(own)[0] < unchanged), 0 * classical)
         options = {"maxiter": _STEPS, "maxfun": 2 * _STEPS, "ftol": _TOLERANCE}
-        found = optimize.minimize(loss, np.zeros(len(cost)), jac=True, method="L-BFGS-B", options=options)
-        return change(found.x)
+        return change(optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x)
 
     def _beyond(self, drive: Floats) -> tuple[float, Floats]:
         """The cost of passing the limits, and half its gradient."""

@@ -16,6 +16,9 @@ from strainwise.recording import Floats
 HARMFUL = 1.3  # damage ratio
 _REDUCED = 0.6  # of the model's response, below which a run was played at a reduced span
 _MOST_DAMAGE = 1.15  # that a later drive may be expected to do
+# The model's error, and the level of the first run. Little of an error is one of amplitude, and a long way
+# up would make the second run the risky one.
+_FIRST_LEVEL = {0: 1, 0.03: 0.975, 0.15: 0.96, 0.3: 0.9, 0.6: 0.85}
 _CAUTION = 0.3  # times the model's miss in the last step: how far below the target the next one aims there
 
 
@@ -38,16 +41,16 @@ class Step:
 
     @classmethod
     def first(cls, target: Target, limits: Limits, level: float | None) -> Step:
-        """To a `level` below the target, by default by as much as the model may be wrong."""
+        """To a `level` below the target, by default the lower the worse the model."""
         if poor := [repr(target.specs[column].name) for column in np.flatnonzero(target.doubt > 0.6)]:
             warn(
                 f"The model explains little of {', '.join(poor)}, so the runs may not converge. Fit it on "
                 f"longer or stronger noise, or leave that response out: give it 0 with {option('weight')}."
             )
-        doubt = target.overall(target.doubt)
-        # Little of a large error is one of amplitude, and a long way up would cost a further run.
-        aim = target.values - (1 - level if level else min(doubt, 0.05 + doubt / 8)) * target.swing
-        most_damage = 1 / (1 + 2 * min(doubt, 0.6))
+        level = level or float(
+            np.interp(target.overall(target.doubt), [*_FIRST_LEVEL], [*_FIRST_LEVEL.values()])
+        )
+        aim, most_damage = target.values - (1 - level) * target.swing, level**target.slope
         return cls(limits.idle(len(aim), limits.middle), np.zeros(aim.shape), aim, target.doubt, most_damage)
 
     @classmethod
@@ -57,9 +60,10 @@ class Step:
         ranks = [(not safe(run, limits), target.overall(run.errors)) for run in played]
         best, before, share = believed[0], None, 1.0
         for index in range(best + 1, len(played)):
+            tried = target.overall(target.size(played[index].predicted - played[best].predicted))
             if index in believed and ranks[index] < ranks[best]:
                 best, before, share = index, played[best], min(1.0, 1.5 * share)
-            else:
+            elif index not in believed or tried > 0.1 * share * ranks[best][1]:  # A repeat is no failed step.
                 share /= 2
         run, correction = played[best], np.zeros(target.values.shape)
         for index in sorted(believed, key=lambda index: (index == best, index)):  # Others fill its holes.
