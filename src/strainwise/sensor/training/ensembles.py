@@ -26,9 +26,10 @@ from strainwise.sensor.training.dataset import Dataset
 from strainwise.sensor.training.learner import Learner
 from strainwise.sensor.training.linear import Linear
 
-_TUNED = Plan(0, "soap", 0.012, checks=12, weight_decay=0.01, spikes=1.5, holding=0, patience=0.01)
+_TUNED = Plan(0, "soap", 0.012, checks=12, weight_decay=0.01, spikes=1.5, holding=0, patience=0.002)
 _PAPER = Plan(0, "rmsprop", 0.001, checks=20)
 _STRONG_DECAY = 1.5
+_JUDGED_AT = 2 / 3  # of a full training
 
 
 class Variation(Enum):
@@ -45,12 +46,17 @@ class Variant:
 
 @dataclass(frozen=True)
 class Ensemble:
+    """`judged` are the `members` as they were before they saw their validation blocks."""
+
     members: tuple[Estimator, ...]
+    judged: tuple[Estimator, ...]
     standing: Standing
+    score: float
+    """The networks' mean `Learner.score`."""
 
     @classmethod
-    def judged(
-        cls, data: Dataset, members: Sequence[Estimator], slope: float, training: Training | None = None
+    def of(
+        cls, data: Dataset, members: Sequence[Estimator], slope: float, networks: Sequence[_Network] = ()
     ) -> Ensemble:
         data = data.first(len(members))
         predicted = data.validated(members)
@@ -58,9 +64,36 @@ class Ensemble:
         logs = np.log(np.nan_to_num(damage_ratios(predicted, data.blocks(data.y), slope), nan=1).clip(1e-9))
         penalty = float(np.maximum(logs / 2, -logs).clip(max=slope).mean() / slope)
         worst = float(np.exp(logs[np.abs(logs).argmax()]))
-        curve = tuple((check.step, check.loss, check.score) for check in training.history) if training else ()
-        steps = training.steps if training else 0
-        return cls(tuple(members), Standing(members[0].method, steps, error, worst, error + penalty, curve))
+        steps, curve = (networks[0].training.steps, networks[0].curve) if networks else (0, ())
+        standing = Standing(members[0].method, steps, error, worst, error + penalty, curve)
+        score = sum(network.training.best_score for network in networks) / max(len(networks), 1)
+        return cls(
+            tuple(network.best for network in networks) or tuple(members), tuple(members), standing, score
+        )
+
+
+@dataclass
+class _Network:
+    learner: Learner
+    training: Training
+    judged: Estimator | None = None
+    checks: int | None = None  # until it was judged
+
+    @property
+    def best(self) -> Estimator:
+        return self.learner.estimator(self.training.best)
+
+    @property
+    def curve(self) -> tuple[tuple[int, float, float], ...]:
+        checks = zip(self.training.history, self.learner.errors[: self.checks], strict=False)
+        return tuple((check.step, check.loss, error) for check, error in checks)
+
+    def open_validation(self, data: Dataset) -> None:
+        """A network that still improves need not be stopped, and gains more from the held-out blocks."""
+        history, plan = self.training.history, self.training.plan
+        if history and history[-1].score <= (1 + plan.patience) * self.training.best_score:
+            self.judged, self.checks = self.best, len(history)
+            self.learner.learn_also(data.learnable)
 
 
 class Trainer:
@@ -84,34 +117,40 @@ class Trainer:
         """
         if self.interrupted:
             return {}
-        seconds, minutes = None, self._settings.minutes
-        if minutes:
+        seconds, settings, data = None, self._settings, self._linear.data
+        if minutes := settings.minutes:
             left = max(57 * minutes - (time.perf_counter() - self._began), 15 * minutes)
             seconds = share * left / math.ceil(len(variants) * folds / cores())
-        learners = {v: [self._learner(v, fold, layers, cells) for fold in range(folds)] for v in variants}
-        trainings = {
+        networks = {
             variant: [
-                Training(one, self._plan(variant, one, steps, seconds, share), variant.method) for one in own
+                _Network(one, Training(one, self._plan(variant, one, steps, seconds, share), variant.method))
+                for one in (self._learner(variant, fold, layers, cells) for fold in range(folds))
             ]
-            for variant, own in learners.items()
+            for variant in variants
         }
+        everyone = [network for own in networks.values() for network in own]
+        if share == 1 and settings.recipe == "tuned" and data.training == len(data.x):
+            self._run(everyone, _JUDGED_AT)
+            for network in everyone:
+                network.open_validation(data)
+        self._run(everyone, 1)
+        found = {}
+        for variant, own in networks.items():
+            # A network that was cut short would spoil the mean of those that were not.
+            furthest = min(own[0].training.done, _JUDGED_AT)
+            if kept := list(takewhile(lambda n: n.training.history and n.training.done >= furthest, own)):  # noqa: B023
+                found[variant] = Ensemble.of(data, [n.judged or n.best for n in kept], settings.slope, kept)
+        return found
+
+    def _run(self, networks: Sequence[_Network], until: float) -> None:
         try:
-            self.interrupted = not run_together([one for own in trainings.values() for one in own])
+            self.interrupted = self.interrupted or not run_together([n.training for n in networks], until)
         except KeyboardInterrupt:
             if not self._rounds:
                 raise
             self.interrupted = True
             warn("Training was interrupted. The best model so far is kept.")
-        self._rounds, found = self._rounds + 1, {}
-        for variant, own in trainings.items():
-            # A network that was cut short would spoil the mean of those that were not.
-            kept = list(takewhile(lambda one: one.done >= 1, own)) or [one for one in own[:1] if one.history]
-            if kept:
-                members = [
-                    learner.estimator(one.best) for learner, one in zip(learners[variant], kept, strict=False)
-                ]
-                found[variant] = Ensemble.judged(self._linear.data, members, self._settings.slope, kept[0])
-        return found
+        self._rounds += 1
 
     def _learner(self, variant: Variant, number: int, layers: int, cells: int) -> Learner:
         settings, linear, fold = self._settings, self._linear, number % len(self._linear.filters)

@@ -114,14 +114,18 @@ def _sensor(
     linear, slope, rate, own = baseline.linear, settings.slope, measured.rate, slice(measured.training)
     data, names = linear.data, [spec.name for spec in measured.outputs]
     x, y = data.x[: data.training], data.y[: data.training]
-    judged, standings, reason = choose(linear, effort, settings, began)
+    chosen, standings, reason = choose(linear, effort, settings, began)
+    judged = chosen.judged
     data, band, drift = data.first(len(judged)), data.blank.band, baseline.drift
-    members = judged if judged[0].network else (linear.mean,)
+    members = chosen.members if judged[0].network else (linear.mean,)
     level = Scaling.of(measured.y[own]).mean if band and drift else np.zeros(data.outputs)
     scaling = replace(data.blank.outputs, mean=data.blank.outputs.mean + level)
     predictor = replace(data.blank, outputs=scaling, members=members)
     learnt = data.learnable
-    guess, spare = data.predicted(members, learnt), data.most_ahead - members[0].delay
+    guess, spare = (
+        data.predicted(judged if judged[0].network else members, learnt),
+        data.most_ahead - members[0].delay,
+    )
     restoring = restoration(guess, cut(data.y, learnt), slope, band, spare)
     target, raw = [scaling.undo(y) for y in data.blocks(data.y)], data.blocks(measured.taken(measured.y))
 

@@ -1,7 +1,7 @@
 """One network on one fold: its first weights, the gradient on a batch, and its validation error."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,12 +14,16 @@ from strainwise.sensor.estimator import Estimator
 from strainwise.sensor.network import SensorNetwork, start
 from strainwise.sensor.training.batches import Batches, Streams, Subsequences
 from strainwise.sensor.training.dataset import Dataset, with_history
-from strainwise.sensor.training.holdout import Fold
+from strainwise.sensor.training.holdout import Fold, Mask
 
 ROWS, UNROLL, PAPER_ROWS = 8, 128, 32  # of a batch
 _HEADROOM = 6.0
 _MEMORY = 20  # samples
+_UNSEEN = 0.632  # the weight of held-out samples in a score, as in Efron's .632 estimator
 _HISTORY = 1024  # samples run before a validation block
+
+_Span = tuple[Array, list[tuple[int, Array]]]
+"""Inputs to run through, with the first row and the targets of each block that is scored."""
 
 
 class Learner:
@@ -77,18 +81,26 @@ class Learner:
         self._used = np.concatenate([np.pad(mask, (0, gap)) for mask in used])
         self._seen = np.zeros((len(self._used), blank.features(data.x[0][:1])[0].shape[1]), np.float32)
         self._target = np.zeros((len(self._used), data.outputs), np.float32)
-        self._validation, end = [], 0
-        for x, y, mask, own in zip(data.x, data.y, fold.validate, used, strict=True):
+        self._blocks: tuple[list[_Span], list[_Span]] = [], []  # held out, and as many that are learnt
+        self.errors: list[float] = []
+        """The validation error at each `score`."""
+        end = 0
+        for x, y, train, held, own in zip(data.x, data.y, fold.train, fold.validate, used, strict=True):
             (seen, linear), end = blank.features(x), end + len(own)
             target = y - linear[pad:]
             self._seen[end - len(own) : end], self._target[end - len(y) : end] = seen[-len(own) :], target
-            self._validation += [
-                (seen[first : last + pad].copy(), [(a - first + pad, target[a:b].copy()) for a, b in blocks])
-                for first, last, blocks in with_history(mask, _HISTORY)
-            ]
+            for spans, mask in zip(self._blocks, (held, train & np.roll(held, -_HISTORY)), strict=True):
+                spans += [
+                    (seen[a : b + pad].copy(), [(c - a + pad, target[c:d].copy()) for c, d in blocks])
+                    for a, b, blocks in with_history(mask, _HISTORY)
+                ]
             end += gap
         self._scale = self._target[self._used].std(0) + np.float32(1e-9)
         self._target /= self._scale
+
+    def learn_also(self, masks: Sequence[Mask]) -> None:
+        """From now on, learn from these samples of the runs too."""
+        self._used |= np.concatenate([np.pad(own, (self._blank.warm_up, UNROLL)) for own in masks])
 
     def learn(self, gradient: Matrices) -> float:
         for row in self.batches.advance():
@@ -106,9 +118,19 @@ class Learner:
         return loss
 
     def score(self, weights: Matrices) -> float:
-        blank, network, errors = self._blank, self._network(weights), []
+        """The error on held-out and on learnt samples together, since service holds loads of both kinds.
+
+        Noise that is learnt by heart adds as much to the first as it takes from the second, so it loses.
+        """
+        network, (held, learnt) = self._network(weights), self._blocks
+        self.errors.append(unseen := self._error(network, held))
+        familiar = self._error(network, learnt) if learnt and not self._blank.windows else unseen
+        return math.sqrt(_UNSEEN * unseen**2 + (1 - _UNSEEN) * familiar**2)
+
+    def _error(self, network: SensorNetwork, spans: list[_Span]) -> float:
+        blank, errors = self._blank, []
         late = blank.delay - blank.lead
-        for x, blocks in self._validation:
+        for x, blocks in spans:
             y = start(network, blank.windows, blank.warm_up).push(np.pad(x, ((0, late), (0, 0)), "edge"))
             errors += [y[late + first :][: len(target)] - target for first, target in blocks]
         return float(np.sqrt(np.square(np.concatenate(errors)).mean(0)).mean())

@@ -7,9 +7,8 @@ full once for each fold, and the sensor is the mean of those networks.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from strainwise.sensor.estimator import Estimator
 from strainwise.sensor.scores import Standing
 from strainwise.sensor.settings import Method, SensorSettings
 from strainwise.sensor.training.ensembles import Ensemble, Trainer, Variant, Variation
@@ -56,11 +55,11 @@ class Effort:
 
 def choose(
     linear: Linear, effort: Effort, settings: SensorSettings, began: float
-) -> tuple[tuple[Estimator, ...], tuple[Standing, ...], str]:
+) -> tuple[Ensemble, tuple[Standing, ...], str]:
     """The sensor's estimators, the standing of each method that was tried, and the reason for the choice."""
-    frf, auto = Ensemble.judged(linear.data, linear.members, settings.slope), settings.method == "auto"
+    frf, auto = Ensemble.of(linear.data, linear.members, settings.slope), settings.method == "auto"
     if settings.method == "frf":
-        return frf.members, (frf.standing,), "frf was asked for."
+        return frf, (frf.standing,), "frf was asked for."
     trainer, tried = Trainer(linear, settings, began), dict[Variant, Ensemble]()
 
     def errors(*variants: Variant) -> list[float]:
@@ -70,7 +69,7 @@ def choose(
         )
         steps = math.ceil(min(_TRIAL_SHARE * effort.steps, _TRIAL_STEPS))
         tried.update(trainer.train(variants, effort.layers, cells, folds, steps, _TRIAL_SHARE / 2))
-        return [tried[variant].standing.error if variant in tried else math.inf for variant in variants]
+        return [tried[variant].score if variant in tried else math.inf for variant in variants]
 
     methods: list[Method] = ["lstm", "hybrid-input"] if settings.method == "auto" else [settings.method]
     chosen = Variant(methods[0])
@@ -83,7 +82,7 @@ def choose(
     final = trainer.train([chosen], effort.layers, effort.cells, effort.networks, effort.steps, 1)
     if trainer.interrupted:  # a trial may be better than a network that was cut short
         chosen, best = min([*tried.items(), *final.items()], key=lambda pair: pair[1].standing.error)
-        frf = Ensemble.judged(linear.data, linear.members[: len(best.members)], settings.slope)
+        frf = Ensemble.of(linear.data, linear.members[: len(best.members)], settings.slope)
     else:
         best = final[chosen]
 
@@ -95,7 +94,11 @@ def choose(
         f"{ours.damage_ratio:.3g} against {theirs.damage_ratio:.3g}"
     )
     if auto and ours.error > _EARNS * theirs.error - 1e-4:
-        return linear.members, table, f"No network earned its place. The best, {ours.method}, had {facts}."
+        return (
+            replace(frf, members=linear.members, judged=linear.members),
+            table,
+            f"No network earned its place. The best, {ours.method}, had {facts}.",
+        )
     reason = f"{ours.method} " + (
         f"led the networks and beat the FRF: {facts}." if auto else "was asked for."
     )
@@ -103,4 +106,4 @@ def choose(
         reason += f" It gained from {' and '.join(variation.value for variation in chosen.variations)}."
     if len(best.members) > 1:
         reason += f" The sensor is the mean of {len(best.members)} networks."
-    return best.members, table, reason
+    return best, table, reason
