@@ -30,7 +30,7 @@ from strainwise.results import Result, Table
 from strainwise.sensor import storage
 from strainwise.sensor.estimator import Estimator
 from strainwise.sensor.evaluation import SensorEvaluation, evaluate
-from strainwise.sensor.prediction import Account, PiecewisePrediction
+from strainwise.sensor.prediction import Account, PiecewisePrediction, ahead
 from strainwise.sensor.predictor import Predictor, SensorStream
 from strainwise.sensor.scores import Interval, SensorScores, Standing
 from strainwise.sensor.settings import Method, SensorSettings
@@ -226,7 +226,8 @@ class VirtualSensor(Result):
         """
         check_writable(target, [source])
         prediction = PiecewisePrediction(self._chosen(least_squares))
-        write(prediction.of(read_pieces(source, self.inputs, rate=rate)), target, [source])
+        inputs = ahead(prediction.aligned(read_pieces(source, self.inputs, rate=rate)))
+        write(ahead(prediction.of_aligned(inputs)), target, [source])
         return prediction.account
 
     @traced

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -263,6 +265,20 @@ class _DamageCount:
         edges = [edge for span in self._watch.spans for edge in span[:2]]
         flagged = (np.searchsorted(edges, cycles[:2], "right") % 2).any(0)
         return np.array([cycles[2].sum(), cycles[2, flagged].sum()])
+
+
+def ahead(pieces: Iterator[Recording]) -> Iterator[Recording]:
+    """The same pieces, each made on another thread while the one before it is used."""
+    context = copy_context()
+
+    def draw() -> Recording | None:
+        return context.run(lambda: next(pieces, None))
+
+    with ThreadPoolExecutor(1) as executor:
+        coming = executor.submit(draw)
+        while (piece := coming.result()) is not None:
+            coming = executor.submit(draw)
+            yield piece
 
 
 def check_rates(recording: Recording, specs: Sequence[ChannelSpec]) -> Recording:
