@@ -18,7 +18,7 @@ def test_a_network_wins_on_a_nonlinear_system(sensor, plant):
     assert {entry.method for entry in sensor.race} == {"frf", "lstm", "hybrid-input"}
     assert result.scores.nrmse < result.frf.nrmse / 4
     assert result.scores.multi_rain_ratio == pytest.approx(1, abs=0.1)
-    assert sensor.validation.nrmse == pytest.approx(result.scores.nrmse, rel=0.5)
+    assert 0.7 < sensor.validation.nrmse / result.scores.nrmse < 2  # It is taken before training ends.
 
 
 def test_the_frf_wins_on_a_noisy_linear_system():
@@ -177,3 +177,13 @@ def test_a_very_long_record_is_fitted_on_stretches_that_hold_its_largest_load():
     sensor = sw.VirtualSensor.fit(run, "x", "y", method="frf")
     assert sensor.validation.nrmse < 1e-3
     assert "amplitude" not in sensor.assess(run)[1].outside.counts()
+
+
+@pytest.mark.slow
+def test_a_run_that_begins_on_a_peak_is_not_taken_to_have_stood_there():
+    """A held peak is a load that no vibration gives, and a network may never recover from it."""
+    x = np.random.default_rng(0).standard_normal(10_000)
+    run = sw.Recording.from_arrays({"x": x, "y": lfilter([0.1], [1, -0.9], x)}, 100)
+    sensor = sw.VirtualSensor.fit(run, "x", "y", method="lstm", **QUICK)
+    peak = int(x[:9000].argmax())
+    assert np.abs(sensor.predictor(x[peak:, None])[:, 0] - run["y"][peak:]).max() < 0.2 * x[peak]

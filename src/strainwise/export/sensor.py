@@ -154,7 +154,13 @@ class _Stages:
             terms.append(graph.cut(linear, 0, member.outputs, axis=1))
             seen += [linear] if member.method == "hybrid-input" else []
         if member.network:
-            terms.append(self._network(graph("Concat", *seen, axis=1), member.network))
+            x = graph("Concat", *seen, axis=1)
+            if member.network.steady is not None:
+                origin, (low, high) = self._predictor.band_lead + member.lead, singles(member.network.steady)
+                early = graph("Less", self._range(self._first, self._end), integers(origin))
+                bounded = graph("Min", graph("Max", x, low), high)
+                x = graph("Where", graph("Unsqueeze", early, integers(1)), bounded, x)
+            terms.append(self._network(x, member.network))
         return graph("Sum", *terms)
 
     def _frf(self, x: str, width: int, fir: Fir) -> str:

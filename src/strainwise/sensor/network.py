@@ -15,6 +15,11 @@ class SensorNetwork:
     layers: tuple[Weights, ...]
     readout: tuple[Array, ...]
     bias: Array
+    steady: Array | None = None
+    """The lowest and highest level that each input kept up in training, which bound the padding before a run.
+
+    A peak that is held for the whole warm-up can drive cells into a state that they never leave.
+    """
 
     def from_rest(self, x: Array) -> Array:
         """Outputs for each row of `x[step, row, input]`."""
@@ -27,14 +32,21 @@ class SensorNetwork:
 
 
 class Stateful:
-    """The tuned recipe's prediction: one pass that carries its state from chunk to chunk."""
+    """The tuned recipe's prediction: one pass that carries its state from chunk to chunk.
+
+    The first `padding` rows come before the run proper.
+    """
 
     _CHUNK = 4096  # keeps the layers' outputs in the cache
 
-    def __init__(self, network: SensorNetwork) -> None:
+    def __init__(self, network: SensorNetwork, padding: int = 0) -> None:
         self._network, self._layers = network, [Follower(weights) for weights in network.layers]
+        self._padding = padding
 
     def push(self, x: Array) -> Array:
+        if self._padding > 0 and self._network.steady is not None:
+            x = np.concatenate([x[: self._padding].clip(*self._network.steady), x[self._padding :]])
+        self._padding -= len(x)
         y = x @ self._network.readout[0] + self._network.bias
         for first in range(0, len(x), self._CHUNK):
             signal = x[first : first + self._CHUNK]
@@ -83,4 +95,4 @@ class Blended:
 
 
 def start(network: SensorNetwork, windows: Windows | None, origin: int) -> Stateful | Blended:
-    return Blended(network, windows, origin) if windows else Stateful(network)
+    return Blended(network, windows, origin) if windows else Stateful(network, origin)

@@ -65,9 +65,12 @@ class _Network(Schema):
     """Recurrent weights, input weights and a column of biases, with the gates in PyTorch's order."""
     readout: list[StoredArray]
     bias: StoredArray
+    steady: StoredArray | None = None  # which format 1 lacks
 
     def opened(self) -> SensorNetwork:
-        return SensorNetwork(tuple(Weights(*layer) for layer in self.layers), tuple(self.readout), self.bias)
+        return SensorNetwork(
+            tuple(Weights(*layer) for layer in self.layers), tuple(self.readout), self.bias, self.steady
+        )
 
 
 class _Windows(Schema):

@@ -84,7 +84,7 @@ class Learner:
         self._blocks: tuple[list[_Span], list[_Span]] = [], []  # held out, and as many that are learnt
         self.errors: list[float] = []
         """The validation error at each `score`."""
-        end = 0
+        end, means = 0, []
         for x, y, train, held, own in zip(data.x, data.y, fold.train, fold.validate, used, strict=True):
             (seen, linear), end = blank.features(x), end + len(own)
             target = y - linear[pad:]
@@ -94,7 +94,12 @@ class Learner:
                     (seen[a : b + pad].copy(), [(c - a + pad, target[c:d].copy()) for c, d in blocks])
                     for a, b, blocks in with_history(mask, _HISTORY)
                 ]
+            means += [own.mean(0) for own in np.array_split(seen[pad:], max(1, len(y) // pad))]
             end += gap
+        self._steady = None if blank.windows else np.stack([np.min(means, 0), np.max(means, 0)])
+        for first in np.cumsum([0] + [len(own) + gap for own in used[:-1]]):
+            if self._steady is not None:
+                self._seen[first : first + pad] = self._seen[first : first + pad].clip(*self._steady)
         self._scale = self._target[self._used].std(0) + np.float32(1e-9)
         self._target /= self._scale
 
@@ -145,7 +150,7 @@ class Learner:
         direct, *read, bias = np.split(readout * self._scale, np.cumsum(self._widths))
         inputs = self._seen.shape[1]
         first = first._replace(input=first.input[:, :inputs].copy())
-        return SensorNetwork((first, *others), (direct[:inputs], *read), bias[0])
+        return SensorNetwork((first, *others), (direct[:inputs], *read), bias[0], self._steady)
 
 
 def _first_weights(
