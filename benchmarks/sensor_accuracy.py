@@ -1,18 +1,26 @@
-"""Test error of the sensors on the public benchmark sets.
+"""Test error, damage and time of the sensors, on the public sets or on those that sensor_systems.py writes.
 
     python benchmarks/sensor_accuracy.py DATA/sensing [--seeds 0 1 2] [--fits default paper frf 10min]
 
-Each set is a folder with train/, test/ and task.json. The figures are medians over the seeds.
+Each set is a folder with train/, test/ and task.json. Errors are those of the least-squares prediction, and
+the figures are medians over the seeds. `--predict` also times the command on five million rows. To compare
+with another version of Strainwise, run this again with its source on PYTHONPATH.
 """
 
 import argparse
 import json
+import subprocess
+import sys
+import tempfile
 import time
+import warnings
 from collections import defaultdict
 from pathlib import Path
+from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
+from timing import best_seconds
 
 import strainwise as sw
 
@@ -22,44 +30,65 @@ FITS: dict[str, dict[str, Any]] = {
     "paper": {"recipe": "paper", "method": "lstm"},
     "10min": {"minutes": 10},
 }
+LONG = 5_000_000
 
 
-def measure(folder: Path, settings: dict[str, Any]) -> tuple[str, dict[str, list[float]]]:
-    """The method, and for each group of test files the row of the table."""
+def scores(sensor: sw.VirtualSensor, test: list[sw.Recording], task: dict[str, Any]) -> dict[str, Any]:
+    """For each group of test files: error, damage ratio, share flagged, cases in the interval, and cases."""
+    delivered = sensor.evaluate(test, skip=task["skip"]).files
+    restores = getattr(sensor.predictor, "restoration", None)
+    plain = sensor.evaluate(test, skip=task["skip"], least_squares=True).files if restores else delivered
+    relative, groups = task["unit"] == "as recorded", defaultdict(list)
+    for file, fitted in zip(delivered, plain, strict=True):
+        rmse = np.mean([c.rmse for c in fitted.scores.channels]) * task["scale"]
+        ratios = np.array([c.damage_ratio for c in file.scores.channels])
+        low, high = np.array(list(sensor.damage_interval.values())).T
+        inside = np.count_nonzero((low <= 1 / ratios) & (1 / ratios <= high))
+        row = (np.log(ratios).mean(), file.account.outside_time_share, inside, len(ratios))
+        group = "relative" if relative else Path(file.name).stem.rstrip("_0123456789")
+        groups[group].append((fitted.scores.nrmse if relative else rmse, *row))
+    return {
+        group: [error.mean(), np.exp(logs.mean()), flagged.max(), inside.sum(), cases.sum()]
+        for group, rows in groups.items()
+        for error, logs, flagged, inside, cases in [np.array(rows).T]
+    }
+
+
+def predict_seconds(sensor: sw.VirtualSensor, recording: sw.Recording) -> float:
+    arrays = {spec.name: np.resize(recording[spec.name], LONG) for spec in sensor.inputs}
+    with tempfile.TemporaryDirectory() as folder:
+        model, source, target = (Path(folder) / name for name in ("a.model", "in.parquet", "out.parquet"))
+        sensor.save(model)
+        sw.write(sw.Recording.from_arrays(arrays, sensor.rate), source)
+        command = [sys.executable, "-m", "strainwise", "sensor", "predict", model, source, "-o", target]
+        return best_seconds(lambda: subprocess.run(command, check=True, capture_output=True), 1)
+
+
+def measure(folder: Path, fit: str, seeds: list[int], predict: bool) -> dict[str, float]:
+    """Print a set's rows, and give the figures that are averaged over the sets."""
     task = json.loads((folder / "task.json").read_text())
-    train, test = (
-        [sw.read(path) for path in sorted((folder / part).iterdir())] for part in ("train", "test")
-    )
-    began = time.perf_counter()
-    sensor = sw.VirtualSensor.fit(train, task["inputs"], task["outputs"], **settings)
-    seconds, groups = time.perf_counter() - began, defaultdict(list)
-    relative = task["unit"] == "as recorded"
-    for file in sensor.evaluate(test, skip=task["skip"]).files:
-        channels = file.scores.channels
-        error = file.scores.nrmse if relative else np.mean([c.rmse for c in channels]) * task["scale"]
-        bounds = [sensor.damage_interval[c.name] for c in channels]
-        covered = [low <= 1 / c.damage_ratio <= high for c, (low, high) in zip(channels, bounds, strict=True)]
-        row = (
-            error,
-            file.scores.multi_rain_ratio,
-            file.account.outside_time_share,
-            sum(covered),
-            len(covered),
+    train, test = ([*map(sw.read, sorted((folder / part).iterdir()))] for part in ("train", "test"))
+    results, seconds = [], []
+    for seed in seeds:
+        began = time.perf_counter()
+        sensor = sw.VirtualSensor.fit(train, task["inputs"], task["outputs"], seed=seed, **FITS[fit])
+        seconds.append(time.perf_counter() - began)
+        results.append(scores(sensor, test, task))
+    figures = {"fit, s": float(np.median(seconds))}
+    if predict:
+        figures["predict, s"] = predict_seconds(sensor, train[0])
+    shown = "  ".join(f"{name} {value:.1f}" for name, value in figures.items())
+    print(f"{fit:8}{folder.name:21}{sensor.method:14}{shown}")
+    errors = []
+    for group in results[0]:
+        error, ratio, flagged, inside, cases = np.median([result[group] for result in results], axis=0)
+        errors.append(error)
+        print(
+            f"{'':8}{group:21}RMSE {error:<9.4g}damage ratio {ratio:.3f}  flagged {flagged:.1%}  "
+            f"in interval {inside:.0f}/{cases:.0f}",
+            flush=True,
         )
-        groups["relative" if relative else Path(file.name).stem.rstrip("_0123456789")].append(row)
-    rows = {}
-    for name, files in groups.items():
-        errors, ratios, flagged, covered, cases = np.array(files).T
-        rows[name] = [
-            errors.mean(),
-            ratios.min(),
-            ratios.max(),
-            flagged.max(),
-            covered.sum(),
-            cases.sum(),
-            seconds,
-        ]
-    return sensor.method, rows
+    return figures | {"RMSE": geometric_mean(errors)}
 
 
 def main() -> None:
@@ -68,21 +97,16 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     parser.add_argument("--fits", nargs="+", choices=FITS, default=list(FITS))
+    parser.add_argument("--predict", action="store_true")
     given = parser.parse_args()
+    warnings.simplefilter("ignore", sw.StrainwiseWarning)
+    x = np.random.default_rng(0).standard_normal(2000)  # A first fit loads or compiles the kernels.
+    sw.VirtualSensor.fit([sw.Recording.from_arrays({"x": x, "y": x**3}, 1)], ["x"], ["y"], steps=10)
+    names = given.sets or sorted(path.parent.name for path in given.folder.glob("*/task.json"))
     for fit in given.fits:
-        for name in given.sets or sorted(path.parent.name for path in given.folder.glob("*/task.json")):
-            results = [measure(given.folder / name, FITS[fit] | {"seed": seed}) for seed in given.seeds]
-            methods = "/".join(dict.fromkeys(method for method, _ in results))
-            for group in results[0][1]:
-                rows = np.array([result[group] for _, result in results])
-                error, low, high, flagged, covered, cases, seconds = np.median(rows, axis=0)
-                each = " ".join(f"{e:.3g}" for e in rows[:, 0])
-                print(
-                    f"{fit:8}{name:21}{group:13} RMSE {error:<7.3g}({each})  "
-                    f"Multi-Rain {low:.2f} to {high:.2f}  flagged {flagged:.1%}  "
-                    f"in interval {covered:.0f}/{cases:.0f}  {seconds:.0f} s  {methods}",
-                    flush=True,
-                )
+        found = [measure(given.folder / name, fit, given.seeds, given.predict) for name in names]
+        means = (f"{key} {geometric_mean(own[key] for own in found):.4g}" for key in found[0])
+        print(f"{fit:8}geometric means: {'  '.join(means)}")
 
 
 if __name__ == "__main__":

@@ -1,87 +1,68 @@
-"""`auto` against the FRF on simulated systems that are unlike the benchmark sets.
+"""Sensors on simulated systems with randomly drawn parameters.
 
-python benchmarks/sensor_systems.py [STEPS]
+    python benchmarks/sensor_systems.py write FOLDER      # 24 sets for sensor_accuracy.py
+    python benchmarks/sensor_systems.py damage [METHOD]   # 20 systems with an unmeasured input
+
+Seeds below 100 are for choosing settings. Those from 100 on, which are the default, only ever score.
 """
 
-import sys
+import argparse
+import json
 import warnings
-from collections.abc import Callable
+from pathlib import Path
+from statistics import geometric_mean
 
 import numpy as np
-from scipy.signal import lfilter
 
 import strainwise as sw
+from strainwise.simulate import systems
 
-SAMPLES = 20_000
-Signals = tuple[np.ndarray, np.ndarray]
-
-
-def coloured(random: np.random.Generator, channels: int = 1) -> np.ndarray:
-    return lfilter([0.44], [1, -0.9], random.standard_normal((channels, SAMPLES)))
+UNMEASURED, SKIP = "unmeasured input", 1000
 
 
-def resonant(x: np.ndarray) -> np.ndarray:
-    return lfilter([0, 0.1], [1, -1.8, 0.9], x)
+def write(folder: Path, seeds: range) -> None:
+    for kind in systems.KINDS.keys() - {UNMEASURED}:
+        for seed in seeds:
+            system, own = systems.draw(kind, seed), folder / f"{kind.replace(' ', '_')}_{seed}"
+            for part, recording in (("train", system.train), ("test", system.test)):
+                (own / part).mkdir(parents=True, exist_ok=True)
+                sw.write(recording, own / part / "run.parquet")
+            task = {"inputs": system.inputs, "outputs": system.outputs, "skip": SKIP}
+            (own / "task.json").write_text(json.dumps(task | {"scale": 1, "unit": "as recorded"}))
 
 
-def hysteresis(random: np.random.Generator) -> Signals:
-    x, z = coloured(random), np.zeros(SAMPLES)
-    for t, step in enumerate(np.diff(x[0]), 1):
-        z[t] = np.clip(z[t - 1] + 2 * step - abs(step) * z[t - 1], -1.5, 1.5)
-    return x, 0.3 * x[0] + z
-
-
-def backlash(random: np.random.Generator) -> Signals:
-    x, z = coloured(random), np.zeros(SAMPLES)
-    for t in range(1, SAMPLES):
-        z[t] = np.clip(z[t - 1], x[0, t] - 0.4, x[0, t] + 0.4)
-    return x, resonant(z)
-
-
-def integrator(random: np.random.Generator) -> Signals:
-    x = lfilter([1, -1], [1, -0.995], coloured(random))
-    return x, np.cumsum(x[0])
-
-
-def heavy_noise(random: np.random.Generator) -> Signals:
-    y = resonant((x := coloured(random))[0])
-    return x, y + y.std() * random.standard_normal(SAMPLES)
-
-
-def correlated_inputs(random: np.random.Generator) -> Signals:
-    sources = coloured(random, 2)
-    x = np.random.default_rng(0).standard_normal((16, 2)) @ sources + 0.02 * coloured(random, 16)
-    return x, resonant(sources[0]) + sources[1] + 0.05 * random.standard_normal(SAMPLES)
-
-
-def transients(random: np.random.Generator) -> Signals:
-    blows = (random.random(SAMPLES) < 0.002) * 10 ** random.uniform(-2, 0, SAMPLES)
-    x = np.convolve(blows, np.hanning(12), "same") + 1e-3 * random.standard_normal(SAMPLES)
-    return x[None], resonant(x + 0.2 * x**2)
-
-
-def recording(system: Callable[[np.random.Generator], Signals], seed: int) -> sw.Recording:
-    random = np.random.default_rng(seed)
-    x, y = system(random)
-    y = y + 0.005 * y.std() * random.standard_normal(SAMPLES)
-    return sw.Recording.from_arrays({f"x{k}": row for k, row in enumerate(x)} | {"y": y}, 100)
-
-
-def main() -> None:
-    warnings.simplefilter("ignore", sw.StrainwiseWarning)
-    steps = int(sys.argv[1]) if sys.argv[1:] else None
-    print("system             method           NRMSE    FRF's    ratio  damage ratio")
-    for system in (hysteresis, backlash, integrator, heavy_noise, correlated_inputs, transients):
-        train = recording(system, 0)
-        sensor = sw.VirtualSensor.fit(train, train.names[:-1], ["y"], steps=steps)
-        result = sensor.evaluate(recording(system, 1))
-        ours, frf = result.scores.nrmse, result.frf.nrmse
+def damage(method: str, seeds: range) -> None:
+    rows = []
+    print("seed  method        NRMSE  least squares  restored  90 % interval  verdict")
+    for seed in seeds:
+        system = systems.draw(UNMEASURED, seed)
+        sensor = sw.VirtualSensor.fit(system.train, system.inputs, system.outputs, method=method)
+        plain, ours = (
+            sensor.evaluate(system.test, skip=SKIP, least_squares=choice).scores.channels[0]
+            for choice in (True, False)
+        )
+        ratio, (low, high) = ours.damage_ratio, sensor.damage_interval["y0"]
+        rows.append((plain.damage_ratio, ratio, 0.8 <= ratio <= 1.5, low <= 1 / ratio <= high))
         print(
-            f"{system.__name__:19}{sensor.method:17}{ours:<9.4f}{frf:<9.4f}{ours / frf:<7.2f}"
-            f"{result.scores.multi_rain_ratio:.3f}",
+            f"{seed:<6}{sensor.method:14}{plain.nrmse:<7.2f}{plain.damage_ratio:<15.2f}{ratio:<10.2f}"
+            f"{low:.2f} to {high:<7.2f}{sensor.verdict['y0']}",
             flush=True,
         )
+    before, after, near, inside = np.array(rows).T
+    print(
+        f"Geometric mean {geometric_mean(after):.2f}, by least squares {geometric_mean(before):.2f}. "
+        f"Of {len(rows)}, {near.sum():.0f} lie within 0.8 to 1.5, and {inside.sum():.0f} in their interval."
+    )
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("job", choices=("write", "damage"))
+    parser.add_argument("argument", nargs="?", metavar="FOLDER or METHOD")
+    parser.add_argument("--seeds", nargs=2, type=int, metavar=("FIRST", "END"))
+    given = parser.parse_args()
+    warnings.simplefilter("ignore", sw.StrainwiseWarning)
+    if given.job == "write":
+        write(Path(given.argument or "systems"), range(*given.seeds or (100, 102)))
+    else:
+        damage(given.argument or "auto", range(*given.seeds or (100, 120)))
