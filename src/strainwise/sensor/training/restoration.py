@@ -18,6 +18,7 @@ from strainwise.sensor.scores import damage_ratios, damages
 CONFIDENCE = 0.9
 _MOST_GAIN = 4.0
 _CLOSE = 0.02  # a relative error in damage, or a change of shape, that is not worth a filter
+_CHANCE = 1.25  # how far the damage of one record is commonly off, as a factor
 _LONGEST_LEAD = 512
 
 
@@ -41,16 +42,20 @@ def restoration(
     random = np.random.default_rng(0)
     noise = [in_band(random.standard_normal(run.shape), band) * np.sqrt(floor) for run in measured]
 
-    def ratios(runs: Sequence[Floats], gain: Floats | float) -> Floats:
+    def ratios(runs: Sequence[Floats], gain: Floats | float, slope: float) -> Floats:
         noisy = [gain * run + hiss for run, hiss in zip(runs, noise, strict=True)]
         return np.nan_to_num(damage_ratios(noisy, measured, slope), nan=1).clip(1e-30)
 
-    off = np.abs(np.log(ratios(predicted, 1))) > _CLOSE + floor / 4
+    off = np.abs(np.log(ratios(predicted, 1, slope))) > _CLOSE + floor / 4
     if not off.any():
         return None
-    shaped, gain = [in_band(run, Fir(taps, len(taps) // 2)) for run in predicted], np.ones(len(off))
-    for _ in range(4):
-        gain = np.clip(gain * ratios(shaped, gain) ** (-1 / slope), 1 / _MOST_GAIN, _MOST_GAIN)
+    shaped, slopes = [in_band(run, Fir(taps, len(taps) // 2)) for run in predicted], (slope, 0.6 * slope)
+    found = np.ones((2, len(off)))
+    for _ in range(3):
+        found *= [ratios(shaped, own, m) ** (-1 / m) for own, m in zip(found, slopes, strict=True)]
+        found = found.clip(1 / _MOST_GAIN, _MOST_GAIN)
+    # At a steep slope a few cycles decide, and chance may leave the gain too low. A gentler slope shows that.
+    gain = found[1].clip(found[0], found[0] * _CHANCE ** (1 / slope))
     unchanged = np.arange(len(taps))[:, None] == len(taps) // 2
     return Fir(np.where(off, taps * gain, unchanged), len(taps) // 2)
 
