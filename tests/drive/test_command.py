@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 import strainwise as sw
@@ -71,3 +72,10 @@ def test_the_result_in_a_notebook(folder, played):
     assert [*result.plot().data[0].y[:2]] == [run.channels[0].error for run in result.runs]
     with pytest.raises(sw.StrainwiseError, match="also an input"):
         sw.next_drive("rig.model", "target.rsp").save("target.rsp")
+
+
+def test_files_without_a_clock_take_the_given_rate(cli, folder, bench, target):
+    np.savetxt("bare.csv", bench.table(target), delimiter=",", header=",".join(target.names), comments="")
+    assert "--rate" in cli("drive", "rig.model", "bare.csv", "-o", "bare.drv").err
+    assert cli("drive", "rig.model", "bare.csv", "-o", "bare.drv", "--rate", 100).code == 0
+    assert sw.read("bare.drv").rate == 100

@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import strainwise as sw
+from strainwise.simulate.posters import Poster
 
 pytestmark = pytest.mark.filterwarnings("ignore::strainwise.StrainwiseWarning")
 
@@ -74,6 +75,21 @@ def test_the_first_run_is_lower_the_worse_the_model_or_as_asked(linear, frf, ben
 
     assert level(bench, model) < level(linear, frf) - 0.02 < 0.98
     assert level(linear, frf, first_level=0.5) == pytest.approx(0.5, abs=0.01)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::strainwise.StrainwiseWarning")
+def test_a_model_that_misses_much_of_the_rig_still_spares_the_specimen():
+    rig = Poster.draw(121, 1)  # It is often on its stops, and at its rate limit.
+    model, target = sw.VirtualSensor.fit(rig.noise(), rig.drives, rig.responses, method="frf"), rig.target()
+    drives, responses = [], []
+    for _ in range(6):
+        drives.append((result := sw.next_drive(model, target, drives=drives, responses=responses)).drive)
+        responses.append(rig.play(result.drive))
+    highest = [run.damage_range[1] for run in result.runs]
+    assert model.least_squares_validation.nrmse > 0.4
+    assert (highest[0] < 1, max(highest) < 1.3) == (True, True)
+    assert result.runs[-1].error < result.runs[0].error / 2
 
 
 def test_a_reachable_target_has_nothing_out_of_reach(played):

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from strainwise.cli.app import Json, Model, Output, Prepare, Report, app, preparing
+from strainwise.cli.app import Json, Model, Output, Prepare, Rate, Report, app, preparing
 from strainwise.cli.output import print_json
 from strainwise.errors import StrainwiseError
 
@@ -44,6 +44,7 @@ def drive(
         float | None, typer.Option(metavar="SHARE", help="Aim the first drive at this share of the target.")
     ] = None,
     int16: Annotated[bool, typer.Option("--int16", help="Write RPC III as 16-bit integers.")] = False,
+    rate: Rate = None,
     report: Report = None,
     json: Json = False,
     *,
@@ -56,9 +57,9 @@ def drive(
     from strainwise.drive import next_drive
     from strainwise.io import check_writable, expand, spare_recordings
 
-    wanted, played = prepare.file(target, None), [path for own in drives or () for path in expand(own)]
+    wanted, played = prepare.file(target, rate), [path for own in drives or () for path in expand(own)]
     # One at a time, as a drive that was played twice is named twice.
-    recorded = [path for own in responses or () for path in prepare([own], None)]
+    recorded = [path for own in responses or () for path in prepare([own], rate)]
     read = [model, target, *played, *recorded]
     check_writable(output, read)
     if report:
@@ -73,6 +74,7 @@ def drive(
         limit=_by_name("--limit", limit, ranges=True),
         max_rate=_by_name("--max-rate", max_rate),
         first_level=first_level,
+        rate=rate,
     )
     result.save(output, int16=int16)
     if report:

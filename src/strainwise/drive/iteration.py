@@ -35,6 +35,7 @@ def next_drive(
     limit: Mapping[str, Amplitude] | None = None,
     max_rate: Mapping[str, float] | None = None,
     first_level: float | None = None,
+    rate: float | None = None,
 ) -> NextDrive:
     """The drive that a rig should play next, so that its responses become the `target`.
 
@@ -48,6 +49,7 @@ def next_drive(
         limit: For each named drive its peak, or its lowest and highest value, in place of those in training.
         max_rate: For each named drive its largest change in a second, in place of that in training.
         first_level: The share of the target that the first drive aims at. None sets it by the model's error.
+        rate: The rate in Hz of files that have no clock.
 
     >>> first = sw.next_drive("rig.model", "target.rsp")
     >>> first.save("drive1.drv")
@@ -63,13 +65,13 @@ def next_drive(
     sensor = model.as_least_squares()
     with collected_warnings() as cautions:
         limits = Limits.of(sensor, band, limit or {}, max_rate or {})
-        goal = Target.of(target, sensor, limits, weight or {})
+        goal = Target.of(target, sensor, limits, weight or {}, rate)
         if len(goal.values) * (len(sensor.inputs) + len(goal.specs)) * (len(drives) + 4) > MOST_SAMPLES:
             raise StrainwiseError(
                 "The target is too long for so many runs. Cut it into events, or give fewer."
             )
         inversion = Inversion(sensor, limits, goal)
-        played = read_runs(drives, responses, sensor, goal, inversion.predict)
+        played = read_runs(drives, responses, sensor, goal, inversion.predict, rate)
         step = Step.after(played, goal, limits) if played else Step.first(goal, limits, first_level)
         result = _round(sensor.inputs, goal, limits, inversion, played, step)
     for caution in cautions:

@@ -14,7 +14,7 @@ from strainwise.drive.target import Target, first_step, on_one_clock
 from strainwise.dsp.resample import resample
 from strainwise.errors import StrainwiseError, option, warn
 from strainwise.io import Source, as_recording
-from strainwise.recording import Floats
+from strainwise.recording import Floats, Recording
 from strainwise.sensor import VirtualSensor
 from strainwise.sensor.prediction import check_rates
 
@@ -52,6 +52,7 @@ def read_runs(
     sensor: VirtualSensor,
     target: Target,
     predict: Callable[[Floats], Floats],
+    rate: float | None,
 ) -> list[Played]:
     if len(drives) != len(responses):
         raise StrainwiseError(
@@ -60,8 +61,8 @@ def read_runs(
         )
     played: list[Played] = []
     for drive_source, response_source in zip(drives, responses, strict=True):
-        drive_file, drive = _drive(drive_source, sensor, target)
-        recording = as_recording(response_source, target.specs)
+        drive_file, drive = _drive(as_recording(drive_source, sensor.inputs, rate), sensor, target)
+        recording = as_recording(response_source, target.specs, rate)
         recorded, _ = on_one_clock(recording, target.specs, sensor.rate, [spec.name for spec in target.specs])
         predicted = predict(drive)
         # The model with the last run's correction knows this response several times better than alone.
@@ -98,8 +99,8 @@ def surprise(earlier: Played, later: Played, target: Target) -> str | None:
     return None
 
 
-def _drive(source: Source, sensor: VirtualSensor, target: Target) -> tuple[str, Floats]:
-    recording, length = check_rates(as_recording(source, sensor.inputs), sensor.inputs), len(target.values)
+def _drive(recording: Recording, sensor: VirtualSensor, target: Target) -> tuple[str, Floats]:
+    recording, length = check_rates(recording, sensor.inputs), len(target.values)
     # The rig played every sample, whatever the screening might think of it.
     played = replace(recording, channels=tuple(replace(own, screened=True) for own in recording.channels))
     drive, _ = on_one_clock(played, sensor.inputs, sensor.rate, ())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,9 +16,10 @@ from strainwise.recording import Floats
 HARMFUL = 1.3  # damage ratio
 _REDUCED = 0.6  # of the model's response, below which a run was played at a reduced span
 _MOST_DAMAGE = 1.15  # that a later drive may be expected to do
-# The model's error, and the level of the first run. Little of an error is one of amplitude, and a long way
-# up would make the second run the risky one.
-_FIRST_LEVEL = {0: 1, 0.03: 0.975, 0.15: 0.96, 0.3: 0.9, 0.6: 0.85}
+# By the model's error: the level of the first run, and the share of a run's error that the next one removes.
+# Little of a small error is one of amplitude, and a long way up would cost a further run.
+_FIRST_LEVEL = {0: 1, 0.03: 0.975, 0.15: 0.96, 0.3: 0.85, 0.6: 0.7}
+_GAIN = {0.25: 1, 0.55: 0.4}
 _CAUTION = 0.3  # times the model's miss in the last step: how far below the target the next one aims there
 
 
@@ -47,9 +48,9 @@ class Step:
                 f"The model explains little of {', '.join(poor)}, so the runs may not converge. Fit it on "
                 f"longer or stronger noise, or leave that response out: give it 0 with {option('weight')}."
             )
-        level = level or float(
-            np.interp(target.overall(target.doubt), [*_FIRST_LEVEL], [*_FIRST_LEVEL.values()])
-        )
+        # A model that finds too little damage asks for too much drive.
+        by_damage = max(target.least_ratio ** (1 / target.slope), min(_FIRST_LEVEL.values()))
+        level = level or min(_by_error(_FIRST_LEVEL, target), by_damage)
         aim, most_damage = target.values - (1 - level) * target.swing, level**target.slope
         return cls(limits.idle(len(aim), limits.middle), np.zeros(aim.shape), aim, target.doubt, most_damage)
 
@@ -82,13 +83,17 @@ class Step:
         # A rig that answers more strongly than the model needs a smaller change.
         response = run.predicted + correction
         gain = np.maximum(1, response.std(0) / (run.predicted.std(0) + 0.02 * target.scale))
-        aim = response + share / gain * (aim - response)
+        aim = response + share * _by_error(_GAIN, target) / gain * (aim - response)
         doubt = np.minimum(target.size(correction), 2 * target.doubt)
         # The longer the step, the less is known of the damage at its end.
         most_damage = _MOST_DAMAGE / (
-            1 + 2 * np.clip(min(share * ranks[best][1], doubt.mean()) - 0.15, 0, 0.3)
+            1 + 2 * np.clip(min(share * ranks[best][1], doubt.mean()) - 0.05, 0, 0.3)
         )
         return cls(run.drive, correction, aim, doubt, most_damage, share, best, believed)
+
+
+def _by_error(table: Mapping[float, float], target: Target) -> float:
+    return float(np.interp(target.overall(target.doubt), [*table], [*table.values()]))
 
 
 def safe(run: Played, limits: Limits) -> bool:

@@ -43,11 +43,20 @@ class Target:
     static: NDArray[np.bool_]
     doubt: Floats
     """The model's error in validation."""
+    least_ratio: float
+    """The lowest of its damage ratios there."""
     rate: float
     slope: float
 
     @classmethod
-    def of(cls, source: Source, sensor: VirtualSensor, limits: Limits, weight: Mapping[str, float]) -> Target:
+    def of(
+        cls,
+        source: Source,
+        sensor: VirtualSensor,
+        limits: Limits,
+        weight: Mapping[str, float],
+        rate: float | None,
+    ) -> Target:
         weights = np.ones(len(sensor.outputs))
         for column, value in by_column(weight, [spec.name for spec in sensor.outputs], "weight"):
             weights[column] = value
@@ -55,7 +64,7 @@ class Target:
             raise StrainwiseError(f"Each {option('weight')} must be 0 or more, and one must be above 0.")
         columns = np.flatnonzero(weights).tolist()
         specs = tuple(sensor.outputs[column] for column in columns)
-        recording = check_rates(as_recording(source, specs), specs)
+        recording = check_rates(as_recording(source, specs, rate), specs)
         values, rate = on_one_clock(recording, specs, sensor.rate, [*sensor.settings.keep_flat, *weight])
         _check(recording.name, specs, values, limits, weight)
         trained, deviation = sensor.predictor.outputs.deviation[columns], np.nanstd(values, axis=0)
@@ -71,6 +80,7 @@ class Target:
             deviation < floor,
             steady @ np.sqrt(excitation(sensor).spectrum.mean(0)) > _STATIC * trained,
             np.array([sensor.validation.channels[column].nrmse for column in columns]),
+            float(np.fmin.reduce([1, *(sensor.validation.channels[k].damage_ratio for k in columns)])),
             rate,
             sensor.settings.slope,
         )
