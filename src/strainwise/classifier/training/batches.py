@@ -19,7 +19,6 @@ _BALANCE = 0.7  # 0 draws each passage equally often, and 1 each class
 _ON_PASSAGES, _OTHER_PACE, _WITH_NEIGHBOUR, _DISTURBED, _MASKED = 0.75, 0.75, 0.3, 0.25, 2 / 3
 # Deviations: of logarithms for the first two, and in units of the channels' scales for the others.
 _PACE, _GAIN, _CROSS_TALK, _OFFSET = 0.12, 0.12, 0.3, 0.5
-_FADING = 1.0  # how much of those deviations is gone by the end of the training
 _WIDEST_MASK = 0.2
 
 
@@ -42,20 +41,23 @@ class WindowSampler:
         self.size = 4 * int(np.clip(round(_STEPS_IN_BATCH / features.window / 4), 1, 12))
         self._owners, self._places, self._chances = _anchors(excerpts, features, paper)
         self._lengths = np.minimum([features.steps(len(s)) for s in excerpts], features.window)[self._owners]
-        self._boldness = _boldness(excerpts)
-        self._pace = max(_PACE, _spread_of_durations(excerpts) / 2)
+        first, end, states = passages_of(excerpts).T
+        sizes = np.sqrt([np.mean(s.signal[:, max(a, 0) : b] ** 2) for s in excerpts for a, b, _ in s.passages])
+        self._boldness, self._left = _boldness(sizes, states), 1.0
+        # If speeds vary widely, more will come between them.
+        self._least_pace, self._least_gain = _spread(end - first, states) / 2, _spread(sizes, states)
         self._disturbances = Disturbances(
             excerpts if features.additive else (), features.window * features.frame
         )
         self._pool: list[Integers] = []
-        self._variety = 1.0
 
     def draw(self, done: float = 0.0) -> WindowBatch:
         """`done` is the share of the training that has run.
 
-        Variety holds off overfitting, but blurs classes that differ little in size or speed. So it fades.
+        Changes of gain and pace would blur classes that differ only in size or speed. So they fade, down to
+        what the spread within the classes allows.
         """
-        self._variety = 1 - _FADING * done
+        self._left = 1 - done
         if not self._pool:
             pool = np.searchsorted(self._chances, self._random.random(self.size * _BATCHES_IN_POOL))
             by_length = pool[np.argsort(self._lengths[pool], kind="stable")]
@@ -87,7 +89,7 @@ class WindowSampler:
     ) -> tuple[Floats, NDArray[np.int16], Floats]:
         random, frame = self._random, self._features.frame
         steady = self._paper or random.random() > _OTHER_PACE
-        pace = 1.0 if steady else math.exp(random.normal(0, self._variety * self._pace))
+        pace = 1.0 if steady else math.exp(random.normal(0, max(_PACE * self._left, self._least_pace)))
         span = steps * frame * pace
         latest = len(excerpt) - span + random.random() * frame
         first = int(max(min(place - random.random() * span, latest), 0))
@@ -109,12 +111,9 @@ class WindowSampler:
         return frames
 
     def _varied(self, frames: Floats) -> Floats:
-        """As other sensors would have seen it: with other gains, cross-talk and an offset.
-
-        Some windows stay nearly as they are, so that classes which differ only in size can be told apart.
-        """
+        """As other sensors would have seen it: with other gains, cross-talk and an offset."""
         steps, windows, channels, _ = frames.shape
-        strengths = self._random.uniform(0, 1.7 * self._variety, (windows, 1, 1)).astype(np.float32)
+        strengths = self._random.uniform(0, 1.7, (windows, 1, 1)).astype(np.float32)
 
         def drawn(deviation: float, rows: int, columns: int) -> Floats:
             return strengths * deviation * self._random.standard_normal((windows, rows, columns), np.float32)
@@ -127,6 +126,7 @@ class WindowSampler:
             talk = mixing @ by_channel + drawn(_OFFSET, channels, 1)
             waves += talk.reshape(windows, channels, steps, -1).transpose(2, 0, 1, 3)
         gain = _GAIN * self._boldness**0.5
+        gain = min(gain, max(gain * self._left, self._least_gain))
         frames *= np.exp(drawn(gain, 1, 1) + drawn(gain, channels, 1))
         return frames
 
@@ -149,15 +149,12 @@ def _anchors(
     return owners, np.concatenate(even + middles), chances / chances[-1]
 
 
-def _spread_of_durations(excerpts: Sequence[LabelledExcerpt]) -> float:
-    """The deviation of the logarithm within a class. If speeds vary widely, more will come between them."""
-    first, end, states = passages_of(excerpts).T
-    return float(np.median([np.log(end - first)[states == state].std() for state in np.unique(states)]))
+def _spread(values: Floats, states: Integers) -> float:
+    """The usual deviation of the logarithm within a class."""
+    return float(np.median([np.log(values[states == state] + 1e-12).std() for state in np.unique(states)]))
 
 
-def _boldness(excerpts: Sequence[LabelledExcerpt]) -> float:
+def _boldness(sizes: Floats, states: Integers) -> float:
     """How far windows may be varied. A faint class beside a strong one would drown in cross-talk."""
-    powers = np.array([np.mean(s.signal[:, max(a, 0) : b] ** 2) for s in excerpts for a, b, _ in s.passages])
-    states = passages_of(excerpts)[:, 2]
-    sizes = [np.median(powers[states == state]) ** 0.5 for state in np.unique(states)]
-    return float(np.clip(6 * min(sizes) / (max(sizes) or 1), 0.1, 1))
+    usual = [np.median(sizes[states == state]) for state in np.unique(states)]
+    return float(np.clip(6 * min(usual) / (max(usual) or 1), 0.1, 1))
