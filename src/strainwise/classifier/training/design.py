@@ -111,7 +111,7 @@ def default_steps(passages: int, features: Features, windows: int, weights: int)
     cost += 0.06 * windows + steps * (1e-5 * features.width + 5e-6 * features.frame * channels)
     if features.kind != "waveform":
         cost += 0.08 * windows + 6e-6 * steps * channels * features.fsst_window
-    return round(max(min(400 + 2.5 * passages, _MOST_MILLISECONDS / cost), 50))
+    return round(max(min(900 + 2.5 * passages, _MOST_MILLISECONDS / cost), 50))
 
 
 def _scale(levelled: Floats) -> float:
