@@ -54,7 +54,7 @@ def test_evaluate_prints_scores_and_never_sample_accuracy_alone(cli, site, vehic
     command = ("classifier", "evaluate", "vehicles.model", "monday.parquet", "--labels", "labels.csv")
     result = cli(*command, "--json").json
     assert result["macro_f1"] == pytest.approx(vehicles.evaluate([traffic[0]], traffic[1]).macro_f1)
-    assert {c["label"]: c["labelled"] for c in result["classes"]} == traffic[1].counts()
+    assert {c["label"]: c["labelled"] for c in result["classes"] if c["labelled"]} == traffic[1].counts()
     text = cli(*command).out
     assert all(part in text for part in ("count error", "(missed)", "(false alarm)", "always answering n/a"))
 

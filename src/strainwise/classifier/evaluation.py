@@ -38,7 +38,7 @@ class ClassScore:
 
 @dataclass(frozen=True, repr=False)
 class PassageScores(Result):
-    """PassageScores for each class, which `to_pandas` gives as a frame. Example: `model.validation.macro_f1`.
+    """Scores for each class, which `to_pandas` gives as a frame. Example: `model.validation.macro_f1`.
 
     `confusion[labelled][predicted]` counts passages, and `samples` the samples. Row and column 0 are the
     background: of passages, the first row holds false alarms and the first column misses.
@@ -89,7 +89,7 @@ class PassageScores(Result):
         return Table(header, [astuple(score) for score in self.per_class])
 
     def confusion_table(self) -> Table:
-        """Labels in rows and predictions in columns, with misses and false alarms last."""
+        """Labels in rows and predictions in columns. Example: `scores.confusion_table().to_pandas()`."""
         rows = [(name, *row[1:], row[0]) for name, row in zip(self.classes, self.confusion[1:], strict=True)]
         return Table(
             ["", *self.classes, "(missed)"], [*rows, ("(false alarm)", *self.confusion[0][1:], None)]
@@ -108,6 +108,7 @@ class PassageScores(Result):
         )
 
     def explain(self) -> str:
+        """The scores in words. Example: `print(scores.explain())`."""
         return (
             f"{self.headline()}\n{self.sample_accuracy:.2%} of samples are right; always answering "
             f"{BACKGROUND} would get {self.background_share:.2%}."

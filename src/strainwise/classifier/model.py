@@ -39,6 +39,9 @@ class Classifier(Result):
 
     Wherever a method takes recordings, it takes files, folders and patterns too. `rate` is then the rate
     in Hz of files that have no clock.
+
+    Example:
+        sw.load("vehicles.model").predict("monday.csv").to_pandas()
     """
 
     description: ClassifierDescription
@@ -120,14 +123,17 @@ class Classifier(Result):
 
     @property
     def inputs(self) -> tuple[ChannelSpec, ...]:
+        """The name, unit and rate of each channel that it needs."""
         return self.description.inputs
 
     @property
     def rate(self) -> float:
+        """The rate in Hz that it brings its inputs to."""
         return self.description.rate
 
     @property
     def classes(self) -> tuple[str, ...]:
+        """The labels that it gives, apart from `unknown`."""
         return self.description.classes
 
     @property
@@ -137,6 +143,7 @@ class Classifier(Result):
 
     @property
     def features(self) -> Features:
+        """The constants that turn a signal into the network's input."""
         return self.description.features
 
     @property

@@ -42,7 +42,9 @@ class WindowSampler:
         self._owners, self._places, self._chances = _anchors(excerpts, features, paper)
         self._lengths = np.minimum([features.steps(len(s)) for s in excerpts], features.window)[self._owners]
         first, end, states = passages_of(excerpts).T
-        sizes = np.sqrt([np.mean(s.signal[:, max(a, 0) : b] ** 2) for s in excerpts for a, b, _ in s.passages])
+        sizes = np.sqrt(
+            [np.mean(s.signal[:, max(a, 0) : b] ** 2) for s in excerpts for a, b, _ in s.passages]
+        )
         self._boldness, self._left = _boldness(sizes, states), 1.0
         # If speeds vary widely, more will come between them.
         self._least_pace, self._least_gain = _spread(end - first, states) / 2, _spread(sizes, states)
