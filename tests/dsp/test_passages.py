@@ -46,6 +46,19 @@ def test_a_car_close_behind_a_lorry_is_parted_from_it():
     assert spans(sw.passages(recording)) == pytest.approx(np.array(truth), abs=0.1)
 
 
+def test_light_vehicles_in_the_ringing_behind_lorries_are_found():
+    recording, labels = sw.simulate.bridge.traffic(1200, seed=5, lanes=2)
+    found, truth = spans(sw.passages(recording)), spans(labels)
+    meets = np.less.outer(found[:, 0], truth[:, 1]) & np.greater.outer(found[:, 1], truth[:, 0])
+    assert min(meets.any(axis=0).mean(), meets.any(axis=1).mean()) > 0.97
+
+
+def test_what_one_gauge_keeps_of_a_load_is_no_vehicle():
+    arrays = {name: humps([(10, 11)], 30, noise=0.1) for name in "abcdefghijklmnopqrst"}
+    arrays["a"] = humps([(10, 11), (11.5, 15)], 30, heights=[50, 0.6], noise=0.1)
+    assert len(sw.passages(sw.Recording.from_arrays(arrays, 100))) == 1
+
+
 def test_lorries_side_by_side_are_parted():
     lorry = Crossing("lorry", 0, 5.0, 21.0, (3.7, 5.7, 1.3), (70.0, 110.0, 80.0, 80.0))
     crossings = [

@@ -1,6 +1,7 @@
 """Passages without labels: where the channels leave their quiet level, and come back to it."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from strainwise import io
 from strainwise.dsp.portions import Portion, portions
 from strainwise.dsp.segments import Wanted
+from strainwise.dsp.spans import Spans, runs
 from strainwise.events import Event, Events
 from strainwise.jit import jit
 from strainwise.recording import Floats
@@ -25,6 +27,7 @@ _BEGINS = 4.0  # times the noise
 _VALLEY = 0.5  # of the lower of two peaks: a deeper valley between them may part two vehicles
 _HELD = 0.6  # of its lower peak: a channel that stays above this in the valley shows one slow vehicle
 _NEIGHBOURS = 1000  # frames on either side whose passages show how each lane moves the channels
+_LOPSIDED = 3  # A load moves a channel this much further one way than the other. A vibration does not.
 _TAIL = 0.2  # of a passage's peak. The approach and the ringing below it are not part of the passage.
 
 
@@ -58,14 +61,43 @@ def _find(portion: Portion, zero: float) -> Sequence[Event]:
     data = slice(-(-lead // width), (lead + samples) // width)
     spans = _spans(activity[data], signals[:, data]) + data.start
     spans = _by_lane(spans[~_rings(spans, activity, means, level, noise)], activity, signals)
+    if len(signals) > 1:
+        spans = _with_faint(spans, data, signals, means, variances, level, noise)
     times = portion.time + (spans * width - lead) / rate
     low, high = portion.own
     return [Event(portion.file, a, b) for a, b in times.round(6).tolist() if low <= a < high]
 
 
-def _rings(
-    spans: NDArray[np.int64], activity: Floats, means: Floats, level: Floats, noise: Floats
-) -> NDArray[np.bool_]:
+def _with_faint(
+    clear: Spans, data: slice, signals: Floats, means: Floats, variances: Floats, level: Floats, noise: Floats
+) -> Spans:
+    """Add the passages that single channels show between the `clear` ones.
+
+    Behind a lorry, the ringing of the span hides a light vehicle from all but the gauges under its wheels.
+    """
+    taken, faint = np.zeros((2, signals.shape[1]), bool)
+    for first, end in clear.tolist():
+        taken[first:end] = True
+    for c, signal in enumerate(signals):
+        own = _spans(signal[data], signal[None, data]) + data.start
+        rings = _rings(own, signal, means[None, c], level[None, c], noise[None, c])
+        for first, end in own[~rings & (_over(np.add, taken, own) == 0)].tolist():
+            # A wheel gives a sharp peak. What a gauge keeps of a lorry's load fades slowly.
+            peak = first + int(signal[first:end].argmax())
+            sides = signal[max(peak - _PAUSE, data.start) : peak + 1], signal[peak : data.stop][: _PAUSE + 1]
+            if signal[peak] < 2 * max(side.min() for side in sides) + _BEGINS:
+                continue
+            near = slice(max(first - _PAUSE, 0), end + _PAUSE)
+            rise, swing = means[c, near] - level[c, first // _CHUNK], np.sqrt(2 * variances[c, near].clip(0))
+            smaller, larger = sorted((np.nanmax(swing + rise), np.nanmax(swing - rise)))
+            faint[first:end] |= larger > _LOPSIDED * smaller
+    for first, end in runs(~faint).tolist():  # The gauges of one lane respond to a vehicle in turn.
+        faint[first:end] = first > 0 and end < min(first + _PAUSE, len(faint)) and not taken[first:end].any()
+    spans = np.concatenate([clear, runs(faint)])
+    return spans[np.argsort(spans[:, 0], kind="stable")]
+
+
+def _rings(spans: Spans, activity: Floats, means: Floats, level: Floats, noise: Floats) -> NDArray[np.bool_]:
     """Which spans are only the vibration after a far heavier passage: no channel is loaded on average."""
     peaks, before = (
         _over(np.maximum, activity, np.maximum(spans - [back, 0], 0)) for back in (0, 4 * _CHUNK)
@@ -75,12 +107,12 @@ def _rings(
     return np.asarray((peaks < _TAIL * before) & ~(loads > 0.4 * peaks).any(axis=0))
 
 
-def _over(how: np.ufunc, values: Floats, spans: NDArray[np.int64]) -> Floats:
+def _over(how: np.ufunc, values: NDArray[Any], spans: Spans) -> Floats:
     """The sum or the maximum of the frames in each span."""
     return np.asarray(how.reduceat(values, spans.ravel(), axis=-1)[..., ::2])
 
 
-def _by_lane(spans: NDArray[np.int64], activity: Floats, signals: Floats) -> NDArray[np.int64]:
+def _by_lane(spans: Spans, activity: Floats, signals: Floats) -> Spans:
     """Part vehicles side by side: a passage that moves the channels as two unlike neighbours do together."""
     if len(spans) < 3 or len(signals) < 2:
         return spans
@@ -196,7 +228,7 @@ def _above_quiet(means: Floats, variances: Floats, level: Floats, noise: Floats)
 
 
 @jit()
-def _spans(activity: Floats, signals: Floats) -> NDArray[np.int64]:
+def _spans(activity: Floats, signals: Floats) -> Spans:
     """The first frame of each passage, and the one past its end."""
     peaks = [i for i in range(len(activity)) if activity[i] > _BEGINS and _tops(activity, i)]
     spans = np.empty((len(peaks), 2), np.int64)
@@ -244,7 +276,7 @@ def _reach(activity: Floats, peak: int, limit: int, floor: float) -> int:
 
 
 @jit()
-def _one_vehicle(signals: Floats, before: NDArray[np.int64], first: int, end: int) -> bool:
+def _one_vehicle(signals: Floats, before: Spans, first: int, end: int) -> bool:
     """Whether some channel stays loaded from the peak of one span to that of the next."""
     if end - before[0] > _LONGEST:
         return False

@@ -139,10 +139,10 @@ def share_lane(one: Event, other: Event) -> bool:
     return not (one.lane and other.lane) or one.lane == other.lane
 
 
-def union(spans: Iterable[Span], pause: float = SAME) -> list[Span]:
+def union(spans: Iterable[Span]) -> list[Span]:
     joined: list[Span] = []
     for start, end in sorted(spans):
-        if joined and start <= joined[-1][1] + pause:
+        if joined and start <= joined[-1][1] + SAME:
             joined[-1] = (joined[-1][0], max(joined[-1][1], end))
         else:
             joined.append((start, end))
