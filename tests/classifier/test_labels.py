@@ -194,6 +194,6 @@ def test_evaluation_counts_a_class_that_the_model_lacks_as_wrong_unless_it_is_un
     labels = [replace(e, label="tram") if e.label == "bus" else e for e in traffic[1]]
     with pytest.warns(sw.StrainwiseWarning, match="cannot find tram"):
         evaluation = vehicles.evaluate([traffic[0]], labels)
-    assert (evaluation.per_class[-1].label, evaluation.per_class[-1].f1) == ("tram", 0)
+    assert {score.label: score.f1 for score in evaluation.per_class}["tram"] == 0
     confidences = [m.prediction.confidence for m in evaluation.mistakes if m.prediction]
     assert confidences == sorted(confidences, reverse=True)

@@ -24,7 +24,7 @@ def changed(recording, change, **fields):
 def disagreements(model, these, those, shift=0.0):
     """How many passages lack a partner of their class."""
     a, b = (
-        np.array([(e.start + by, e.end + by, model.classes.index(e.label)) for e in events])
+        np.array([(e.start + by, e.end + by, [*model.classes, "unknown"].index(e.label)) for e in events])
         for events, by in ((these, 0), (those, shift))
     )
     return sum(NONE in (i, j) or a[i, 2] != b[j, 2] for i, j in pairs(a, b))
@@ -33,7 +33,7 @@ def disagreements(model, these, those, shift=0.0):
 def test_new_traffic_is_found_and_classified_rare_faint_classes_too(vehicles, traffic):
     evaluation = vehicles.evaluate([traffic[0]], traffic[1])
     assert evaluation.macro_f1 > 0.93
-    assert min(score.f1 for score in evaluation.per_class) > 0.8
+    assert min(score.f1 for score in evaluation.per_class if score.labelled) > 0.8
     assert evaluation.sample_accuracy > 0.98 > evaluation.background_share
 
 
