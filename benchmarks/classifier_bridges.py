@@ -1,6 +1,6 @@
 """Default classifiers on simulated bridges whose span, rate, noise, speeds, traffic and gauges are drawn.
 
-Usage: python classifier_bridges.py choose|score [NAME=VALUE...]. It takes about two minutes.
+Usage: python classifier_bridges.py choose|score [NAME=VALUE...]. It takes about three minutes.
 
 `choose` and `score` are different bridges: try changes on the first, and only report the second. A NAME is
 an argument of `Classifier.fit`, such as `layers=1`, or a constant in `classifier/training`, such as
