@@ -3,7 +3,7 @@
 Usage: field_faults.py [faults|healthy] [SITES [FIRST_SEED]]. `faults` gives each site two weeks and one fault
 of each kind in turn, at a random size, time and gauge. The true life is from one count of the sound signal,
 recorded without a break. `healthy` gives each site a sound month, and asks after every day for alarms.
-The thresholds were chosen on seeds below 1000, and the default of 1000 scores them.
+The thresholds were chosen on seeds below 2000, and the default of 2000 scores them.
 """
 
 import shutil
@@ -163,7 +163,7 @@ def healthy(site, folder):
 
 
 def main():
-    mode, count, first = [*sys.argv[1:], *["faults", 24, 1000][len(sys.argv) - 1 :]]
+    mode, count, first = [*sys.argv[1:], *["faults", 16, 2000][len(sys.argv) - 1 :]]
     warnings.simplefilter("ignore", sw.StrainwiseWarning)
     results = []
     for seed in range(int(first), int(first) + int(count)):

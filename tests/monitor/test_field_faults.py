@@ -96,6 +96,18 @@ def test_a_faulty_gauge_is_named_and_the_life_comes_back_once_that_is_acknowledg
     assert (cli("monitor", archive.site).code, life(archive).years) == (0, sound_life)
 
 
+def test_a_lane_that_the_first_night_did_not_show_raises_no_alarm(archives):
+    archive, time = archives("site", rate=RATE, start=MONDAY).describe(""), np.arange(300 * RATE) / RATE
+    for hour in range(24):
+        rng = np.random.default_rng(hour)
+        x = rng.normal(0, 0.1, (2, len(time)))
+        for at in range(20, 290, 90 if hour < 8 else 25):
+            across = [0.45, 0.95] if hour >= 8 and rng.random() < 0.3 else [0.95, 0.45]
+            x += np.outer(across, rng.uniform(20, 40) * np.exp(-(((time - at) / 0.3) ** 2)))
+        archive.put({"weld": x[0], "far": x[1]}, name=f"{hour}.parquet", late=3600 * hour)
+    assert archive.run().alarms == ()
+
+
 def test_an_alarm_comes_with_the_first_faulty_file_also_under_watch(site):
     archive = site(hours=HOURS[:12])
     watching = watch(archive.site, every=0.01)

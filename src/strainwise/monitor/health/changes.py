@@ -56,12 +56,16 @@ class Moments:
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """`values[row, feature]` with their `weights` from 0 to 1. A feature that is `rising` may fall freely."""
+    """`values[row, feature]` with their `weights` from 0 to 1. A feature that is `rising` may fall freely.
+
+    `unseen` is how much more doubt a short past deserves, if a lane that it has not seen looks like a fault.
+    """
 
     values: Values
     weights: Values
     rising: NDArray[np.bool_] | bool
     sums: Values
+    unseen: float = 0
 
     @classmethod
     def of(
@@ -108,7 +112,9 @@ class Series:
         chance = _DEVIATIONS * np.sqrt(variance * (1 / old.weight + 1 / new.weight + _LASTING))
         unlike = np.maximum(new.power, old.power) / np.maximum(np.minimum(new.power, old.power), 1e-300)
         limit = np.maximum(chance, least * np.maximum(np.sqrt(unlike / 4), 1))
-        limit = np.maximum(limit, np.sqrt(np.maximum(old.luck + new.luck, 0)))
+        # A handful of vehicles can all take the other lane, which is more than their scatter suggests.
+        luck = np.maximum(old.luck + new.luck, 0)
+        limit = np.maximum(limit, np.sqrt(luck + self.unseen * np.maximum(old.luck, 0)) + 8 * luck**2)
         return shift, np.where((unlike < _UNLIKE) & (old.count > 2.9), limit, np.inf)
 
     def first_change(self, ends: Indices, least: Values, normal: int | None = None) -> Change | None:

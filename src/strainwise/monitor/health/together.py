@@ -134,12 +134,14 @@ class Comparison:
         # The gauge that moved most counts the loads: one lorry in its lane outweighs the others' cars.
         moved = _diagonal(spectra).sum(axis=-2) / relation.sizes * relation.related
         loads = self.loads[np.arange(end), moved.argmax(axis=1)]
-        return Series.of(
+        series = Series.of(
             relation.features(spectra),
             (traffic, self.seconds[:end], loads),
             self.trained or known,
             rising,
         )
+        # Two gauges cannot tell another lane from another gain.
+        return series if relation.related.sum() > 2 else replace(series, unseen=5)
 
     def _diagnosis(self, relation: Relation, series: Series, change: Change, least: Values) -> Finding:
         """The fault that explains most of the change, since one bad gauge spoils the others' predictions."""
