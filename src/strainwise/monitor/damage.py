@@ -9,6 +9,7 @@ from strainwise.errors import StrainwiseError
 from strainwise.fatigue.assessment import counting
 from strainwise.fatigue.assessment.attribution import NO_PASSAGE, POINT, Company, Points
 from strainwise.fatigue.assessment.counting import Booked
+from strainwise.fatigue.cycles import rainflow
 from strainwise.fatigue.kernel import Indices, Values
 from strainwise.fatigue.spectrum import condense
 from strainwise.monitor.booking.records import Tally, group
@@ -128,7 +129,7 @@ class Damage:
         np.maximum.at(largest, self._rows(whole), whole.range * factor)
         daily = np.zeros(parts["hour"][-1] // 24 - parts["hour"][0] // 24 + 1)
         np.maximum.at(daily, parts["hour"] // 24 - parts["hour"][0] // 24, largest)
-        limit = 2 * np.sort(daily)[-3] if np.count_nonzero(daily) > 4 else np.inf
+        self._one_off = limit = 2 * np.sort(daily)[-3] if np.count_nonzero(daily) > 4 else np.inf
 
         closed_once = np.zeros(len(parts))
         for row in np.flatnonzero(self._largest > limit):
@@ -166,11 +167,33 @@ class Damage:
         np.add.at(self.by_part_and_class, (self._traffic.part_of(rows), found["class"]), damage - own)
         self.by_passage[rows], self.shared = damage, float(damage[self._company.together].sum())
 
-    def spared(self, away: NDArray[np.bool_]) -> Values:
-        """The missable damage in each part that would go if these passages stayed away."""
-        rows = self._traffic.counted
-        gone = self._company.spared(self._missable_by_passage[rows], away[rows])
-        return np.bincount(self._traffic.part_of(rows), gone, len(self.seconds)).astype(np.float64)
+    def spared(self, ledger: Ledger, spot: str, away: NDArray[np.bool_]) -> Values:
+        """The missable damage in each part that would go if these passages stayed away.
+
+        One vehicle's peak often pairs with another's valley, so the cycles are counted again without them.
+        A part of format 1 has no outline for that, and loses the damage that was attributed to them.
+        """
+        traffic, company, rows = self._traffic, self._company, self._traffic.counted
+        beside, gone = company.beside(away[rows]), np.zeros(len(away), bool)
+        gone[rows] = away[rows] | beside
+        spared, staying = (
+            np.bincount(traffic.part_of(rows), each, len(self.seconds)).astype(np.float64)
+            for each in (company.spared(self._missable_by_passage[rows], away[rows]), company.alone * beside)
+        )
+        for row in np.flatnonzero(self.missable):
+            own = gone[traffic.vehicle[slice(*traffic.first_passage[row : row + 2])]]
+            if own.any() and len(outline := ledger.outline(int(traffic.parts["id"][row]), spot)):
+                left = outline["value"][~np.append(own, False)[outline["passage"]]]
+                if before := self._recurring(outline["value"]):
+                    spared[row] = self.missable[row] * (1 - self._recurring(left) / before) - staying[row]
+        return spared
+
+    def _recurring(self, turns: Values) -> float:
+        if len(turns) < 2:
+            return 0.0
+        cycles = rainflow(turns)
+        usual = cycles.range * abs(self.scale.factor) <= self._one_off
+        return float(self._detail.damage(cycles.range, cycles.mean) @ (cycles.count * usual))
 
     def _by_vehicle(self, closed: Values, cycles: Booked, damage: Values) -> Values:
         named = cycles.passage != NO_PASSAGE

@@ -23,6 +23,7 @@ from strainwise.fatigue.assessment.attribution import POINT
 from strainwise.fatigue.kernel import Values
 from strainwise.monitor.booking.plan import HOUR, Source
 from strainwise.monitor.booking.records import (
+    OUTLINE,
     SHARE,
     SPECTRUM,
     Booking,
@@ -150,6 +151,10 @@ class Ledger:
             return None
         arrays: list[Any] = [*map(np.frombuffer, row[3:], (np.dtype("<f8"), SPECTRUM, SHARE, POINT))]
         return Tally(row[0], row[1], row[2], *arrays)
+
+    def outline(self, part: int, spot: str) -> NDArray[np.void]:
+        query = "SELECT outline FROM evidence WHERE part = ? AND hot_spot = ?"
+        return np.frombuffer((self.database.execute(query, (part, spot)).fetchone() or [b""])[0], OUTLINE)
 
     def waveform(self, part: int, number: int, spot: str) -> Values | None:
         query = "SELECT points FROM waveforms WHERE part = ? AND number = ? AND hot_spot = ?"
@@ -297,8 +302,8 @@ class Ledger:
             )
             if t.evidence:
                 run(
-                    "INSERT INTO evidence VALUES (?, ?, ?)",
-                    (part, spot, _EVIDENCE.dump_json(t.evidence).decode()),
+                    "INSERT INTO evidence VALUES (?, ?, ?, ?)",
+                    (part, spot, _EVIDENCE.dump_json(t.evidence).decode(), t.outline.tobytes()),
                 )
             self._keep_heaviest(part, spot, t.waveforms)
 

@@ -18,6 +18,7 @@ CREATE TABLE evidence (
     part INTEGER NOT NULL REFERENCES parts ON DELETE CASCADE,
     hot_spot TEXT NOT NULL,
     facts TEXT NOT NULL,        -- JSON: what was left out, clipped or outside a sensor's range
+    outline BLOB NOT NULL,      -- the turning points of the larger cycles
     PRIMARY KEY (part, hot_spot)
 );
 

@@ -140,7 +140,8 @@ class _Spot:
         what_if = None
         if measure:
             words, away = measure
-            what_if = WhatIf(words, int(away[traffic.counted].sum()), self._life(detail.spared(away)))
+            life = self._life(detail.spared(self.ledger, self.spot.name, away))
+            what_if = WhatIf(words, int(away[traffic.counted].sum()), life)
         left_out: Counter[str] = Counter()
         for part in self.doubts.evidence:
             left_out.update({kind: seconds for kind, (_, seconds) in part.left_out.items()})

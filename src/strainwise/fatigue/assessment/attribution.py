@@ -109,6 +109,10 @@ class Company:
         )
         return np.where(self.together, gone, damage) * away
 
+    def beside(self, away: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The passages that stay, but shared the span with one that is `away`."""
+        return self.together & (self._sum(away) > 0) & ~away
+
     def _sum(self, values: Values | NDArray[np.bool_]) -> Values:
         return np.bincount(self.group, values)[self.group].astype(np.float64)
 

@@ -15,6 +15,7 @@ from strainwise.monitor.booking.plan import Job
 
 SPECTRUM = np.dtype([("range", "<f4"), ("count", "<u4"), ("group", "<u2")])
 SHARE = np.dtype([("damage", "<f8"), ("largest", "<f4")])
+OUTLINE = np.dtype([("value", "<f4"), ("passage", "<i4")])
 
 
 def group(classes: Indices, flags: Flags) -> Indices:
@@ -77,7 +78,8 @@ class Tally:
     """A hot spot's cycles in one part.
 
     Those that close within it make up `spectrum`, and their exact `damage` under `assessment` is kept for
-    each group and in each passage's share. The rest are in `residue`.
+    each group and in each passage's share. The rest are in `residue`. `outline` has the turning points of the
+    larger cycles, so that they can be counted again without some passages.
     """
 
     seconds: float
@@ -89,6 +91,7 @@ class Tally:
     residue: Points
     waveforms: dict[int, Waveform] = field(default_factory=dict)
     evidence: Evidence | None = None
+    outline: NDArray[np.void] = field(default_factory=lambda: np.empty(0, OUTLINE))
 
 
 @dataclass(frozen=True)

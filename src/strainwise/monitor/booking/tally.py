@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from strainwise.dsp.screening import (
     DEAD,
@@ -24,11 +25,13 @@ from strainwise.fatigue.kernel import Values
 from strainwise.fatigue.multirain import pseudo_damage
 from strainwise.fatigue.spectrum import condense
 from strainwise.fatigue.stress import Detail
-from strainwise.monitor.booking.records import SHARE, SPECTRUM, Evidence, Tally, Waveform, group
+from strainwise.monitor.booking.records import OUTLINE, SHARE, SPECTRUM, Evidence, Tally, Waveform, group
 from strainwise.monitor.site import HotSpot
 
 _WAVEFORMS = 30  # of a part's passages, which is more than a report shows
 _LISTED = 10  # spans of a part that are left out
+_OUTLINED, _SMALLEST = 8, 0.05  # cycles for each passage at most, and their share of the largest range
+_NEAR = 2.0  # seconds from a passage, within which the next span or the ringing still answers to it
 _SLOTS = 8  # in the profile of a burst
 
 
@@ -64,7 +67,29 @@ def tally(
     # A heavy passage's largest cycle is often still open.
     np.maximum.at(largest, residue["passage"], np.abs(residue["value"] - residue["rest"]))
     waveforms = _waveforms(blocks, screening.left_out, passages, largest[:-1])
-    return Tally(seconds, unit, spot.assessment, by_group, spectrum, shares, residue, waveforms, evidence)
+    outline = _outline(blocks, cycles, residue["time"] - zero, spans)
+    return Tally(
+        seconds, unit, spot.assessment, by_group, spectrum, shares, residue, waveforms, evidence, outline
+    )
+
+
+def _outline(blocks: Sequence[Screened], cycles: Booked, open_at: Values, spans: Values) -> NDArray[np.void]:
+    """The turning points of the larger cycles in their order, each with the passage that is nearest."""
+    if not (len(spans) and len(open_at)):
+        return np.empty(0, OUTLINE)
+    large = np.flatnonzero(cycles.range > _SMALLEST * cycles.range.max(initial=0))
+    large = large[np.argsort(-cycles.range[large], kind="stable")[: _OUTLINED * len(spans)]]
+    times = np.sort(np.concatenate([cycles.start[large], cycles.end[large], open_at]))
+    outline = np.empty(len(times), OUTLINE)
+    firsts = np.searchsorted(times, [block.time - 0.5 / block.rate for block in blocks])
+    for block, rows in zip(blocks, map(slice, firsts, [*firsts[1:], None]), strict=True):
+        at = np.round((times[rows] - block.time) * block.rate).astype(int)
+        outline["value"][rows] = block.values.take(at, mode="clip")
+    nearby = (np.searchsorted(spans[:, 0], times)[:, None] + np.arange(-3, 1)).clip(0, len(spans) - 1)
+    apart = np.maximum(spans[nearby, 0] - times[:, None], times[:, None] - spans[nearby, 1])
+    nearest = nearby[np.arange(len(times)), apart.argmin(axis=1)]
+    outline["passage"] = np.where(apart.min(axis=1) < _NEAR, nearest, NO_PASSAGE)
+    return np.compress(np.isfinite(outline["value"]), outline)
 
 
 def _evidence(
