@@ -208,6 +208,36 @@ def test_a_triggered_logger_gives_the_right_life_once_it_is_declared(archives):
     assert life(archive).years == pytest.approx(14 * 86400 / total / YEAR, rel=0.04)
 
 
+def test_a_triggered_logger_on_a_schedule_needs_its_share_of_the_time(archives):
+    archive = triggered(archives, HOURS, seconds=180)
+    assert "armed_share" in archive.run().withheld["toe"]
+    archive.describe("logger = 'triggered'\narmed_share = 0.01")
+    assert life(archive).years == pytest.approx(180 / (8 * 0.3**3 / 2e6) / YEAR, rel=0.1)
+    with pytest.raises(sw.StrainwiseError, match="only for logger"):
+        archive.describe("armed_share = 0.01").run()
+
+
+def test_a_road_that_is_closed_at_night_is_no_schedule(archives):
+    archive = triggered(
+        archives, [hour for hour in range(168) if 8 <= hour % 24 < 10], seconds=3600, count=60
+    )
+    assert archive.run().withheld == {}
+    assert life(archive).years == pytest.approx(86400 / (120 * 0.3**3 / 2e6) / YEAR, rel=0.15)
+
+
+def triggered(archives, hours, seconds, count=8):
+    """A site with `count` pulses of 30 MPa within the first `seconds` of each of these hours."""
+    archive, rng = archives("site", rate=RATE, start=MONDAY), np.random.default_rng(0)
+    times = np.concatenate(
+        [3600.0 * hour + 5 * np.sort(rng.choice(seconds // 5, count, replace=False)) for hour in hours]
+    )
+    values = 30 * np.exp(-(((np.arange(40) - 15) / 3) ** 2)) + rng.normal(0, 0.05, (len(times), 40))
+    starts = tuple((40 * row, time - times[0]) for row, time in enumerate(times))
+    channel = sw.Channel("weld", values.ravel(), RATE, "MPa", starts)
+    sw.write(sw.Recording((channel,), start=MONDAY + timedelta(0, times[0])), archive.folder / "in/a.parquet")
+    return archive.describe("logger = 'triggered'")
+
+
 def test_milliseconds_without_a_unit_are_refused(archive):
     rows = "".join(f"{200 * n},{np.sin(n)}\n" for n in range(5000))
     (archive.folder / "in/a.csv").write_text("time,weld\n" + rows)

@@ -14,7 +14,7 @@ from strainwise.fatigue.kernel import Values
 from strainwise.monitor.booking.records import Evidence
 from strainwise.monitor.health import Alarm, Health
 from strainwise.monitor.ledger import Ledger, Parts
-from strainwise.monitor.logger import seems_triggered
+from strainwise.monitor.logger import seems_part_time, seems_triggered
 from strainwise.monitor.site import HotSpot, Site
 
 
@@ -97,4 +97,10 @@ def _from_evidence(site: Site, sound: list[Evidence], seconds: float) -> Iterato
         yield (
             'The logger seems to record only when a load triggers it. If so, add logger = "triggered" to the '
             'site file. If the time between the recordings had traffic too, add logger = "scheduled".'
+        )
+    if site.logger == "triggered" and site.armed_share is None and seems_part_time(sound):
+        yield (
+            "The triggers come in groups with long silences between them, so the logger may be switched on "
+            "for only a part of the time. Add that share to the site file: armed_share = 0.05 for three "
+            "minutes in each hour, or armed_share = 1 if the logger is always on."
         )

@@ -18,7 +18,7 @@ _LONGEST_SILENCE = 96  # hours
 
 def seems_triggered(evidence: Sequence[Evidence]) -> bool:
     """Two of three signs: the bursts are short, they come at odd times, and their load is in one place."""
-    bursts = np.array(united((burst for part in evidence for burst in part.bursts), JITTER)).reshape(-1, 2)
+    bursts = _bursts(evidence)
     lengths, waits = np.diff(bursts).ravel(), np.diff(bursts[:, 0])
     if len(bursts) < 20 or np.median(lengths) > HOUR / 2 or lengths.sum() > 0.95 * np.ptp(bursts):
         return False
@@ -29,6 +29,24 @@ def seems_triggered(evidence: Sequence[Evidence]) -> bool:
     profile = np.sum([part.profile for part in evidence if part.profile], axis=0)
     placed = profile.max() - profile.mean() > 0.5 * profile.mean() + 3 * np.sqrt(profile.mean())
     return int(np.median(lengths) < _SHORT) + int(irregular) + int(placed) >= 2
+
+
+def seems_part_time(evidence: Sequence[Evidence]) -> bool:
+    """Whether triggers come in groups, with silences between them that fill most of the time.
+
+    Night and closing hours bring silences too, but those do not begin at all times of the day.
+    """
+    starts = _bursts(evidence)[:, 0]
+    if len(starts) < 20:
+        return False
+    waits = np.diff(starts)
+    silent = waits > _EXPECTED * np.median(waits)
+    hours = np.unique(starts[:-1][silent] // HOUR % 24)
+    return bool(waits[silent].sum() > waits.sum() / 2 and len(hours) > 18)
+
+
+def _bursts(evidence: Sequence[Evidence]) -> Values:
+    return np.array(united((burst for part in evidence for burst in part.bursts), JITTER)).reshape(-1, 2)
 
 
 def watched_hours(

@@ -19,7 +19,7 @@ from strainwise.errors import StrainwiseError, checked
 from strainwise.fatigue.assessment.joining import seconds
 from strainwise.fatigue.curves import SNCurve
 from strainwise.fatigue.stress import Detail, MeanStress
-from strainwise.files import PathLike
+from strainwise.files import PathLike, as_path
 from strainwise.io import expand
 
 _DIGITS = {"%Y": 4, "%j": 3} | dict.fromkeys(("%y", "%m", "%d", "%H", "%M", "%S"), 2)
@@ -122,6 +122,7 @@ class Site(_Settings):
     keep: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
     exclude: Annotated[tuple[str, ...], BeforeValidator(_listed)] = ()
     logger: Literal["continuous", "scheduled", "triggered"] | None = None
+    armed_share: Annotated[float, Field(gt=0, le=1)] | None = None
     witnesses: tuple[str, ...] | None = None
     gauge: tuple[Gauge, ...] = ()
     traffic_growth: float = 0.0
@@ -131,7 +132,7 @@ class Site(_Settings):
     def load(cls, path: PathLike | Site) -> Site:
         if isinstance(path, Site):
             return path
-        file = Path(path).absolute()
+        file = as_path(path, "the path of a site file").absolute()
         if not file.is_file():
             raise StrainwiseError(f"There is no site file {path}. Check the name.")
         try:
@@ -183,6 +184,8 @@ class Site(_Settings):
         if len({gauge.channel for gauge in self.gauge}) < len(self.gauge):
             raise ValueError("two [[gauge]] tables have the same channel")
         Screening.of(self.keep, self.exclude)
+        if self.armed_share and self.logger != "triggered":
+            raise ValueError('armed_share is only for logger = "triggered"')
         if any(calls(each, "critical_plane") for each in self.derived.values()):
             raise ValueError(
                 "a critical plane depends on the whole record. Find its angle with `strainwise fatigue`, and "

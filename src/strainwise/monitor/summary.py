@@ -177,7 +177,7 @@ class _Spot:
             return np.arange(parts["hour"][0], parts["hour"][-1] + 1), np.bincount(row, seconds).astype(float)
         hours, seconds = watched_hours(doubts.evidence, parts["hour"], parts["start"][0], parts["end"].max())
         seconds[row[doubts.faulty | (self.detail.seconds == 0)]] = 0
-        return hours, seconds
+        return hours, seconds * (self.ledger.site.armed_share or 1)
 
     def _life(self, spared: Values | float = 0.0) -> Life:
         """`spared` is the damage in each part that would not come again."""
