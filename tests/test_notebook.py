@@ -25,6 +25,7 @@ CURVE = sw.SNCurve.en1993(71)
         lambda: RUN.channels[0],
         lambda: sw.rainflow(RUN.channels[0]),
         lambda: sw.rainflow([]),
+        lambda: sw.Events([sw.Event("a.csv", 1, 2, "car")]),
         lambda: sw.rainflow(X).matrix(),
         lambda: sw.rainflow(X).crossings(),
         lambda: sw.rainflow([3, 3]).matrix(),
@@ -102,6 +103,9 @@ def test_a_wrong_signal_is_refused(function, wrong):
         lambda: assess(RUN, ["b"], CURVE, scale="1"),
         lambda: assess(RUN, ["b"], CURVE, mean_stress=510),
         lambda: assess(RUN, ["b"], CURVE, events=3),
+        lambda: sw.load(RUN),
+        lambda: sw.monitor.summarise({"files": "*.csv"}),
+        lambda: sw.write_events(pd.DataFrame({"file": ["a.csv"]}), "never.csv"),
         lambda: Schedule(3),
         lambda: Schedule([RUN]),
         lambda: Schedule([(X, 2)]),
@@ -111,6 +115,18 @@ def test_a_wrong_signal_is_refused(function, wrong):
 def test_a_wrong_type_is_refused(call):
     with pytest.raises(sw.StrainwiseError):
         call()
+
+
+def test_a_frame_is_not_taken_for_file_names():
+    with pytest.raises(sw.StrainwiseError, match="not a value of type DataFrame"):
+        sw.passages(RUN.to_pandas())
+
+
+def test_a_channel_a_single_name_and_a_category_as_text_serve_too():
+    channel = RUN.channel("b").between(0, 5)
+    assert np.array_equal(sw.fsst(channel, 100).values, sw.fsst(channel.values, 100).values)
+    assert sw.passages(RUN, "<b>a") == sw.passages(RUN, ["<b>a"])
+    assert sw.SNCurve.en1993("71") == sw.SNCurve.en1993(71.0) == CURVE
 
 
 def test_public_names_show_how_to_use_them():

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from strainwise.errors import StrainwiseError, warn
 from strainwise.results import Exact, Result, Table
@@ -145,6 +145,10 @@ class Events(Result):
             for e, other in zip(events, others, strict=True)
         ]
         return Table([*COLUMNS[:3], *keys, *(heading for heading, _ in further)], rows)
+
+    def as_dict(self) -> dict[str, Any]:
+        """Each column of the passage table under its heading."""
+        return self.as_table().as_dict()
 
     def plot(self) -> Figure:
         """The passages over time as a Plotly figure: a row for each label, or for each of several files.

@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from strainwise.errors import StrainwiseError, checked
-from strainwise.files import PathLike, atomic
+from strainwise.files import PathLike, as_path, atomic
 from strainwise.io import spare_recordings
 from strainwise.provenance import note_file
 
@@ -79,7 +79,7 @@ def write(path: PathLike, kind: str, description: Mapping[str, Any], arrays: Arr
 
 def read(path: PathLike, kind: str | None = None) -> Stored:
     """Open a model file, which must be of `kind` if that is given."""
-    if not Path(path).is_file():
+    if not as_path(path, "the path of a model file").is_file():
         raise StrainwiseError(f"There is no model file {path}. Check the name, or fit a model first.")
     damaged = f"{path} is damaged or is not a Strainwise model. Restore it from a copy, or fit it again."
     try:
@@ -100,7 +100,7 @@ def read(path: PathLike, kind: str | None = None) -> Stored:
     if not intact:
         raise StrainwiseError(damaged)
     if kind and stored.kind != kind:
-        raise StrainwiseError(f"{path} holds a {stored.kind}. Give a {kind} model here.")
+        raise StrainwiseError(f"{path} holds a {stored.kind}. Give a {kind} here.")
     note_file(Path(path), stored.kind)
     return stored
 

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
+from strainwise.channel import Channel
 from strainwise.dsp.squeeze import squeeze
 from strainwise.errors import StrainwiseError
 from strainwise.recording import Floats
@@ -40,7 +41,7 @@ class Spectrogram(NamedTuple):
 
 
 def fsst(
-    array: ArrayLike, rate: float, window: int = 128, hop: int = 1, band: Band | None = None
+    array: ArrayLike | Channel, rate: float, window: int = 128, hop: int = 1, band: Band | None = None
 ) -> Spectrogram:
     """Transform a signal with a window of `window` samples, centred on every `hop`-th sample.
 
@@ -53,7 +54,7 @@ def fsst(
 
 
 def fsst_blocks(
-    array: ArrayLike,
+    array: ArrayLike | Channel,
     rate: float,
     window: int = 128,
     hop: int = 1,
@@ -79,8 +80,8 @@ def fsst_blocks(
         yield Spectrogram(values.T, frequencies, centres / rate)
 
 
-def _checked_signal(array: ArrayLike) -> Floats:
-    signal = np.asarray(array)
+def _checked_signal(array: ArrayLike | Channel) -> Floats:
+    signal = np.asarray(array.values if isinstance(array, Channel) else array)
     if signal.ndim != 1 or not signal.size or signal.dtype.kind not in "fiub":
         raise StrainwiseError(
             f"The FSST needs one column of real numbers, not {signal.dtype} values of shape {signal.shape}."

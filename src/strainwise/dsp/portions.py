@@ -52,6 +52,7 @@ def portions(
                 f"Two recordings are named {name!r}, so a table of passages cannot tell them apart. "
                 "Give each file once, under a name of its own."
             )
+    channels = [channels] if isinstance(channels, str) else channels
     if channels is not None and all(isinstance(channel, str) for channel in channels):
         channels = io.match_channels(map(str, channels), sources)
     for source in progress.track(sources, "Finding passages") if len(sources) > 1 else sources:

@@ -72,7 +72,7 @@ class SNCurve:
         cls, category: float, *, shear: bool = False, gamma_mf: float = 1.0, gamma_ff: float = 1.0
     ) -> SNCurve:
         """The EN 1993-1-9:2005 curve whose detail category is the range in MPa at 2e6 cycles."""
-        name = f"en1993{'-shear' if shear else ''}:{category:.12g}"
+        name = f"en1993{'-shear' if shear else ''}:{category}"
         return cls.parse(name, gamma_mf=gamma_mf, gamma_ff=gamma_ff)
 
     @classmethod

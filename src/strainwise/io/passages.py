@@ -188,7 +188,9 @@ def write_events(events: Iterable[Event], path: PathLike, inputs: Iterable[PathL
 
     Example: `sw.write_events([sw.Event("day1.csv", 9.5, 10.4, "lorry")], "labels.csv")`
     """
-    rows = [*events, *(events.labelled if isinstance(events, Events) else ())]
+    rows = [*events, *getattr(events, "labelled", ())] if isinstance(events, Iterable) else [events]
+    if not all(isinstance(row, Event) for row in rows):
+        raise StrainwiseError(f"Give Events to write, not a value of type {type(events).__name__}.")
     if any(event.label for event in rows):
         rows = [e if e.label or e.weight or e.axle_loads else replace(e, label=UNKNOWN) for e in rows]
     table = Events(rows).as_table()

@@ -30,7 +30,9 @@ def as_sources(given: Sources) -> list[Source]:
 
     Example: `sw.io.as_sources(["day1", run])`
     """
-    several = isinstance(given, Iterable) and not isinstance(given, Recording | str)
+    # A frame would give its headings for file names, and an array its samples.
+    samples = hasattr(given, "columns") or getattr(getattr(given, "dtype", None), "kind", "") in ("f", "i")
+    several = isinstance(given, Iterable) and not isinstance(given, Recording | str) and not samples
     found: list[Source] = []
     for item in given if several else [given]:  # type: ignore[union-attr]
         if isinstance(item, Recording):
