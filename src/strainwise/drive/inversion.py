@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from strainwise import progress
 from strainwise.drive.gradient import Differentiable
 from strainwise.drive.limits import Limits, excitation
-from strainwise.drive.target import Target
+from strainwise.drive.target import MOVING, Target
 from strainwise.dsp.fir import Complexes
 from strainwise.recording import Floats
 from strainwise.sensor import VirtualSensor
@@ -42,6 +42,10 @@ class Inversion:
         self._weights, self._static = np.zeros(len(sensor.outputs)), np.zeros(len(sensor.outputs), bool)
         self._weights[target.columns] = target.weights / np.linalg.norm(target.weights) / target.scale
         self._static[target.columns] = target.static
+        # To follow a moving target while it fades in or out, a drive would ring at the band's edge.
+        self._fading = np.zeros((len(target.values), 1), bool)
+        for end in (slice(limits.ramp), slice(-limits.ramp, None)):
+            self._fading[end] = (target.values[end].std(0) > MOVING * target.scale).any()
         self._deviation = np.sqrt(excitation(sensor).spectrum.mean(0))
         # A sensor with a high-pass filter knows nothing of the responses' means.
         unknown = np.nanmean(target.values, axis=0) - self._predictor.outputs.mean[target.columns]
@@ -61,6 +65,8 @@ class Inversion:
                 1, keepdims=True
             )
             wanted = fft.irfft(lines, len(drive), axis=0) + 0 * wanted
+        else:
+            wanted = np.where(self._fading, np.nan, wanted)
         overlap = max(512, self._memory, self._predictor.delay, 4 * self._limits.ramp)
         count = math.ceil(len(drive) / max(_SECTION, 12 * overlap))
         cuts = np.linspace(0, len(drive), count + 1).astype(int).tolist()

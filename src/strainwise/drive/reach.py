@@ -8,12 +8,11 @@ from scipy import fft, ndimage
 
 from strainwise.drive.limits import Limits
 from strainwise.drive.step import Step
-from strainwise.drive.target import Target
+from strainwise.drive.target import MOVING, Target
 from strainwise.dsp.spans import runs
 from strainwise.recording import Floats
 
 _SMALL = 0.05  # of a channel's deviation: a shortfall that is not worth naming, even for a moment
-_MOVING = 0.2  # deviations at an end of the target, above which it is not at rest there
 _AT_LIMIT = 0.97
 
 
@@ -82,7 +81,7 @@ def _causes(target: Target, limits: Limits, drive: Floats) -> dict[str, NDArray[
     rows, causes = np.arange(len(drive)), {}
     for cause, distance in (("the drive starts at rest", rows), ("the drive ends at rest", rows[::-1])):
         near = distance < 2 * limits.ramp
-        if (np.nanstd(target.values[near], axis=0) > _MOVING * target.scale).any():
+        if (np.nanstd(target.values[near], axis=0) > MOVING * target.scale).any():
             causes[cause] = distance < 8 * limits.ramp
     for kind, usage in zip(("amplitude", "rate"), limits.usage(drive), strict=True):
         held = ndimage.maximum_filter1d(usage > _AT_LIMIT, 8 * limits.ramp + 1, axis=0)

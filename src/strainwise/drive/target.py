@@ -21,6 +21,7 @@ from strainwise.sensor import VirtualSensor
 from strainwise.sensor.channels import aligned
 from strainwise.sensor.prediction import check_rates
 
+MOVING = 0.2  # deviations at an end of the target, above which it is not at rest there
 _QUIET = 0.2  # of the level that the other channels would lead one to expect
 _STATIC = 0.2  # deviations of a response, for a steady drive of one deviation
 
