@@ -134,6 +134,8 @@ def test_a_wrong_row_of_the_calibration_is_left_out(bridge, crossing):
         ("1:lane1_first,lane1_second,400", {}, "in metres"),
         ("1:lane1_first,lane1_second,4", {"spacings": ()}, "spacings"),
         ("1:lane1_first,lane1_second,4", {"axle_loads": (7200, 10500, 8500)}, "in kN"),
+        ("1:lane1_first,lane1_second,4", {"axle_loads": (7.2, 10.5), "spacings": (4,)}, r"axle_loads \[t\]"),
+        ("1:lane1_first,lane1_second,4", {"axle_loads": (72, 105), "spacings": (13,)}, r"spacings \[ft\]"),
         ("1:lane1_first,lane1_second,4", {"start": 4000, "end": 4500}, "in seconds"),
         ("1:lane1_first,lane1_second,4", {"start": 0.1, "end": 0.6}, "Check the table's times"),
     ],

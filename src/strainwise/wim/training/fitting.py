@@ -22,6 +22,7 @@ from strainwise.wim.weighing import Scene, Weighing
 
 _FEWEST, _MOST = 2, 32  # runs for a lane
 _AROUND = 15.0  # s of signal on either side of a run
+_LORRY_AXLE, _LORRY_SPACING = 30.0, 11.0  # kN that a lorry exceeds, and m that few do
 _STRAY = 0.2  # A run whose weight comes out this far from the others' has a wrong row.
 
 
@@ -47,10 +48,27 @@ def fit(
     ]
 
 
+def _check_units(vehicles: Events) -> None:
+    """Tonnes or feet throughout fit the runs just as well, so only the figures themselves can show them."""
+    heaviest = max((load for vehicle in vehicles for load in vehicle.axle_loads), default=np.inf)
+    if heaviest < _LORRY_AXLE:
+        raise StrainwiseError(
+            f"The heaviest known axle has {heaviest:g} kN, which is too light for a lorry. Give loads in kN, "
+            "or head their column with the unit, as in axle_loads [t]."
+        )
+    longest = [max(vehicle.spacings) for vehicle in vehicles if vehicle.spacings]
+    if longest and np.median(longest) > _LORRY_SPACING:
+        raise StrainwiseError(
+            f"Most known vehicles have a spacing of over {_LORRY_SPACING:g} m. Give spacings in m, from axle "
+            "to axle, or head their column with the unit, as in spacings [ft]."
+        )
+
+
 def _runs(
     recordings: io.Sources, vehicles: Events, names: Sequence[str], lanes: Sequence[Lane], rate: float | None
 ) -> tuple[list[ChannelSpec], list[KnownRun]]:
     """The channels, and the best runs first: heavy vehicles with no other listed one near them."""
+    _check_units(vehicles)
     inputs: list[ChannelSpec] = []
     ranked: list[tuple[float, KnownRun]] = []
     for source in io.as_sources(recordings):
