@@ -152,3 +152,13 @@ def test_a_sensor_that_starts_from_the_mean_does_so_in_the_file(tmp_path, method
     members = tuple(replace(member, held=False) for member in sensor.predictor.members)
     sensor = replace(sensor, predictor=replace(sensor.predictor, members=members))
     assert both_ways(sensor, tmp_path / "sensor.onnx", [1, 50], flag=False)[0].max() < 1e-4
+
+
+@pytest.mark.parametrize("sizes", [[], [1] * 150])
+def test_a_network_that_takes_no_warm_up_agrees_from_the_first_sample(tmp_path, sizes):
+    sensor = fitted("lstm", inputs=rig.DISPLACEMENTS, outputs=("drive_x",), seconds=8)
+    members = tuple(replace(m, network=replace(m.network, warms=False)) for m in sensor.predictor.members)
+    replace(sensor, predictor=replace(sensor.predictor, members=members)).save(tmp_path / "cold.model")
+    cold = sw.load(tmp_path / "cold.model")
+    assert not cold.predictor.members[0].network.warms
+    assert both_ways(cold, tmp_path / "sensor.onnx", sizes)[0].max() < 1e-4

@@ -154,13 +154,11 @@ class _Stages:
             terms.append(graph.cut(linear, 0, member.outputs, axis=1))
             seen += [linear] if member.method == "hybrid-input" else []
         if member.network:
-            x = graph("Concat", *seen, axis=1)
-            if member.network.steady is not None:
-                origin, (low, high) = self._predictor.band_lead + member.lead, singles(member.network.steady)
-                early = graph("Less", self._range(self._first, self._end), integers(origin))
-                bounded = graph("Min", graph("Max", x, low), high)
-                x = graph("Where", graph("Unsqueeze", early, integers(1)), bounded, x)
-            terms.append(self._network(x, member.network))
+            origin = integers(self._predictor.band_lead + member.lead)
+            early = graph(
+                "Unsqueeze", graph("Less", self._range(self._first, self._end), origin), integers(1)
+            )
+            terms.append(self._network(graph("Concat", *seen, axis=1), early, member.network))
         return graph("Sum", *terms)
 
     def _frf(self, x: str, width: int, fir: Fir) -> str:
@@ -170,12 +168,23 @@ class _Stages:
         filtered = graph("Conv", graph("Unsqueeze", rows, integers(0)), singles(kernel), singles(offset))
         return graph("Transpose", graph("Squeeze", filtered, integers(0)))
 
-    def _network(self, x: str, network: SensorNetwork) -> str:
-        graph, signals = self._graph, [x]
+    def _network(self, x: str, early: str, network: SensorNetwork) -> str:
+        """The `early` rows are padding."""
+        graph = self._graph
+        if network.steady is not None:
+            low, high = singles(network.steady)
+            x = graph("Where", early, graph("Min", graph("Max", x, low), high), x)
+        signals = [x]
         for weights in network.layers:
+            x = signals[-1]
+            if not network.warms:  # One more input shuts every gate, so that the state stays zero.
+                x = graph("Concat", x, graph.cast(early, np.float32), axis=1)
+                weights = weights._replace(
+                    input=np.pad(weights.input, ((0, 0), (0, 1)), constant_values=-1e3)
+                )
             stored = [self._recall((1, 1, weights.hidden.shape[1]), np.float32) for _ in "hc"]
             before = [graph("Where", self._started, own, singles(0)) for own in stored]
-            y, *after = graph.lstm(graph("Unsqueeze", signals[-1], integers(1)), [weights], *before)
+            y, *after = graph.lstm(graph("Unsqueeze", x, integers(1)), [weights], *before)
             self._keep(*after)
             signals.append(graph("Squeeze", y, integers(1, 2)))
         return graph.dense(graph("Concat", *signals, axis=1), np.concatenate(network.readout), network.bias)

@@ -20,6 +20,8 @@ class SensorNetwork:
 
     A peak that is held for the whole warm-up can drive cells into a state that they never leave.
     """
+    warms: bool = True
+    """Whether the cells see the padding at all. If not, they start from zero on the run's first row."""
 
     def from_rest(self, x: Array) -> Array:
         """Outputs for each row of `x[step, row, input]`."""
@@ -46,9 +48,9 @@ class Stateful:
     def push(self, x: Array) -> Array:
         if self._padding > 0 and self._network.steady is not None:
             x = np.concatenate([x[: self._padding].clip(*self._network.steady), x[self._padding :]])
-        self._padding -= len(x)
+        skipped, self._padding = 0 if self._network.warms else max(self._padding, 0), self._padding - len(x)
         y = x @ self._network.readout[0] + self._network.bias
-        for first in range(0, len(x), self._CHUNK):
+        for first in range(skipped, len(x), self._CHUNK):
             signal = x[first : first + self._CHUNK]
             for layer, readout in zip(self._layers, self._network.readout[1:], strict=True):
                 signal = layer.push(signal)

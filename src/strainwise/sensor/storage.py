@@ -65,11 +65,16 @@ class _Network(Schema):
     """Recurrent weights, input weights and a column of biases, with the gates in PyTorch's order."""
     readout: list[StoredArray]
     bias: StoredArray
-    steady: StoredArray | None = None  # which format 1 lacks
+    steady: StoredArray | None = None  # Format 1 lacks these two.
+    warms: bool = True
 
     def opened(self) -> SensorNetwork:
         return SensorNetwork(
-            tuple(Weights(*layer) for layer in self.layers), tuple(self.readout), self.bias, self.steady
+            tuple(Weights(*layer) for layer in self.layers),
+            tuple(self.readout),
+            self.bias,
+            self.steady,
+            self.warms,
         )
 
 

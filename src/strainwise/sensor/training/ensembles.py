@@ -113,6 +113,7 @@ class Trainer:
     ) -> dict[Variant, Ensemble]:
         """Each variant on the first `folds`. Of a time budget, all that takes this `share` of what is left.
 
+        A full training, whose `share` is 1, may open its validation blocks for its last third.
         After Ctrl-C, only networks that have been validated are given, and nothing more is trained.
         """
         if self.interrupted:
@@ -137,8 +138,8 @@ class Trainer:
         found = {}
         for variant, own in networks.items():
             # A network that was cut short would spoil the mean of those that were not.
-            furthest = min(own[0].training.done, _JUDGED_AT)
-            if kept := list(takewhile(lambda n: n.training.history and n.training.done >= furthest, own)):  # noqa: B023
+            kept = list(takewhile(lambda network: network.training.done >= _JUDGED_AT, own))
+            if kept := kept or [network for network in own[:1] if network.training.history]:
                 found[variant] = Ensemble.of(data, [n.judged or n.best for n in kept], settings.slope, kept)
         return found
 

@@ -20,6 +20,7 @@ ROWS, UNROLL, PAPER_ROWS = 8, 128, 32  # of a batch
 _HEADROOM = 6.0
 _MEMORY = 20  # samples
 _UNSEEN = 0.632  # the weight of held-out samples in a score, as in Efron's .632 estimator
+_STARTS = 256  # that a finished network is tried from
 _HISTORY = 1024  # samples run before a validation block
 
 _Span = tuple[Array, list[tuple[int, Array]]]
@@ -97,8 +98,8 @@ class Learner:
             means += [own.mean(0) for own in np.array_split(seen[pad:], max(1, len(y) // pad))]
             end += gap
         self._steady = None if blank.windows else np.stack([np.min(means, 0), np.max(means, 0)])
-        for first in np.cumsum([0] + [len(own) + gap for own in used[:-1]]):
-            if self._steady is not None:
+        if self._steady is not None:  # Bound the padding before each run, as a prediction does.
+            for first in np.cumsum([0] + [len(own) + gap for own in used[:-1]]):
                 self._seen[first : first + pad] = self._seen[first : first + pad].clip(*self._steady)
         self._scale = self._target[self._used].std(0) + np.float32(1e-9)
         self._target /= self._scale
@@ -141,7 +142,26 @@ class Learner:
         return float(np.sqrt(np.square(np.concatenate(errors)).mean(0)).mean())
 
     def estimator(self, weights: Matrices) -> Estimator:
-        return replace(self._blank, network=self._network(weights))
+        network = self._network(weights)
+        return replace(self._blank, network=replace(network, warms=self._may_warm_up(network)))
+
+    def _may_warm_up(self, network: SensorNetwork) -> bool:
+        """Training mostly starts from zero, so a warm-up may lead to a wrong state that lasts. Try both."""
+        if self._steady is None:
+            return True
+        pad, length = self._blank.warm_up, min(384, len(self._seen) // 2)
+        rows = np.arange(length)[:, None] + np.linspace(
+            0, len(self._seen) - length, min(_STARTS, len(self._seen) // 64), dtype=int
+        )
+        x, late = self._seen[rows], rows[-length // 4 :]
+        held = np.concatenate([np.repeat(x[:1].clip(*self._steady), pad, axis=0), x])
+        cold, warm = (
+            np.square(network.from_rest(own)[-len(late) :] - self._target[late] * self._scale)[
+                self._used[late]
+            ]
+            for own in (x, held)
+        )
+        return bool(warm.sum() <= 1.1 * cold.sum())
 
     def _network(self, weights: Matrices) -> SensorNetwork:
         """The input that marks mirrored data is 0 from here on, and is left out."""
