@@ -298,6 +298,7 @@ def sensor(tmp_path_factory):
         (lambda x: {"deck_a": -x["deck_a"]}, "reversed"),
         (lambda x: {"deck_a": x["deck_b"], "deck_b": x["deck_a"]}, "swapped"),
         (lambda x: {"deck_a": np.random.default_rng(0).normal(0, 0.25, len(x["deck_a"]))}, "loose"),
+        (lambda x: {name: values / 2 for name, values in x.items()}, "times its normal response"),
         (lambda x: {name: 3 * values for name, values in x.items()}, "outside its training range"),
     ],
 )

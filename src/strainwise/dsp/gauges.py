@@ -102,9 +102,10 @@ def unpacked(both: Floats) -> Spectra:
 
 @dataclass(frozen=True)
 class Behaviour:
-    """How gauges with these `units` behaved against each other: packed cross spectra of several stretches."""
+    """How gauges with these `units` behaved: their noise, and packed cross spectra of several stretches."""
 
     units: dict[str, str | None]
+    noise: list[float]
     seconds: list[float]
     loads: list[float]
     spectra: list[list[list[list[float]]]]
@@ -112,7 +113,7 @@ class Behaviour:
     @classmethod
     def of(cls, runs: Sequence[Floats], specs: Sequence[ChannelSpec], rate: float) -> Behaviour | None:
         """`runs` have a column for each gauge, and are sound. None if there is nothing to compare."""
-        if not 1 < len(specs) <= MOST_COMPARED or not octaves(rate):
+        if len(specs) > MOST_COMPARED or not octaves(rate):
             return None
         share = sum(map(len, runs)) / _STRETCHES
         pieces = [piece for run in runs for piece in np.array_split(run, math.ceil(len(run) / share))]
@@ -126,6 +127,9 @@ class Behaviour:
         levels = [
             [level(column, np.zeros(len(column), np.uint8), rate) for column in piece.T] for piece in pieces
         ]
-        each = np.median(np.array(levels, LEVEL)["loads"], axis=1)
+        table = np.array(levels, LEVEL)
+        each, noise = np.median(table["loads"], axis=1), np.median(table["noise"], axis=0).tolist()
         loads = [float(each[group].sum()) for group in groups]
-        return cls({spec.name: spec.unit for spec in specs}, seconds, loads, np.array(spectra).tolist())
+        return cls(
+            {spec.name: spec.unit for spec in specs}, noise, seconds, loads, np.array(spectra).tolist()
+        )

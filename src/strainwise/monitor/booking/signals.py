@@ -116,7 +116,7 @@ class Signals:
                 rows[column] = _joined([gauges.increments(values, channel.rate) for values in own])
         length = min(map(len, rows.values()))
         spectra = np.zeros((gauges.octaves(self.file.rate), len(channels), len(channels)), "<f4")
-        if len(rows) > 1 and length > 1:
+        if length > 1:
             found = gauges.cross_spectra(np.stack([row[:length] for row in rows.values()]), self.file.rate)
             spectra[np.ix_(range(len(spectra)), [*rows], [*rows])] = gauges.packed(found)
         return Gauges({c.name: c.unit for c in channels}, np.array(levels, gauges.LEVEL), spectra)

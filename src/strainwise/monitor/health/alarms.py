@@ -54,6 +54,7 @@ class Training:
     """Stretches of a sensor's training data, as rows like a `History`'s, and the hours that it `served`."""
 
     gauges: Indices
+    noise: Values
     spectra: Spectra
     seconds: list[float]
     loads: list[float]

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from strainwise.dsp.spans import runs
 from strainwise.fatigue.kernel import Indices
-from strainwise.monitor.health.alarms import UNUSABLE, Finding, History
+from strainwise.monitor.health.alarms import GROWN, UNUSABLE, Fault, Finding, History, Training
 from strainwise.monitor.health.changes import RECENT, Series, voted
 from strainwise.monitor.life import weekday
 from strainwise.recording import Floats
@@ -17,6 +17,8 @@ _DEAD_SECONDS = 600.0
 _EXPECTED = 100  # events that should have come before a silence is a fault: a holiday may have a tenth
 _WITNESSED = 20  # the same, where other gauges did see them
 _LEAST = np.array([0.07])  # change of the noise that is looked into
+_SINCE_TRAINING = 0.14  # the same against a sensor's training data, as a logarithm
+_FEWEST_LOADS = 20
 _HOLIDAY = 4  # working days
 _INTERMITTENT = 20  # peak over noise, from which the quiet seconds are noise and not load
 
@@ -125,6 +127,42 @@ def rescaling(history: History, gauge: int, rows: Indices) -> Iterator[Finding]:
                 yield Finding(
                     "rescaled" if gain < 1 else "grown", (gauge,), rows[after], after.stop == len(rows), gain
                 )
+
+
+def unlike_training(history: History, training: Training, strained: Sequence[bool]) -> list[Finding]:
+    """All of a sensor's strain gauges have another scale than in training, so they still agree."""
+    own = [column for column, gauge in enumerate(training.gauges) if strained[gauge]]
+    found = [finding for column in own if (finding := _rescaled_input(history, training, column))]
+    return found if len(found) == len(own) else []
+
+
+def _rescaled_input(history: History, training: Training, column: int) -> Finding | None:
+    """The noise and the loads differ from the training's by one factor, from the first hour on."""
+    gauge, octaves = int(training.gauges[column]), min(training.spectra.shape[1], history.spectra.shape[1])
+    rows = np.flatnonzero(
+        training.served & (history.era[:, gauge] != UNUSABLE) & (history.era[:, gauge] < GROWN)
+    )
+    noise = history.levels["noise"][rows, gauge]
+    if not (len(rows) and noise.all() and training.noise[column]):
+        return None
+    shifts = np.log(noise / training.noise[column])
+    if abs(shift := float(np.median(shifts[:24]))) < _SINCE_TRAINING:
+        return None
+    span = voted(0.5 - np.abs(shifts / shift - 1).clip(max=1), 1, 3.0)
+    loads = np.median(history.loads(rows[span], training.gauges), axis=1)
+    now = _load_size(history.spectra[rows[span], :octaves, gauge, gauge].real, loads)
+    then = _load_size(training.spectra[:, :octaves, column, column].real, np.array(training.loads))
+    rests = history.peaks[rows[span], gauge].max() > _INTERMITTENT * np.median(noise[span])
+    if not (rests and loads.sum() > _FEWEST_LOADS and abs(np.log(now / then) / shift - 1) < 0.6):
+        return None
+    fault: Fault = "rescaled" if shift < 0 else "grown"
+    return Finding(fault, (gauge,), rows[span], span.stop == len(rows), float(np.exp(shift)))
+
+
+def _load_size(energy: Floats, loads: Floats) -> float:
+    """That of the heavy loads, however many there are. `energy` has a row for each stretch of time."""
+    total = energy.sum(axis=1)
+    return float(np.sqrt(total @ (total / np.maximum(loads, 0.5)) / total.sum())) if total.any() else np.nan
 
 
 def heavy_loads(history: History, gauge: int, rows: Indices) -> Iterator[Finding]:

@@ -102,6 +102,8 @@ class _Checks:
                     lasts=True,
                 )
             found.append(self._take(first))
+        for training in self.trained:
+            found += map(self._take, alone.unlike_training(self.history, training, self.strained))
         for check in (alone.reversal, alone.rescaling, alone.heavy_loads):
             for column, rows in self._eras():
                 if self.strained[column] and (check is alone.rescaling or not compared[column]):
@@ -115,7 +117,7 @@ class _Checks:
                 yield column, np.flatnonzero(eras == era)
 
     def _disagreements(self, compared: NDArray[np.bool_]) -> Iterator[Finding]:
-        for training in self.trained:
+        for training in (each for each in self.trained if len(each.gauges) > 1):
             comparison = together.with_training(self.history, training)
             if found := comparison.first_fault(np.ones(len(comparison.rows), bool)):
                 yield found
@@ -205,5 +207,10 @@ def _trained(
         spectra = measures.unpacked(np.array(training.spectra)) * factor * factor[:, None]
         hours = np.isin(history.hours, parts["hour"][np.isin(parts["period"], [*served])])
         yield Training(
-            np.searchsorted(names, [*training.units]), spectra, training.seconds, training.loads, hours
+            np.searchsorted(names, [*training.units]),
+            factor * training.noise,
+            spectra,
+            training.seconds,
+            training.loads,
+            hours,
         )
