@@ -57,7 +57,7 @@ class Inversion:
         response = self._predictor(np.vstack([rest, drive, rest]))[len(rest) :][: len(drive), self._columns]
         return np.asarray(response + self._offset)
 
-    def solve(self, drive: Floats, wanted: Floats, doubt: Floats) -> Floats:
+    def solve(self, drive: Floats, wanted: Floats, doubt: Floats, first: bool) -> Floats:
         """The changed drive. NaN in `wanted` leaves the response free there. `doubt` is the model's error."""
         change = partial(self._change, *self._inverse_frf(doubt))
         if self._limits.chosen_band:  # Otherwise the ramps would be misused to reach beyond it.
@@ -65,7 +65,7 @@ class Inversion:
                 1, keepdims=True
             )
             wanted = fft.irfft(lines, len(drive), axis=0) + 0 * wanted
-        else:
+        elif first:  # Later drives take up as much of the fades as they can.
             wanted = np.where(self._fading, np.nan, wanted)
         overlap = max(512, self._memory, self._predictor.delay, 4 * self._limits.ramp)
         count = math.ceil(len(drive) / max(_SECTION, 12 * overlap))

@@ -89,7 +89,7 @@ def _round(
 ) -> NextDrive:
     base = limits.adopted(step.drive)
     wanted = step.aim - step.correction - inversion.predict(base)
-    drive = inversion.solve(base, wanted, step.doubt)
+    drive = inversion.solve(base, wanted, step.doubt, first=not played)
     expected: Floats = inversion.predict(drive) + step.correction
     missed = shortfalls(target, limits, step, drive, wanted, step.aim - expected)
     if missed:
