@@ -109,3 +109,15 @@ def test_levels_that_a_rig_holds_between_blows_are_load():
     run = sw.Recording.from_arrays({"x": x, "y": 2 * x}, 100)
     sensor = sw.VirtualSensor.fit(run, "x", "y", method="frf")
     assert sensor.assess(moved(run, x=6))[1].outside_time_share > 0.95
+
+
+@pytest.mark.parametrize("length", [1, 3])
+def test_a_marker_under_a_lorry_costs_its_own_rows_only(weld, traffic, length):
+    at, values = int(traffic["deck_a"].argmax()) - 20, {name: traffic[name].copy() for name in bridge.INPUTS}
+    values["deck_a"][at : at + length] = -9999
+    marked = replace(
+        traffic, channels=tuple(replace(traffic.channel(n), values=v) for n, v in values.items())
+    )
+    whole, found = (weld.assess(own)[0]["weld"] for own in (traffic, marked))
+    assert np.flatnonzero(np.isnan(found)).tolist() == [*range(at, at + length)]
+    assert np.nanmax(np.abs(found - whole)) < 0.05 * np.ptp(whole)

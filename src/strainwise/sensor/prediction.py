@@ -10,8 +10,10 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from strainwise.channel import Estimate, Verdict
+from strainwise.dsp.flaws import WIDEST_SPIKE
 from strainwise.dsp.screening import DEFAULT, Findings
 from strainwise.dsp.segments import align_pieces
 from strainwise.dsp.spans import runs
@@ -99,7 +101,8 @@ class Account(Result):
 class PiecewisePrediction:
     """The prediction of one recording. Once its pieces have all been drawn, `account` is complete.
 
-    Rows with a missing or dead input are missing, and the sensor starts anew after them and after a gap.
+    Rows with a missing or dead input are missing, and the sensor starts anew after them and after a gap. A
+    start under load errs for seconds, so the sensor runs on across a hole as short as a spike.
     """
 
     def __init__(self, sensor: VirtualSensor) -> None:
@@ -170,24 +173,27 @@ class PiecewisePrediction:
 
     def _advance(self, piece: Recording) -> Iterator[Floats]:
         clock, x = piece.channels[0], np.stack([channel.values for channel in piece.channels], axis=1)
-        usable = np.logical_and.reduce([np.isfinite(channel.values) for channel in piece.channels])
+        usable = _usable(piece)
         self._rows, self._missing = self._rows + len(x), self._missing + int(np.count_nonzero(~usable))
         for first, end, time in clock.stretches():
             edges = np.unique([0, *runs(usable[first:end]).ravel(), end - first]).tolist()
             for a, b in pairwise(edges):
-                now, run = time + a / clock.rate, self._run
-                if not (
-                    usable[first + a] and run and abs(run.time + run.rows / run.rate - now) < 0.5 / run.rate
-                ):
+                now, run, rows = time + a / clock.rate, self._run, x[first + a : first + b]
+                follows = run and abs(run.time + run.rows / run.rate - now) < 0.5 / run.rate
+                if run and follows and not usable[first + a] and len(run.tail) - 1 + b - a <= WIDEST_SPIKE:
+                    run.tail, run.rows = np.concatenate([run.tail, rows]), run.rows + b - a
+                    continue
+                if not (follows and usable[first + a]):
                     yield from self._end_run()
                 if not usable[first + a]:
                     yield np.full((b - a, len(self._counts)), np.nan)
                     continue
                 if not self._run:
                     stream = SensorStream(self._sensor.predictor, self._watch.push)
-                    self._run = _Run(stream, now, clock.rate, self._watch.decided, len(self._watch.spans))
-                self._run.rows += b - a
-                yield self._counted(self._run.stream.push(x[first + a : first + b]))
+                    self._run = _Run(
+                        stream, now, clock.rate, self._watch.decided, len(self._watch.spans), rows[:1]
+                    )
+                yield self._counted(self._run.push(rows))
 
     def _end_run(self) -> Iterator[Floats]:
         run, self._run = self._run, None
@@ -199,6 +205,7 @@ class PiecewisePrediction:
                 a, b = (run.time + (row - run.first_row) / run.rate for row in (first, end))
                 self._outside.append(Event(self._name, a, b, cause))
             yield self._counted(y)
+            yield np.full((len(run.tail) - 1, len(self._counts)), np.nan)
 
     def _counted(self, y: Floats) -> Floats:
         if len(y):
@@ -210,6 +217,7 @@ class PiecewisePrediction:
         clock, y = piece.channels[0], np.concatenate(ready)
         rows = len(clock.values)
         ready[:] = [y[rows:].copy()]
+        y[np.flatnonzero(~_usable(piece))] = np.nan
         channels = tuple(
             Channel(
                 spec.name,
@@ -224,16 +232,32 @@ class PiecewisePrediction:
         return replace(piece, channels=channels)
 
 
+def _usable(piece: Recording) -> NDArray[np.bool_]:
+    return np.asarray(np.logical_and.reduce([np.isfinite(channel.values) for channel in piece.channels]))
+
+
 @dataclass
 class _Run:
-    """An unbroken run under way, and where it began on the clock and in the watch's count of rows."""
+    """A run under way, and where it began on the clock and in the watch's count of rows.
+
+    `tail` is its last usable row, and then those of a short hole that has not ended yet.
+    """
 
     stream: SensorStream
     time: float
     rate: float
     first_row: int
     earlier_spans: int
+    tail: Floats
     rows: int = 0
+
+    def push(self, x: Floats) -> Floats:
+        hole, self.rows = self.tail[1:], self.rows + len(x)
+        if len(hole):
+            line = np.linspace(self.tail[0], x[0], len(hole) + 2)[1:-1]
+            x = np.concatenate([np.where(np.isfinite(hole), hole, line), x])
+        self.tail = x[-1:].copy()
+        return self.stream.push(x)
 
 
 class _DamageCount:

@@ -15,7 +15,7 @@ from strainwise.errors import StrainwiseError, option
 from strainwise.fatigue.assessment.attribution import NO_PASSAGE, passage_of_samples
 from strainwise.monitor.booking.plan import Job, Slice
 from strainwise.monitor.booking.records import Booking, Entry
-from strainwise.monitor.booking.signals import Signals, cut_at
+from strainwise.monitor.booking.signals import CUT, Signals, cut_at
 from strainwise.monitor.booking.tally import tally
 from strainwise.monitor.booking.vehicles import find_passages
 from strainwise.monitor.booking.window import ChangedError, Shelf, Window, differs, within
@@ -107,7 +107,7 @@ class Bookkeeper:
             for flag, own in spans.items():
                 if len(own):
                     flags[(passage_of_samples(own, *grid) != NO_PASSAGE) & (flags != MISSING)] |= flag
-            after = np.round((np.array(steps) - time) * lead.rate).astype(int) + 1
+            after = np.round((np.array(steps) - time) * lead.rate).astype(int) + CUT
             flags[after[(after >= 0) & (after < len(flags))]] |= STEP
             core = slice(*within(signals.window.part.own, *grid))
             for channel in predicted.channels:

@@ -11,12 +11,15 @@ import numpy as np
 from strainwise.derive.deriver import Deriver
 from strainwise.derive.formulas import bound
 from strainwise.dsp import gauges
+from strainwise.dsp.flaws import WIDEST_SPIKE
 from strainwise.dsp.screening import STEP, Screened, Screening, blanked
 from strainwise.dsp.spans import runs
 from strainwise.monitor.booking.plan import context_seconds
 from strainwise.monitor.booking.records import Gauges
 from strainwise.monitor.booking.window import Window, within
 from strainwise.recording import Channel, Floats, Recording
+
+CUT = WIDEST_SPIKE + 1  # A sensor runs on across a shorter hole.
 
 
 @dataclass(frozen=True)
@@ -138,12 +141,10 @@ def _joined(parts: list[Any]) -> Any:
 
 
 def cut_at(recording: Recording, times: Sequence[float]) -> Recording:
-    """Without the samples at these times, so that a model starts anew there."""
+    """Without `CUT` samples from each of these times on, so that a model starts anew there."""
     lead = recording.channels[0]
     if not times:
         return recording
-    values = lead.values.copy()
-    values[
-        np.minimum(np.searchsorted(lead.times(), np.subtract(times, 0.5 / lead.rate)), len(values) - 1)
-    ] = np.nan
+    values, rows = lead.values.copy(), np.searchsorted(lead.times(), np.subtract(times, 0.5 / lead.rate))
+    values[np.minimum(rows[:, None] + np.arange(CUT), len(values) - 1)] = np.nan
     return replace(recording, channels=(replace(lead, values=values), *recording.channels[1:]))
