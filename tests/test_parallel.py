@@ -11,7 +11,7 @@ import pytest
 from strainwise import StrainwiseError, StrainwiseWarning
 from strainwise.errors import collected_warnings, warn
 from strainwise.fatigue import SNCurve
-from strainwise.parallel import pool
+from strainwise.plumbing.parallel import pool
 
 
 def test_in_process_draws_items_one_at_a_time():
@@ -85,7 +85,7 @@ def test_seeds_do_not_cross_between_a_workers_threads(threaded):
 @pytest.mark.slow
 def test_work_ends_when_no_worker_is_left(threaded, monkeypatch):
     with pool(scheduler=threaded.scheduler_address) as workers:
-        monkeypatch.setattr("strainwise.parallel._PATIENCE", 0.5)
+        monkeypatch.setattr("strainwise.plumbing.parallel._PATIENCE", 0.5)
         assert list(workers.map(time.sleep, [0.8])) == [None]
         threaded.scale(0)
         while workers.client.nthreads():
@@ -97,5 +97,5 @@ def test_work_ends_when_no_worker_is_left(threaded, monkeypatch):
 @pytest.mark.slow
 def test_compiling_needs_no_cache_folder():
     """Numba finds no place for the cache of code that has no file, as for code in a read-only folder."""
-    code = "from strainwise.jit import jit; assert jit()(lambda x: x + 1)(1) == 2"
+    code = "from strainwise.plumbing.jit import jit; assert jit()(lambda x: x + 1)(1) == 2"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from strainwise.lazy import on_first_use
+from strainwise.plumbing.lazy import on_first_use
 
 if TYPE_CHECKING:
     from strainwise.classifier import Classifier as Classifier

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from strainwise.provenance import note_warning
+from strainwise.plumbing.provenance import note_warning
 
 
 class StrainwiseError(ValueError):

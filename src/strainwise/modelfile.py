@@ -14,9 +14,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from strainwise.errors import StrainwiseError, checked
-from strainwise.files import PathLike, as_path, atomic
 from strainwise.io import spare_recordings
-from strainwise.provenance import note_file
+from strainwise.plumbing.files import PathLike, as_path, atomic
+from strainwise.plumbing.provenance import note_file
 
 FORMAT_VERSION = 2
 Arrays = Mapping[str, NDArray[Any]]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from strainwise import modelfile
-from strainwise.files import PathLike
+from strainwise.plumbing.files import PathLike
 
 if TYPE_CHECKING:
     from strainwise.classifier import Classifier

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import plotly.graph_objects as go
 
-    from strainwise.dsp.screening import Screening
+    from strainwise.dsp.screening.flags import Screening
 
 __all__ = ["Channel", "ChannelSpec", "Floats", "Recording", "Segment", "same_rate"]
 
@@ -114,7 +114,7 @@ class Recording(Result):
 
         Example: `sw.Recording.from_pandas(pd.DataFrame({"force": [0, 2, 1]}), rate=100)`
         """
-        from strainwise.io.frames import from_pandas  # Polars and Arrow take a while to import.
+        from strainwise.io.columns.frames import from_pandas  # Polars and Arrow take a while to import.
 
         channels, start, origin = from_pandas(frame, rate, _checked_units(units), name)
         return cls(channels, name, start, origin)
@@ -124,7 +124,7 @@ class Recording(Result):
 
         Example: `sw.read("run.rsp").to_pandas().describe()`
         """
-        from strainwise.io.frames import to_pandas
+        from strainwise.io.columns.frames import to_pandas
 
         return to_pandas(self.channels, self.start, self.origin, self.name)
 

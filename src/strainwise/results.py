@@ -13,7 +13,7 @@ from strainwise.errors import needs_extra
 if TYPE_CHECKING:
     import pandas as pd
 
-    from strainwise.provenance import Provenance
+    from strainwise.plumbing.provenance import Provenance
 
 _SHOWN = 12  # rows in a repr
 _EXACT = ("count", "crossings", "start", "end")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import strainwise as sw
-from strainwise.dsp import portions
+from strainwise.dsp.alignment import portions
 from strainwise.dsp.passages import CONTEXT
 from strainwise.simulate.weighing import Bridge, Crossing
 

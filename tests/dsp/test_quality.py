@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from strainwise import Channel, Recording
-from strainwise.dsp.quality import survey
+from strainwise.dsp.screening.quality import survey
 
 RNG = np.random.default_rng(0)
 TIMES = np.arange(200_000) / 100

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from strainwise import Channel, Recording, StrainwiseError, StrainwiseWarning, io, units
-from strainwise.dsp.segments import align, align_pieces, left_out, split
+from strainwise.dsp.alignment.segments import align, align_pieces, left_out, split
 from strainwise.recording import ChannelSpec
 
 NOISE = np.random.default_rng(0).normal(size=6000)

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from scipy import signal
 
 import strainwise as sw
-from strainwise.dsp.quality import survey
-from strainwise.dsp.segments import align
+from strainwise.dsp.alignment.segments import align
+from strainwise.dsp.screening.quality import survey
 from strainwise.fatigue.assessment import assess
 from strainwise.simulate import bridge
 

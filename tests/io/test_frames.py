@@ -4,7 +4,7 @@ import pytest
 
 import strainwise as sw
 from strainwise.io import read_pieces
-from strainwise.io.timeline import OneRowError
+from strainwise.io.columns.timeline import OneRowError
 
 WAYS = ["frame", "csv", "parquet"]
 

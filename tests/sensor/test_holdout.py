@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from strainwise.errors import StrainwiseWarning
-from strainwise.sensor.network import Windows
+from strainwise.sensor.stages.network import Windows
 from strainwise.sensor.training.batches import Streams, Subsequences
 from strainwise.sensor.training.holdout import hold_out
 

@@ -11,8 +11,8 @@ from scipy.signal import lfilter
 
 import strainwise as sw
 from strainwise.nn.layer import Weights
-from strainwise.sensor.network import Blended, SensorNetwork, Stateful, Windows
 from strainwise.sensor.prediction import PiecewisePrediction
+from strainwise.sensor.stages.network import Blended, SensorNetwork, Stateful, Windows
 
 
 def drive(values, unit="mm", rate=100, **others):

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import strainwise as sw
-from strainwise.dsp import portions
+from strainwise.dsp.alignment import portions
 from strainwise.simulate.weighing import Crossing
 from strainwise.wim import is_doubtful
 

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 
-from strainwise.jit import jit
+from strainwise.plumbing.jit import jit
 from strainwise.recording import Floats
 
 BLOCKS = 129

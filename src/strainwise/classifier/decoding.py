@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from strainwise.classifier.labels import Integers
-from strainwise.jit import jit
+from strainwise.plumbing.jit import jit
 from strainwise.recording import Floats
 
 _FLOOR = 1e-3  # no single step can veto a path

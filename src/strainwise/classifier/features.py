@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from strainwise.classifier import baseline
 from strainwise.dsp.fsst import fsst_blocks
-from strainwise.jit import jit
+from strainwise.plumbing.jit import jit
 from strainwise.recording import Floats
 
 Kind = Literal["waveform", "fsst", "both"]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from strainwise import io, modelfile, progress
+from strainwise import io, modelfile
 from strainwise.classifier.description import ClassifierDescription, ClassifierSettings
 from strainwise.classifier.evaluation import ClassifierEvaluation, PassageScores, evaluate
 from strainwise.classifier.features import Features, Kind
@@ -18,12 +18,13 @@ from strainwise.classifier.labels import Integers, attach, check_names, listed
 from strainwise.classifier.passages import Finder, usable_segments
 from strainwise.classifier.schema import StoredClassifier
 from strainwise.classifier.unknown import Familiar
-from strainwise.dsp.segments import align, split
+from strainwise.dsp.alignment.segments import align, split
 from strainwise.errors import StrainwiseError, checked, option, warn
 from strainwise.events import BACKGROUND, LABELLED, Event, Events
-from strainwise.files import PathLike
 from strainwise.io import Passages, Source, Sources
-from strainwise.provenance import traced
+from strainwise.plumbing import progress
+from strainwise.plumbing.files import PathLike
+from strainwise.plumbing.provenance import traced
 from strainwise.recording import ChannelSpec, Floats, Recording, Segment
 from strainwise.results import Result, Table
 

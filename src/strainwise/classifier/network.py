@@ -9,8 +9,8 @@ from threadpoolctl import ThreadpoolController
 
 from strainwise.classifier.features import Features
 from strainwise.classifier.labels import Integers
-from strainwise.jit import jit
 from strainwise.nn.layer import LayerPass, Weights
+from strainwise.plumbing.jit import jit
 from strainwise.recording import Floats
 
 Hidden = NDArray[np.int16]

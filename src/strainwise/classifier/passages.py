@@ -11,8 +11,8 @@ from strainwise.classifier import network
 from strainwise.classifier.description import ClassifierDescription
 from strainwise.classifier.labels import Integers
 from strainwise.classifier.unknown import REACH, Familiar
-from strainwise.dsp.screening import Findings, left_out_in_words
-from strainwise.dsp.segments import align_pieces, split
+from strainwise.dsp.alignment.segments import align_pieces, split
+from strainwise.dsp.screening.flags import Findings, left_out_in_words
 from strainwise.errors import StrainwiseError, warn
 from strainwise.events import UNKNOWN, Event
 from strainwise.recording import ChannelSpec, Floats, Recording, Segment

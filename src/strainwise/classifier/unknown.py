@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from strainwise.classifier.features import Features
 from strainwise.classifier.labels import Integers
 from strainwise.classifier.network import HIDDEN_UNIT, Hidden
-from strainwise.jit import jit
+from strainwise.plumbing.jit import jit
 from strainwise.recording import Floats
 
 _QUEUE = 3  # doubtful passages close together, which are then taken for the axles of slow vehicles

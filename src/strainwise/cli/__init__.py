@@ -8,7 +8,7 @@ from importlib import import_module
 from strainwise.cli.app import app
 from strainwise.cli.output import say
 from strainwise.errors import StrainwiseError, StrainwiseWarning, command_line
-from strainwise.provenance import Provenance, tracing
+from strainwise.plumbing.provenance import Provenance, tracing
 
 # Each module adds its commands as it is imported, and `--help` lists them in this order.
 for _module in (
@@ -16,16 +16,16 @@ for _module in (
     "files",
     "plot",
     "fatigue",
-    "sensor",
-    "select",
-    "drive",
-    "classifier",
-    "passages",
-    "wim",
+    "rig.sensor",
+    "rig.select",
+    "rig.drive",
+    "bridge.classifier",
+    "bridge.passages",
+    "bridge.wim",
     "study",
     "export",
-    "label",
-    "monitor",
+    "bridge.label",
+    "bridge.monitor",
 ):
     import_module(f"{__name__}.{_module}")
 

@@ -10,7 +10,7 @@ import typer
 
 from strainwise.cli.app import Json, app
 from strainwise.cli.output import print_json, print_table, say
-from strainwise.provenance import Provenance, tracing
+from strainwise.plumbing.provenance import Provenance, tracing
 
 
 @app.command()

@@ -2,7 +2,7 @@
 
 from strainwise.cli.app import Json, Model, Output, app
 from strainwise.cli.output import print_json, print_table
-from strainwise.cli.sensor import LeastSquares
+from strainwise.cli.rig.sensor import LeastSquares
 
 
 @app.command()

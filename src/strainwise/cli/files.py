@@ -23,7 +23,7 @@ def info(
     import strainwise
     from strainwise.io import expand
     from strainwise.io.overview import Overview, overview
-    from strainwise.progress import track
+    from strainwise.plumbing.progress import track
 
     wanted = None if channels is None else names(channels)
 

@@ -25,9 +25,9 @@ from strainwise.cli.app import (
     preparing,
     sensor,
 )
-from strainwise.cli.classifier import Inputs, Labels
+from strainwise.cli.bridge.classifier import Inputs, Labels
 from strainwise.cli.output import print_json, print_table
-from strainwise.cli.sensor import MaxLatency
+from strainwise.cli.rig.sensor import MaxLatency
 
 if TYPE_CHECKING:
     from strainwise.study import Study

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from strainwise.channel import Channel, ChannelSpec, Derivation, Floats
 from strainwise.derive.formulas import computed
-from strainwise.dsp.feed import Feed, unit_factor
-from strainwise.dsp.grid import Grid
-from strainwise.dsp.screening import DEAD, MISSING, SPIKE, STEP, Screened, Screener, Screening, context
+from strainwise.dsp.alignment.feed import Feed, unit_factor
+from strainwise.dsp.alignment.grid import Grid
+from strainwise.dsp.screening.flags import DEAD, MISSING, SPIKE, STEP, Screened, Screener, Screening, context
 
 _DOUBTED = SPIKE | DEAD  # what is left out, but could have been load
 

@@ -13,7 +13,7 @@ import numpy as np
 from strainwise.channel import Channel, Derivation
 from strainwise.derive.deriver import Deriver
 from strainwise.derive.formulas import bound
-from strainwise.dsp.screening import DEFAULT, Findings, Screened, Screening, tell_left_out
+from strainwise.dsp.screening.flags import DEFAULT, Findings, Screened, Screening, tell_left_out
 from strainwise.recording import Recording
 
 

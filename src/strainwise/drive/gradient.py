@@ -13,9 +13,9 @@ from strainwise.dsp.fir import Fir
 from strainwise.nn.kernel import Array
 from strainwise.nn.layer import LayerPass
 from strainwise.recording import Floats
-from strainwise.sensor.estimator import Estimator
-from strainwise.sensor.network import SensorNetwork, Windows
-from strainwise.sensor.predictor import Predictor
+from strainwise.sensor.stages.estimator import Estimator
+from strainwise.sensor.stages.network import SensorNetwork, Windows
+from strainwise.sensor.stages.predictor import Predictor
 
 Back = Callable[[Array], Array]
 

@@ -14,11 +14,11 @@ import numpy as np
 from scipy import fft, optimize
 from threadpoolctl import threadpool_limits
 
-from strainwise import progress
 from strainwise.drive.gradient import Differentiable
 from strainwise.drive.limits import Limits, excitation
 from strainwise.drive.target import MOVING, Target
 from strainwise.dsp.fir import Complexes
+from strainwise.plumbing import progress
 from strainwise.recording import Floats
 from strainwise.sensor import VirtualSensor
 

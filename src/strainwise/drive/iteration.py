@@ -13,9 +13,9 @@ from strainwise.drive.runs import Played, read_runs
 from strainwise.drive.step import HARMFUL, Step, safe
 from strainwise.drive.target import Target
 from strainwise.errors import StrainwiseError, collected_warnings, option, warn
-from strainwise.files import PathLike, as_path
 from strainwise.io import Source, Sources, as_sources
-from strainwise.provenance import traced
+from strainwise.plumbing.files import PathLike, as_path
+from strainwise.plumbing.provenance import traced
 from strainwise.recording import Channel, ChannelSpec, Floats, Recording
 from strainwise.sensor import VirtualSensor
 

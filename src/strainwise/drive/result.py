@@ -9,8 +9,8 @@ import numpy as np
 
 from strainwise.drive.limits import Limits
 from strainwise.drive.reach import Shortfall
-from strainwise.files import PathLike
 from strainwise.io import write
+from strainwise.plumbing.files import PathLike
 from strainwise.recording import Recording
 from strainwise.results import Exact, Percent, Result, Table
 

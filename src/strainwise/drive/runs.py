@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from strainwise.drive.target import Target, first_step, on_one_clock
-from strainwise.dsp.resample import resample
+from strainwise.dsp.alignment.resample import resample
 from strainwise.errors import StrainwiseError, option, warn
 from strainwise.io import Source, as_recording
 from strainwise.recording import Floats, Recording

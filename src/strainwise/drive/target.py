@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from strainwise.drive.limits import Limits, by_column, excitation
-from strainwise.dsp.screening import DEFAULT, STEP
+from strainwise.dsp.screening.flags import DEFAULT, STEP
 from strainwise.dsp.spans import lengths, runs
 from strainwise.errors import StrainwiseError, option
 from strainwise.fatigue import pseudo_damage

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from strainwise.dsp.screening import CLIPPED, DEAD, Flags
+from strainwise.dsp.screening.flags import CLIPPED, DEAD, Flags
 from strainwise.recording import ChannelSpec, Floats
 
 LEVEL = np.dtype(

@@ -8,11 +8,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from strainwise import io
-from strainwise.dsp.portions import Portion, portions
-from strainwise.dsp.segments import Wanted
+from strainwise.dsp.alignment.portions import Portion, portions
+from strainwise.dsp.alignment.segments import Wanted
 from strainwise.dsp.spans import Spans, runs
 from strainwise.events import Event, Events
-from strainwise.jit import jit
+from strainwise.plumbing.jit import jit
 from strainwise.recording import Floats
 
 CONTEXT = 120.0

@@ -10,8 +10,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from strainwise.jit import jit
 from strainwise.nn.simd import LANES, View, vectorised
+from strainwise.plumbing.jit import jit
 
 Array = NDArray[np.float32]
 _CACHED_SAMPLES = 1 << 14  # The frames in work at one time stay in the processor's cache.

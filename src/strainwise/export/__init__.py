@@ -7,9 +7,9 @@ from typing import Any
 
 from strainwise.classifier import Classifier
 from strainwise.errors import StrainwiseError, needs_extra
-from strainwise.files import PathLike, atomic
 from strainwise.io import spare_recordings
 from strainwise.models import load
+from strainwise.plumbing.files import PathLike, atomic
 from strainwise.sensor import VirtualSensor
 
 

@@ -14,10 +14,10 @@ from strainwise.dsp.fir import Fir
 from strainwise.errors import StrainwiseError
 from strainwise.export.graph import Graph, integers, singles
 from strainwise.sensor import VirtualSensor
-from strainwise.sensor.estimator import Estimator
-from strainwise.sensor.network import SensorNetwork
-from strainwise.sensor.predictor import Predictor
-from strainwise.sensor.resting import LEAST_WEIGHT, Resting
+from strainwise.sensor.stages.estimator import Estimator
+from strainwise.sensor.stages.network import SensorNetwork
+from strainwise.sensor.stages.predictor import Predictor
+from strainwise.sensor.stages.resting import LEAST_WEIGHT, Resting
 
 
 def sensor_graph(sensor: VirtualSensor) -> tuple[Graph, dict[str, Any]]:

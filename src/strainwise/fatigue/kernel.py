@@ -9,7 +9,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from strainwise.jit import jit
+from strainwise.plumbing.jit import jit
 
 Values = NDArray[np.float64]
 Indices = NDArray[np.int64]

@@ -1,7 +1,8 @@
 """Recordings and passage tables on disk. Each format's module is imported when a file needs it."""
 
+from strainwise.io.columns.headings import as_text
+from strainwise.io.columns.timeline import OneRowError
 from strainwise.io.conversion import convert
-from strainwise.io.headings import as_text
 from strainwise.io.passages import check_table, read_events, write_events
 from strainwise.io.reading import channel_units, read, read_pieces
 from strainwise.io.schedules import read_schedule
@@ -16,7 +17,6 @@ from strainwise.io.sources import (
     expand,
     match_channels,
 )
-from strainwise.io.timeline import OneRowError
 from strainwise.io.writing import check_results, check_writable, spare_recordings, write, write_results
 
 __all__ = [

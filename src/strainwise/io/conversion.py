@@ -12,12 +12,12 @@ import numpy as np
 from strainwise import units as known_units
 from strainwise.derive.preparation import Preparation, PreparedFile
 from strainwise.errors import StrainwiseError, nearest, option, warn
-from strainwise.files import PathLike
-from strainwise.io.assembly import as_names, matched
-from strainwise.io.group import Group
+from strainwise.io.columns.assembly import as_names, matched
+from strainwise.io.columns.group import Group
 from strainwise.io.preparing import overruling, preparation_of_pieces
 from strainwise.io.reading import PIECE_ROWS, channel_units, read_pieces
 from strainwise.io.writing import check_writable, for_writing, write
+from strainwise.plumbing.files import PathLike
 from strainwise.recording import Channel, Recording
 
 _MOST_THINNING = 1e7  # The filter grows with the ratio of the rates.

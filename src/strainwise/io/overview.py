@@ -6,9 +6,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from strainwise.dsp.quality import Quality, survey
-from strainwise.files import PathLike
+from strainwise.dsp.screening.quality import Quality, survey
 from strainwise.io.reading import not_channels, read_pieces
+from strainwise.plumbing.files import PathLike
 from strainwise.recording import Recording
 
 _LISTED_SPANS = 100

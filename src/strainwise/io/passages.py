@@ -12,10 +12,10 @@ from typing import Any
 from strainwise import units
 from strainwise.errors import StrainwiseError, warn
 from strainwise.events import BACKGROUND, COLUMNS, LABELLED, UNKNOWN, Event, Events
-from strainwise.files import PathLike, as_path, atomic, check_output, check_suffix
-from strainwise.io.headings import as_text, clean_unit, from_text, split_unit
+from strainwise.io.columns.headings import as_text, clean_unit, from_text, split_unit
 from strainwise.io.text.lines import Row, TextFile, split_rows
-from strainwise.provenance import note_file
+from strainwise.plumbing.files import PathLike, as_path, atomic, check_output, check_suffix
+from strainwise.plumbing.provenance import note_file
 
 MAX_BYTES = 500_000_000
 _REQUIRED = COLUMNS[:3]

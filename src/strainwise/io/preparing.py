@@ -10,7 +10,7 @@ import numpy as np
 
 from strainwise.derive.formulas import calls, chains, checked
 from strainwise.derive.preparation import Preparation, PreparedFile
-from strainwise.dsp.screening import Screening
+from strainwise.dsp.screening.flags import Screening
 from strainwise.errors import StrainwiseError, collected_warnings
 from strainwise.io.reading import channel_units, read_pieces
 from strainwise.io.sources import Source, Sources, as_sources

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from strainwise.channel import ChannelSpec, Wanted
 from strainwise.derive.preparation import Preparation, PreparedFile
-from strainwise.files import PathLike, as_path
-from strainwise.io.assembly import as_names, assemble, matched
+from strainwise.io.columns.assembly import as_names, assemble, matched
+from strainwise.io.columns.group import Group
 from strainwise.io.formats import opened
-from strainwise.io.group import Group
-from strainwise.provenance import note_recording
+from strainwise.plumbing.files import PathLike, as_path
+from strainwise.plumbing.provenance import note_recording
 from strainwise.recording import Recording
 
 PIECE_ROWS = 1 << 19

@@ -6,10 +6,10 @@ from decimal import Decimal
 from pathlib import Path
 
 from strainwise.errors import StrainwiseError, nearest
-from strainwise.files import PathLike, as_path
-from strainwise.io.headings import from_text, split_unit
+from strainwise.io.columns.headings import from_text, split_unit
 from strainwise.io.text.lines import TextFile, split_rows
-from strainwise.provenance import note_file
+from strainwise.plumbing.files import PathLike, as_path
+from strainwise.plumbing.provenance import note_file
 
 MAX_BYTES = 20_000_000
 MOST_REPEATS = 10**15  # Floats count exactly up to here.

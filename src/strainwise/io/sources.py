@@ -9,15 +9,15 @@ from strainwise.channel import Wanted
 from strainwise.derive.preparation import PreparedFile
 from strainwise.errors import StrainwiseError
 from strainwise.events import Event, Events
-from strainwise.files import PathLike, as_path
-from strainwise.io.assembly import WILDCARD, as_names, matched
+from strainwise.io.columns.assembly import WILDCARD, as_names, matched
+from strainwise.io.columns.group import Group
 from strainwise.io.formats import format_of, named_as, opened
-from strainwise.io.group import Group
 from strainwise.io.passages import read_events
 from strainwise.io.reading import derived_too, read
 from strainwise.io.schedules import is_schedule
 from strainwise.io.writing import holds_results
-from strainwise.provenance import note_recording
+from strainwise.plumbing.files import PathLike, as_path
+from strainwise.plumbing.provenance import note_recording
 from strainwise.recording import Recording
 
 Source = Recording | PathLike

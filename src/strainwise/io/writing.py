@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from strainwise.dsp.screening import Findings, tell_left_out
-from strainwise.dsp.segments import align_pieces
+from strainwise.dsp.alignment.segments import align_pieces
+from strainwise.dsp.screening.flags import Findings, tell_left_out
 from strainwise.errors import StrainwiseError, option, warn
-from strainwise.files import PathLike, as_path, atomic, check_output, check_suffix
+from strainwise.io.columns.group import Array
+from strainwise.io.columns.headings import as_text
+from strainwise.io.columns.timeline import time_column
 from strainwise.io.formats import format_of, named_as
-from strainwise.io.group import Array
-from strainwise.io.headings import as_text
-from strainwise.io.timeline import time_column
+from strainwise.plumbing.files import PathLike, as_path, atomic, check_output, check_suffix
 from strainwise.recording import Recording, same_rate
 from strainwise.results import Table
 

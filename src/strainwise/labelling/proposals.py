@@ -6,9 +6,9 @@ A needless proposal costs one key. A vehicle without one may be overlooked, and 
 from typing import TYPE_CHECKING
 
 from strainwise.channel import source_names
+from strainwise.dsp.alignment.segments import clock_breaks
 from strainwise.dsp.passages import passages
-from strainwise.dsp.screening import BACKWARDS
-from strainwise.dsp.segments import clock_breaks
+from strainwise.dsp.screening.flags import BACKWARDS
 from strainwise.errors import StrainwiseError, collected_warnings
 from strainwise.events import Event
 from strainwise.labelling.answers import rests_of

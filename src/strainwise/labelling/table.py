@@ -15,7 +15,7 @@ from pydantic import BaseModel, Field
 from strainwise import io
 from strainwise.errors import StrainwiseError, checked, warn
 from strainwise.events import UNKNOWN, Event, Events
-from strainwise.files import atomic, check_output
+from strainwise.plumbing.files import atomic, check_output
 
 DISMISSED = "(dismissed)"
 """The label of a proposal that the user turned down. It goes to the notes, never to the table."""

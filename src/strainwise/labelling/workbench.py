@@ -16,11 +16,11 @@ from strainwise import io
 from strainwise.channel import source_names
 from strainwise.errors import StrainwiseError, collected_warnings
 from strainwise.events import BACKGROUND, Event
-from strainwise.files import PathLike
 from strainwise.labelling import edits
 from strainwise.labelling.answers import open_proposals, split
 from strainwise.labelling.proposals import propose
 from strainwise.labelling.table import DISMISSED, Column, Labels, LabelTable
+from strainwise.plumbing.files import PathLike
 from strainwise.recording import Recording
 from strainwise.viewer.folder import Folder
 from strainwise.viewer.live import Asked, AskedSpan, FileNumber, Json, Viewer

@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from strainwise.errors import StrainwiseError
-from strainwise.files import check_output
+from strainwise.plumbing.files import check_output
 
 FORMAT_VERSION = 2
 _APPLICATION = int.from_bytes(b"STRW")

@@ -37,7 +37,7 @@ from strainwise.monitor.booking.records import (
 from strainwise.monitor.booking.scan import Scan, Seen
 from strainwise.monitor.period import Period
 from strainwise.monitor.site import Site
-from strainwise.provenance import sha256
+from strainwise.plumbing.provenance import sha256
 
 WAVEFORMS_KEPT = 100
 _WAVEFORM_POINTS = 200

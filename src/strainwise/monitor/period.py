@@ -13,13 +13,13 @@ from strainwise.channel import source_names
 from strainwise.derive import formulas
 from strainwise.derive.preparation import Preparation
 from strainwise.dsp.gauges import Behaviour
-from strainwise.dsp.screening import STEP
+from strainwise.dsp.screening.flags import STEP
 from strainwise.errors import StrainwiseError, nearest, option
 from strainwise.events import UNKNOWN
 from strainwise.fatigue.assessment.attribution import REST_SECONDS, UNATTRIBUTED, VEHICLE
 from strainwise.monitor.booking.scan import Scan
 from strainwise.monitor.site import HotSpot, Site
-from strainwise.provenance import sha256
+from strainwise.plumbing.provenance import sha256
 
 if TYPE_CHECKING:
     from strainwise.sensor import VirtualSensor

@@ -14,13 +14,13 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_valida
 
 from strainwise.channel import Derivation
 from strainwise.derive.formulas import calls, chains
-from strainwise.dsp.screening import Screening
+from strainwise.dsp.screening.flags import Screening
 from strainwise.errors import StrainwiseError, checked
 from strainwise.fatigue.assessment.joining import seconds
 from strainwise.fatigue.curves import SNCurve
 from strainwise.fatigue.stress import Detail, MeanStress
-from strainwise.files import PathLike, as_path
 from strainwise.io import expand
+from strainwise.plumbing.files import PathLike, as_path
 
 _DIGITS = {"%Y": 4, "%j": 3} | dict.fromkeys(("%y", "%m", "%d", "%H", "%M", "%S"), 2)
 

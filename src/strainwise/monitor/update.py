@@ -14,9 +14,7 @@ from threading import Event
 from time import monotonic
 from typing import Any
 
-from strainwise import parallel, progress
 from strainwise.errors import StrainwiseError, warn
-from strainwise.files import PathLike
 from strainwise.monitor.booking.book import Bookkeeper
 from strainwise.monitor.booking.plan import Job, Rules, Source, plan
 from strainwise.monitor.booking.scan import Reading, Scan, lacking, look, stamp
@@ -26,6 +24,8 @@ from strainwise.monitor.health import Alarm, Health
 from strainwise.monitor.ledger import Ledger
 from strainwise.monitor.period import Models, Period, derived_as_usual
 from strainwise.monitor.site import Site
+from strainwise.plumbing import parallel, progress
+from strainwise.plumbing.files import PathLike
 
 _ROUNDS = 5  # Plans are made again when a file fails or changes under them, but not for ever.
 _WARNINGS = 5

@@ -11,8 +11,8 @@ import numpy as np
 from llvmlite.binding import get_host_cpu_features
 from numpy.typing import NDArray
 
-from strainwise.jit import jit
 from strainwise.nn.simd import LANES, View, flushed, sigmoid, tanh, tile, vectorised
+from strainwise.plumbing.jit import jit
 
 Array = NDArray[np.float32]
 Arrays = tuple[Array, ...]

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from strainwise.jit import jit
 from strainwise.nn.kernel import Array
+from strainwise.plumbing.jit import jit
 
 _MOMENTUM, _MEMORY, _COVARIANCE_MEMORY = 0.95, 0.99, 0.98
 _WHITENED = 0.75

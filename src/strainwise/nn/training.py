@@ -9,12 +9,12 @@ from typing import Literal, Protocol
 
 import numpy as np
 
-from strainwise import progress
 from strainwise.errors import warn
-from strainwise.jit import jit
 from strainwise.nn.kernel import Array
 from strainwise.nn.layer import share
 from strainwise.nn.optimisers import Adam, Matrices, Soap
+from strainwise.plumbing import progress
+from strainwise.plumbing.jit import jit
 
 
 @dataclass(frozen=True)

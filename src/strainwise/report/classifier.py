@@ -10,7 +10,7 @@ from strainwise.classifier.evaluation import Mistake
 from strainwise.classifier.labels import listed
 from strainwise.classifier.passages import NEAREST
 from strainwise.events import UNKNOWN, Event
-from strainwise.files import PathLike
+from strainwise.plumbing.files import PathLike
 from strainwise.recording import Recording
 from strainwise.report.classifier_scene import Scenes
 from strainwise.report.page import Anchor, Headlines, Link, Section, write_page

@@ -9,8 +9,8 @@ from plotly.subplots import make_subplots
 
 from strainwise.charts import COLOURS, GREY, MORE_COLOURS, plain, styled
 from strainwise.classifier import Classifier, ClassifierEvaluation
+from strainwise.dsp.alignment.segments import align, split
 from strainwise.dsp.fsst import fsst
-from strainwise.dsp.segments import align, split
 from strainwise.envelope import peak_indices
 from strainwise.events import UNKNOWN, Event, Events
 from strainwise.recording import Floats, Recording

@@ -1,7 +1,7 @@
 """The page of `drive --report`."""
 
 from strainwise.drive import NextDrive, charts
-from strainwise.files import PathLike
+from strainwise.plumbing.files import PathLike
 from strainwise.report.page import Grid, Headlines, Section, write_page
 from strainwise.report.record import spell_seconds
 from strainwise.results import Percent, Table

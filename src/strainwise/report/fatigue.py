@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from strainwise.fatigue.assessment.results import Assessment, ChannelDamage
 from strainwise.fatigue.charts import class_chart, outline_chart, spectrum_chart
-from strainwise.files import PathLike
+from strainwise.plumbing.files import PathLike
 from strainwise.report.page import Grid, Section, write_page
 from strainwise.report.record import spell_seconds
 from strainwise.results import Exact, Table

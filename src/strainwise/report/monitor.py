@@ -11,10 +11,10 @@ import numpy as np
 from strainwise.charts import chart, line, titled
 from strainwise.fatigue.assessment.joining import spell
 from strainwise.fatigue.charts import class_chart, spectrum_chart
-from strainwise.files import PathLike
 from strainwise.monitor.life import CONFIDENCE, Life, spell_years
-from strainwise.monitor.results import ASSUMPTIONS, WHAT_IF, SpotSummary, Summary
-from strainwise.provenance import InputFile, InputRecording, Provenance
+from strainwise.monitor.summary.results import ASSUMPTIONS, WHAT_IF, SpotSummary, Summary
+from strainwise.plumbing.files import PathLike
+from strainwise.plumbing.provenance import InputFile, InputRecording, Provenance
 from strainwise.report import traffic
 from strainwise.report.page import Grid, Headlines, Section, write_page
 from strainwise.report.record import spell_seconds

@@ -11,9 +11,9 @@ import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
 import strainwise
-from strainwise.files import PathLike, atomic
 from strainwise.io import spare_recordings
-from strainwise.provenance import Provenance, completed
+from strainwise.plumbing.files import PathLike, atomic
+from strainwise.plumbing.provenance import Provenance, completed
 from strainwise.report.record import record
 from strainwise.results import Table, shown
 

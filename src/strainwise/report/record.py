@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from strainwise.provenance import Provenance
+from strainwise.plumbing.provenance import Provenance
 from strainwise.results import Exact, Table
 
 _UNFOLDED = 60  # recordings

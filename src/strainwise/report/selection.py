@@ -1,6 +1,6 @@
 """The page of `sensor select --report`."""
 
-from strainwise.files import PathLike
+from strainwise.plumbing.files import PathLike
 from strainwise.report.page import Section, write_page
 from strainwise.study import Selection
 

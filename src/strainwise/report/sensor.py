@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from strainwise.files import PathLike
+from strainwise.plumbing.files import PathLike
 from strainwise.report.page import Grid, Headlines, Section, write_page
 from strainwise.report.record import spell_seconds
 from strainwise.results import Exact, Table

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from strainwise.files import PathLike
+from strainwise.plumbing.files import PathLike
 from strainwise.report.page import Grid, Headlines, Section, write_page
 from strainwise.results import Table
 from strainwise.study import Study, charts

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from strainwise.files import PathLike
+from strainwise.plumbing.files import PathLike
 from strainwise.report.page import Grid, Headlines, Section, write_page
 from strainwise.results import Exact, Percent, Table
 from strainwise.wim import Weigher, WeighingScores, charts

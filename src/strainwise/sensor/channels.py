@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Mapping
 
-from strainwise.dsp import screening
-from strainwise.dsp.screening import Findings
-from strainwise.dsp.segments import Wanted, align
+from strainwise.dsp.alignment.segments import Wanted, align
+from strainwise.dsp.screening import flags as screening
+from strainwise.dsp.screening.flags import Findings
 from strainwise.errors import option, warn
 from strainwise.recording import Recording
 

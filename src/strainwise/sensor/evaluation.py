@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from strainwise import progress
 from strainwise.channel import Verdict
+from strainwise.dsp.alignment.segments import left_out, split
 from strainwise.dsp.fir import band_pass
-from strainwise.dsp.segments import left_out, split
 from strainwise.errors import StrainwiseError
 from strainwise.events import Events
+from strainwise.plumbing import progress
 from strainwise.recording import Floats, Recording
 from strainwise.results import Percent, Result, Table
 from strainwise.sensor.channels import aligned
-from strainwise.sensor.conditioning import in_band, without_drift
 from strainwise.sensor.prediction import Account, PiecewisePrediction, check_rates
 from strainwise.sensor.scores import SensorScores
+from strainwise.sensor.stages.conditioning import in_band, without_drift
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go

@@ -12,7 +12,6 @@ from strainwise.channel import Verdict
 from strainwise.derive.formulas import reach, weighted_sums
 from strainwise.dsp.gauges import Behaviour
 from strainwise.errors import checked, warn
-from strainwise.files import PathLike
 from strainwise.io import (
     Source,
     Sources,
@@ -24,16 +23,17 @@ from strainwise.io import (
     read_pieces,
     write,
 )
-from strainwise.provenance import traced
+from strainwise.plumbing.files import PathLike
+from strainwise.plumbing.provenance import traced
 from strainwise.recording import ChannelSpec, Floats, Recording
 from strainwise.results import Result, Table
 from strainwise.sensor import storage
-from strainwise.sensor.estimator import Estimator
 from strainwise.sensor.evaluation import SensorEvaluation, evaluate
 from strainwise.sensor.prediction import Account, PiecewisePrediction, ahead
-from strainwise.sensor.predictor import Predictor, SensorStream
 from strainwise.sensor.scores import Interval, SensorScores, Standing
 from strainwise.sensor.settings import Method, SensorSettings
+from strainwise.sensor.stages.estimator import Estimator
+from strainwise.sensor.stages.predictor import Predictor, SensorStream
 from strainwise.sensor.training_range import Excitation, TrainingRange
 
 if TYPE_CHECKING:

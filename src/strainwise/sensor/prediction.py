@@ -13,18 +13,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from strainwise.channel import Estimate, Verdict
-from strainwise.dsp.flaws import WIDEST_SPIKE
-from strainwise.dsp.screening import DEFAULT, Findings
-from strainwise.dsp.segments import align_pieces
+from strainwise.dsp.alignment.segments import align_pieces
+from strainwise.dsp.screening.flags import DEFAULT, Findings
+from strainwise.dsp.screening.flaws import WIDEST_SPIKE
 from strainwise.dsp.spans import runs
 from strainwise.errors import StrainwiseError, option
 from strainwise.events import Event, Events
 from strainwise.fatigue import rainflow
-from strainwise.parallel import reuse_memory
+from strainwise.plumbing.parallel import reuse_memory
 from strainwise.recording import Channel, ChannelSpec, Floats, Recording, same_rate
 from strainwise.results import Percent, Result, Table
 from strainwise.sensor.channels import left_out_in_words
-from strainwise.sensor.predictor import SensorStream
+from strainwise.sensor.stages.predictor import SensorStream
 from strainwise.sensor.training_range import Watch
 
 if TYPE_CHECKING:

@@ -15,17 +15,17 @@ import numpy as np
 from strainwise import modelfile
 from strainwise.dsp.fir import Fir
 from strainwise.dsp.gauges import Behaviour
-from strainwise.files import PathLike
 from strainwise.modelfile import Schema, StoredArray
 from strainwise.nn.layer import Weights
+from strainwise.plumbing.files import PathLike
 from strainwise.recording import ChannelSpec
-from strainwise.sensor.conditioning import Mixing, Scaling
-from strainwise.sensor.estimator import Estimator
-from strainwise.sensor.network import SensorNetwork, Windows
-from strainwise.sensor.predictor import Predictor
-from strainwise.sensor.resting import Resting
 from strainwise.sensor.scores import Interval, SensorScores, Standing
 from strainwise.sensor.settings import Method, SensorSettings
+from strainwise.sensor.stages.conditioning import Mixing, Scaling
+from strainwise.sensor.stages.estimator import Estimator
+from strainwise.sensor.stages.network import SensorNetwork, Windows
+from strainwise.sensor.stages.predictor import Predictor
+from strainwise.sensor.stages.resting import Resting
 from strainwise.sensor.training_range import Excitation, TrainingRange
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from strainwise.dsp.frf import power_spectra
 from strainwise.fatigue.multirain import unit_directions
 from strainwise.nn.kernel import Array
 from strainwise.recording import Floats
-from strainwise.sensor.conditioning import side_by_side
+from strainwise.sensor.stages.conditioning import side_by_side
 
 CAUSES = ("amplitude", "slow", "combination", "frequency")
 """Of several causes in one span, the first of these names it."""

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from strainwise.errors import StrainwiseError
-from strainwise.jit import jit
+from strainwise.plumbing.jit import jit
 from strainwise.recording import Recording
 
 RATE = 204.8

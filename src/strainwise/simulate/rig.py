@@ -7,7 +7,7 @@ The mount stiffens with deflection, rubs (Dahl friction), relaxes (a Maxwell ele
 import numpy as np
 from numpy.typing import NDArray
 
-from strainwise.jit import jit
+from strainwise.plumbing.jit import jit
 from strainwise.recording import Recording
 
 RATE = 200.0

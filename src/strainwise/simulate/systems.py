@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import signal
 
 from strainwise.errors import StrainwiseError, nearest
-from strainwise.jit import jit
+from strainwise.plumbing.jit import jit
 from strainwise.recording import Recording
 
 RATE = 200.0

@@ -15,12 +15,13 @@ from pathlib import Path
 from typing import Any, get_args
 
 import strainwise
-from strainwise import models, progress
+from strainwise import models
 from strainwise.errors import StrainwiseError, nearest, needs_extra, warn
-from strainwise.files import PathLike
 from strainwise.io import Passages, Sources, as_events, as_recordings, as_sources, match_channels
-from strainwise.parallel import Pool, pool
-from strainwise.provenance import traced
+from strainwise.plumbing import progress
+from strainwise.plumbing.files import PathLike
+from strainwise.plumbing.parallel import Pool, pool
+from strainwise.plumbing.provenance import traced
 from strainwise.study.result import PlanName, Study
 
 with needs_extra("study", "A study"):

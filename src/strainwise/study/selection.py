@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from strainwise import progress
 from strainwise.channel import Verdict
+from strainwise.dsp.alignment.segments import split
 from strainwise.dsp.fir import band_pass
-from strainwise.dsp.segments import split
 from strainwise.errors import StrainwiseError, collected_warnings, option, warn
 from strainwise.io import Sources, as_recordings, as_sources, match_channels
-from strainwise.provenance import traced
+from strainwise.plumbing import progress
+from strainwise.plumbing.provenance import traced
 from strainwise.recording import ChannelSpec, Floats, Recording
 from strainwise.results import Result, Table
 from strainwise.sensor import VirtualSensor
 from strainwise.sensor.channels import aligned
-from strainwise.sensor.conditioning import in_band
+from strainwise.sensor.stages.conditioning import in_band
 from strainwise.sensor.training.measured import MOST_CHANNELS
 from strainwise.study.coherence import Coherence, Columns
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from strainwise import units
-from strainwise.dsp.screening import BACKWARDS, GAP, KINDS, Flags, Screener, Screening, blanked
+from strainwise.dsp.screening.flags import BACKWARDS, GAP, KINDS, Flags, Screener, Screening, blanked
 from strainwise.dsp.spans import runs
 from strainwise.dsp.traces import Trace, sample_times
 from strainwise.recording import Channel, Floats

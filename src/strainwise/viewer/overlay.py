@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 
 from strainwise import units
-from strainwise.dsp.screening import BACKWARDS, DEFAULT, GAP
+from strainwise.dsp.screening.flags import BACKWARDS, DEFAULT, GAP
 from strainwise.dsp.traces import Points, thinned
 from strainwise.recording import Floats, Recording
 from strainwise.viewer.channel import ShownChannel

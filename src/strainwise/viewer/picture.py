@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from strainwise.charts import COLOURS
-from strainwise.files import atomic
+from strainwise.plumbing.files import atomic
 from strainwise.viewer.overlay import MARK_COLOURS, ChannelPanel, Overlay
 
 _WIDTH, _PANEL_HEIGHT, _DPI = 12, 1.6, 150  # inches

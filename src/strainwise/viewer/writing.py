@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from strainwise import io, progress
+from strainwise import io
 from strainwise.errors import StrainwiseError, needs_extra, option
-from strainwise.files import PathLike
-from strainwise.provenance import traced
+from strainwise.plumbing import progress
+from strainwise.plumbing.files import PathLike
+from strainwise.plumbing.provenance import traced
 from strainwise.recording import Recording
 from strainwise.viewer.folder import Folder
 from strainwise.viewer.overlay import Overlay

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from strainwise.jit import jit
+from strainwise.plumbing.jit import jit
 from strainwise.recording import Floats
 
 _STEP = 0.125  # As in `lanes`. Numba's cache would not notice a change in another file.

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from strainwise import io, modelfile
-from strainwise.dsp.portions import portions
+from strainwise.dsp.alignment.portions import portions
 from strainwise.errors import StrainwiseError, option, warn
 from strainwise.events import Event, Events
-from strainwise.files import PathLike
-from strainwise.provenance import traced
+from strainwise.plumbing.files import PathLike
+from strainwise.plumbing.provenance import traced
 from strainwise.recording import ChannelSpec, Recording
 from strainwise.results import Percent, Result, Table
 from strainwise.wim.doubts import HEAVY

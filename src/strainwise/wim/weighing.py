@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from strainwise.dsp import flaws
-from strainwise.dsp.portions import Portion
+from strainwise.dsp.alignment.portions import Portion
+from strainwise.dsp.screening import flaws
 from strainwise.dsp.spans import plateaus, runs
 from strainwise.events import UNKNOWN, Event
 from strainwise.recording import Floats

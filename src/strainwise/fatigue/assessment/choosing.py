@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from strainwise import io, progress, units
+from strainwise import io, units
 from strainwise.channel import ChannelSpec, Derivation
 from strainwise.derive.formulas import bound, computed
 from strainwise.derive.planes import Damage
 from strainwise.derive.preparation import Preparation, PreparedFile
-from strainwise.dsp.feed import unit_factor
-from strainwise.dsp.screening import Screening
+from strainwise.dsp.alignment.feed import unit_factor
+from strainwise.dsp.screening.flags import Screening
 from strainwise.errors import StrainwiseError, option
 from strainwise.fatigue.assessment.inputs import Input
 from strainwise.fatigue.assessment.schedule import Schedule
@@ -23,6 +23,7 @@ from strainwise.fatigue.stress import Detail
 from strainwise.io.preparing import preparation_for
 from strainwise.io.reading import preparation_of
 from strainwise.io.schedules import is_schedule
+from strainwise.plumbing import progress
 from strainwise.recording import Channel, Recording
 
 

@@ -9,8 +9,8 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from strainwise.dsp.flaws import AROUND
-from strainwise.dsp.screening import MISSING, STEP, Flags, Screened, Screening, blanked
+from strainwise.dsp.screening.flags import MISSING, STEP, Flags, Screened, Screening, blanked
+from strainwise.dsp.screening.flaws import AROUND
 from strainwise.fatigue.assessment import attribution
 from strainwise.fatigue.assessment.attribution import POINT, Points
 from strainwise.fatigue.cycles import pairs, residue_pairs

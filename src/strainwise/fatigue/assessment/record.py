@@ -12,9 +12,9 @@ from typing import get_args
 
 import numpy as np
 
-from strainwise import io, progress
+from strainwise import io
 from strainwise.channel import Derivation, Estimate, Verdict
-from strainwise.dsp.screening import DEFAULT
+from strainwise.dsp.screening.flags import DEFAULT
 from strainwise.errors import StrainwiseError, nearest, option, warn
 from strainwise.events import BACKGROUND, Events
 from strainwise.fatigue.assessment import attribution
@@ -29,7 +29,8 @@ from strainwise.fatigue.cycles import RULES
 from strainwise.fatigue.histograms import BINS
 from strainwise.fatigue.stress import Detail
 from strainwise.io.preparing import overruling
-from strainwise.provenance import traced
+from strainwise.plumbing import progress
+from strainwise.plumbing.provenance import traced
 from strainwise.recording import Recording
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from strainwise.channel import Estimate
-from strainwise.dsp.quality import COARSE
+from strainwise.dsp.screening.quality import COARSE
 from strainwise.errors import StrainwiseError, nearest, option
 from strainwise.events import Event
 from strainwise.fatigue.assessment.counting import MATERIAL

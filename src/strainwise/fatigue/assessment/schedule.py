@@ -22,8 +22,8 @@ from strainwise.errors import StrainwiseError
 from strainwise.fatigue.assessment.attribution import POINT, Points
 from strainwise.fatigue.assessment.counting import Booked, close
 from strainwise.fatigue.cycles import pairs
-from strainwise.files import PathLike, as_path
 from strainwise.io.schedules import MOST_REPEATS
+from strainwise.plumbing.files import PathLike, as_path
 from strainwise.recording import Recording
 from strainwise.results import Result, Table
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from strainwise.dsp.screening import KINDS
+from strainwise.dsp.screening.flags import KINDS
 from strainwise.fatigue.assessment.counting import Booked
 from strainwise.fatigue.assessment.inputs import Record
 from strainwise.fatigue.histograms import Histograms

@@ -11,8 +11,8 @@ import numpy as np
 
 from strainwise.channel import Channel
 from strainwise.derive.deriver import Deriver
-from strainwise.dsp.quality import PeakLoss
-from strainwise.dsp.screening import DEAD, GAP, SPIKE, STEP, Findings, Screened, Screener, Screening
+from strainwise.dsp.screening.flags import DEAD, GAP, SPIKE, STEP, Findings, Screened, Screener, Screening
+from strainwise.dsp.screening.quality import PeakLoss
 from strainwise.dsp.spans import runs
 from strainwise.envelope import peak_indices
 from strainwise.errors import StrainwiseError, option

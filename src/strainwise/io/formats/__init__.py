@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from strainwise.errors import StrainwiseError, StrainwiseWarning
-from strainwise.io.group import Group
+from strainwise.io.columns.group import Group
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 
 from strainwise.errors import StrainwiseError
+from strainwise.io.columns.group import Group
 from strainwise.io.formats import format_of, named_as, opened, stand_in
-from strainwise.io.group import Group
 
 MAX_GROWTH = 200  # Measured data pack by a factor of 2 to 20, and only a constant packs by 1,000.
 FREE_BYTES = 250_000_000

@@ -11,9 +11,9 @@ import numpy as np
 
 from strainwise.errors import StrainwiseError
 from strainwise.io.clock import stated_rate
+from strainwise.io.columns.group import CATMAN_NO_VALUE, TIME, Array, Group, distinct, sliced
+from strainwise.io.columns.headings import clean_unit, time_unit
 from strainwise.io.formats import cut_short
-from strainwise.io.group import CATMAN_NO_VALUE, TIME, Array, Group, distinct, sliced
-from strainwise.io.headings import clean_unit, time_unit
 from strainwise.units import factor
 
 _RESERVED_TEXTS = 32

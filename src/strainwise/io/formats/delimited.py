@@ -12,15 +12,15 @@ import polars as pl
 from strainwise import units
 from strainwise.errors import StrainwiseError
 from strainwise.io.clock import paused, printed_rate
+from strainwise.io.columns.group import Array, Group
+from strainwise.io.columns.headings import Column, as_text, join_unit, time_unit
+from strainwise.io.columns.timeline import needs_unit
 from strainwise.io.formats import cut_short
-from strainwise.io.group import Array, Group
-from strainwise.io.headings import Column, as_text, join_unit, time_unit
 from strainwise.io.text.cells import kind_of, moment, numbers
 from strainwise.io.text.channels import body_group, layout_groups
 from strainwise.io.text.layout import find_layout, make_layout
 from strainwise.io.text.lines import TextFile, split_rows
 from strainwise.io.text.rows import Body
-from strainwise.io.timeline import needs_unit
 from strainwise.recording import Recording
 
 

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from strainwise.errors import StrainwiseError, needs_extra
+from strainwise.io.columns.group import TIME, Array, Group, sliced
+from strainwise.io.columns.headings import clean_unit
 from strainwise.io.formats import cut_short
-from strainwise.io.group import TIME, Array, Group, sliced
-from strainwise.io.headings import clean_unit
 
 
 def groups(path: Path) -> Iterator[list[Group]]:

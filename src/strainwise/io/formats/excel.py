@@ -13,9 +13,9 @@ from typing import Any
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from strainwise.errors import StrainwiseError, warn
+from strainwise.io.columns.group import Group, renamed
 from strainwise.io.formats import stand_in
 from strainwise.io.formats.archive import check_growth
-from strainwise.io.group import Group, renamed
 from strainwise.io.text.cells import assumed_mark, decimal_mark
 from strainwise.io.text.channels import layout_groups
 from strainwise.io.text.layout import NoSamplesError, find_layout

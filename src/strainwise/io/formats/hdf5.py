@@ -9,8 +9,8 @@ import h5py
 import numpy as np
 
 from strainwise.errors import StrainwiseError
+from strainwise.io.columns.group import Group
 from strainwise.io.formats.tree import MAX_DEPTH, Leaf, Tree
-from strainwise.io.group import Group
 
 
 def groups(path: Path) -> Iterator[list[Group]]:

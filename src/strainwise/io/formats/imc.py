@@ -13,9 +13,9 @@ from typing import BinaryIO
 import numpy as np
 
 from strainwise.io.clock import stated_rate
+from strainwise.io.columns.group import TIME, Array, Group, distinct, sliced
+from strainwise.io.columns.headings import clean_unit
 from strainwise.io.formats import cut_short
-from strainwise.io.group import TIME, Array, Group, distinct, sliced
-from strainwise.io.headings import clean_unit
 from strainwise.units import factor
 
 _KEY = re.compile(rb"\s*\|([A-Za-z]{2}), *[0-9]+, *([0-9]{1,15}) *,")

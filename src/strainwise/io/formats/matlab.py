@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 
 from strainwise.errors import StrainwiseError
+from strainwise.io.columns.group import Group
 from strainwise.io.formats import cut_short
 from strainwise.io.formats.tree import MAX_DEPTH, Leaf, Place, Tree
-from strainwise.io.group import Group
 
 _HEADER, _PACKED, _COMPLEX = 128, 15, 0x800
 _CELL, _STRUCT, _CHAR, _NUMERIC, _OPAQUE = 1, 2, 4, range(6, 16), 17

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from strainwise.errors import needs_extra
+from strainwise.io.columns.group import TIME, Array, Group, distinct, sliced
+from strainwise.io.columns.headings import clean_unit
 from strainwise.io.formats import cut_short
-from strainwise.io.group import TIME, Array, Group, distinct, sliced
-from strainwise.io.headings import clean_unit
 
 _TIME_MASTER = 1
 _ALL_INVALID = 1

@@ -9,9 +9,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from strainwise.io.frames import arrow_group
-from strainwise.io.group import Array, Group
-from strainwise.io.timeline import needs_unit
+from strainwise.io.columns.frames import arrow_group
+from strainwise.io.columns.group import Array, Group
+from strainwise.io.columns.timeline import needs_unit
 from strainwise.recording import Recording
 
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from strainwise.errors import StrainwiseError, warn
 from strainwise.io.clock import stated_rate
+from strainwise.io.columns.group import MAX_CHANNELS, Array, Group, distinct, sliced
+from strainwise.io.columns.headings import clean_unit
 from strainwise.io.formats import cut_short
-from strainwise.io.group import MAX_CHANNELS, Array, Group, distinct, sliced
-from strainwise.io.headings import clean_unit
 from strainwise.recording import Recording
 
 _RECORD, _KEY, _BLOCK = 128, 32, 512

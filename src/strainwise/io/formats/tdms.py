@@ -18,8 +18,8 @@ from nptdms.scaling import get_scaling
 
 from strainwise.errors import StrainwiseError
 from strainwise.io.clock import paused, stated_rate
-from strainwise.io.group import TIME, Array, Group, distinct, sliced
-from strainwise.io.headings import Column, Kind, clean_unit, find_clocks, time_unit
+from strainwise.io.columns.group import TIME, Array, Group, distinct, sliced
+from strainwise.io.columns.headings import Column, Kind, clean_unit, find_clocks, time_unit
 from strainwise.units import factor
 
 _LEAD_IN = 28

@@ -12,8 +12,8 @@ import numpy as np
 from strainwise import units
 from strainwise.errors import StrainwiseError
 from strainwise.io.clock import stated_rate
-from strainwise.io.group import MAX_CHANNELS, TIME, Array, Group, sliced
-from strainwise.io.headings import Column, clean_unit, find_clocks
+from strainwise.io.columns.group import MAX_CHANNELS, TIME, Array, Group, sliced
+from strainwise.io.columns.headings import Column, clean_unit, find_clocks
 
 Place = tuple[str, ...]
 """The names of the groups round an item, and its own."""

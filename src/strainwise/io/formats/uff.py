@@ -11,9 +11,9 @@ import pyuff
 
 from strainwise.errors import StrainwiseError, warn
 from strainwise.io.clock import stated_rate
+from strainwise.io.columns.group import TIME, Array, Group, distinct, sliced
+from strainwise.io.columns.headings import clean_unit, time_unit
 from strainwise.io.formats import cut_short, stand_in
-from strainwise.io.group import TIME, Array, Group, distinct, sliced
-from strainwise.io.headings import clean_unit, time_unit
 from strainwise.units import factor
 
 _GENERAL, _TIME_RESPONSE, _TIME_AXIS = 0, 1, 17

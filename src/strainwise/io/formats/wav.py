@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from scipy.io import wavfile
 
+from strainwise.io.columns.group import Array, Group, sliced
 from strainwise.io.formats import cut_short
-from strainwise.io.group import Array, Group, sliced
 
 
 def groups(path: Path) -> Iterator[list[Group]]:

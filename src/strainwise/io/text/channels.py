@@ -8,8 +8,8 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
-from strainwise.io.group import CATMAN_NO_VALUE, TIME, Array, Block, Group
-from strainwise.io.headings import Column, counts_rows, find_clocks, time_unit
+from strainwise.io.columns.group import CATMAN_NO_VALUE, TIME, Array, Block, Group
+from strainwise.io.columns.headings import Column, counts_rows, find_clocks, time_unit
 from strainwise.io.text.cells import DATE, day_first, daytimes, moment, numbers, timestamps, zone_of
 from strainwise.io.text.layout import Layout
 from strainwise.io.text.rows import LINE, Body

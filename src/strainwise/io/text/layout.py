@@ -9,8 +9,8 @@ from itertools import pairwise, takewhile
 from statistics import multimode
 
 from strainwise.errors import StrainwiseError, warn
-from strainwise.io.group import MAX_CHANNELS, distinct
-from strainwise.io.headings import (
+from strainwise.io.columns.group import MAX_CHANNELS, distinct
+from strainwise.io.columns.headings import (
     Column,
     Kind,
     clean_unit,

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from strainwise.errors import StrainwiseError, warn
-from strainwise.io.headings import Column
+from strainwise.io.columns.headings import Column
 from strainwise.io.text.cells import NO_VALUE, kind_of, numbers
 from strainwise.io.text.layout import Layout, settled_mark
 from strainwise.io.text.lines import SPACES, Row, split_rows

@@ -9,8 +9,8 @@ import numpy as np
 
 from strainwise import units
 from strainwise.channel import source_names
-from strainwise.dsp.screening import CLIPPED, MISSING, OUTSIDE, STEP, Screened
-from strainwise.dsp.segments import align, split
+from strainwise.dsp.alignment.segments import align, split
+from strainwise.dsp.screening.flags import CLIPPED, MISSING, OUTSIDE, STEP, Screened
 from strainwise.errors import StrainwiseError, option
 from strainwise.fatigue.assessment.attribution import NO_PASSAGE, passage_of_samples
 from strainwise.monitor.booking.plan import Job, Slice
@@ -21,7 +21,7 @@ from strainwise.monitor.booking.vehicles import find_passages
 from strainwise.monitor.booking.window import ChangedError, Shelf, Window, differs, within
 from strainwise.monitor.period import Period, load, sensor_reach
 from strainwise.monitor.site import HotSpot, Site
-from strainwise.parallel import reuse_memory
+from strainwise.plumbing.parallel import reuse_memory
 
 _SPREAD = np.array([-0.25, 0.25])  # seconds
 

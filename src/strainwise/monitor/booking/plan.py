@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from strainwise.dsp import screening
+from strainwise.dsp.screening import flags as screening
 from strainwise.fatigue.assessment import joining
 from strainwise.fatigue.assessment.attribution import REST_SECONDS
 from strainwise.fatigue.assessment.joining import JITTER, Span, united

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from strainwise.dsp.screening import CLIPPED, OUTSIDE, Flags
+from strainwise.dsp.screening.flags import CLIPPED, OUTSIDE, Flags
 from strainwise.events import Event
 from strainwise.fatigue.assessment.attribution import Points
 from strainwise.fatigue.kernel import Indices, Values

@@ -13,7 +13,7 @@ from strainwise import io
 from strainwise.errors import StrainwiseError, nearest
 from strainwise.fatigue.assessment.joining import JITTER, Extent, Span, first_sample
 from strainwise.monitor.site import time_in_name
-from strainwise.provenance import sha256
+from strainwise.plumbing.provenance import sha256
 from strainwise.recording import Recording
 
 Checksums = dict[str, tuple[int, int]]

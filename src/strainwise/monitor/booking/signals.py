@@ -11,8 +11,8 @@ import numpy as np
 from strainwise.derive.deriver import Deriver
 from strainwise.derive.formulas import bound
 from strainwise.dsp import gauges
-from strainwise.dsp.flaws import WIDEST_SPIKE
-from strainwise.dsp.screening import STEP, Screened, Screening, blanked
+from strainwise.dsp.screening.flags import STEP, Screened, Screening, blanked
+from strainwise.dsp.screening.flaws import WIDEST_SPIKE
 from strainwise.dsp.spans import runs
 from strainwise.monitor.booking.plan import context_seconds
 from strainwise.monitor.booking.records import Gauges

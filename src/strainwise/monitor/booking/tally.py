@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from strainwise.dsp.screening import (
+from strainwise.dsp.screening.flags import (
     DEAD,
     MISSING,
     OUTSIDE,

@@ -8,7 +8,7 @@ import numpy as np
 
 from strainwise.channel import source_names
 from strainwise.derive.formulas import reach
-from strainwise.dsp.segments import align, split
+from strainwise.dsp.alignment.segments import align, split
 from strainwise.errors import collected_warnings
 from strainwise.events import UNKNOWN, Event
 from strainwise.fatigue.assessment.attribution import VEHICLE

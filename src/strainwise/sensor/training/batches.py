@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from strainwise.jit import jit
 from strainwise.nn.kernel import Array
-from strainwise.sensor.network import Windows
+from strainwise.plumbing.jit import jit
+from strainwise.sensor.stages.network import Windows
 from strainwise.sensor.training.holdout import Mask
 
 _BURN_IN = 128  # unscored samples after a stream jumps, while its state recovers

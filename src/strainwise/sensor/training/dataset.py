@@ -11,9 +11,9 @@ from strainwise.dsp.fir import Fir
 from strainwise.dsp.spans import runs
 from strainwise.nn.kernel import Array
 from strainwise.recording import Floats
-from strainwise.sensor.conditioning import Mixing, Scaling, in_band
-from strainwise.sensor.estimator import Estimator
-from strainwise.sensor.predictor import Predictor
+from strainwise.sensor.stages.conditioning import Mixing, Scaling, in_band
+from strainwise.sensor.stages.estimator import Estimator
+from strainwise.sensor.stages.predictor import Predictor
 from strainwise.sensor.training.holdout import Fold, Mask, hold_out, settled
 from strainwise.sensor.training.measured import Measured
 

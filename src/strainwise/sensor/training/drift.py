@@ -10,8 +10,8 @@ import numpy as np
 
 from strainwise.dsp.fir import band_pass
 from strainwise.recording import Floats
-from strainwise.sensor.conditioning import Scaling, in_band
 from strainwise.sensor.scores import damage_ratios
+from strainwise.sensor.stages.conditioning import Scaling, in_band
 
 _PARTS = 6
 _NOTICEABLE = 0.1  # of an output's deviation

@@ -17,10 +17,10 @@ from strainwise.errors import warn
 from strainwise.nn.kernel import Array
 from strainwise.nn.layer import Shard, cores
 from strainwise.nn.training import Plan, Training, run_together
-from strainwise.sensor.estimator import Estimator
-from strainwise.sensor.network import Windows
 from strainwise.sensor.scores import Standing, damage_ratios
 from strainwise.sensor.settings import Method, SensorSettings
+from strainwise.sensor.stages.estimator import Estimator
+from strainwise.sensor.stages.network import Windows
 from strainwise.sensor.training.batches import Subsequences
 from strainwise.sensor.training.dataset import Dataset
 from strainwise.sensor.training.learner import Learner

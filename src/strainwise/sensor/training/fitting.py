@@ -15,14 +15,14 @@ from strainwise.dsp.frf import h1
 from strainwise.dsp.gauges import Behaviour
 from strainwise.errors import StrainwiseError, option, warn
 from strainwise.recording import Recording
-from strainwise.sensor.conditioning import Mixing, Scaling, without_drift
-from strainwise.sensor.estimator import Estimator
 from strainwise.sensor.evaluation import excerpts
 from strainwise.sensor.model import VirtualSensor
-from strainwise.sensor.network import Stateful
-from strainwise.sensor.resting import Resting
 from strainwise.sensor.scores import LIMITS, Interval, SensorScores, damage_ratios
 from strainwise.sensor.settings import SensorSettings
+from strainwise.sensor.stages.conditioning import Mixing, Scaling, without_drift
+from strainwise.sensor.stages.estimator import Estimator
+from strainwise.sensor.stages.network import Stateful
+from strainwise.sensor.stages.resting import Resting
 from strainwise.sensor.training.dataset import Dataset, cut
 from strainwise.sensor.training.drift import drift_period, inputs_drift
 from strainwise.sensor.training.holdout import Fold

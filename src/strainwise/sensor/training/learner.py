@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from strainwise.jit import jit
 from strainwise.nn.kernel import Array
 from strainwise.nn.layer import Shard, Weights
 from strainwise.nn.optimisers import Matrices
-from strainwise.sensor.estimator import Estimator
-from strainwise.sensor.network import SensorNetwork, start
+from strainwise.plumbing.jit import jit
+from strainwise.sensor.stages.estimator import Estimator
+from strainwise.sensor.stages.network import SensorNetwork, start
 from strainwise.sensor.training.batches import Batches, Streams, Subsequences
 from strainwise.sensor.training.dataset import Dataset, with_history
 from strainwise.sensor.training.holdout import Fold, Mask

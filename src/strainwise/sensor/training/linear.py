@@ -12,7 +12,7 @@ from scipy import fft
 from strainwise.dsp.fir import Fir
 from strainwise.dsp.frf import cross_spectra, h1, refined_h1
 from strainwise.dsp.spans import runs
-from strainwise.sensor.estimator import Estimator
+from strainwise.sensor.stages.estimator import Estimator
 from strainwise.sensor.training.dataset import Dataset
 from strainwise.sensor.training.holdout import Fold
 

@@ -10,7 +10,7 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from strainwise.derive.formulas import reach
-from strainwise.dsp.segments import split
+from strainwise.dsp.alignment.segments import split
 from strainwise.errors import StrainwiseError, option, warn
 from strainwise.recording import ChannelSpec, Floats, Recording
 from strainwise.sensor.channels import aligned

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from strainwise.recording import Floats
-from strainwise.sensor.conditioning import Mixing
+from strainwise.sensor.stages.conditioning import Mixing
 
 _SMALL = 0.03  # of an input's deviation: a difference from the other inputs that would be overlooked
 _POINTS = 2048  # of each run, at which we look whether an input rises

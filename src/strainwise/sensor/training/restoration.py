@@ -12,8 +12,8 @@ from scipy import fft, special
 from strainwise.dsp.fir import Fir
 from strainwise.dsp.frf import power_spectra
 from strainwise.recording import Floats
-from strainwise.sensor.conditioning import in_band
 from strainwise.sensor.scores import damage_ratios, damages
+from strainwise.sensor.stages.conditioning import in_band
 
 CONFIDENCE = 0.9
 _MOST_GAIN = 4.0

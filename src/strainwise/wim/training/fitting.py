@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from strainwise import io
-from strainwise.dsp.portions import Portion
-from strainwise.dsp.screening import Findings, tell_left_out
-from strainwise.dsp.segments import align, split
+from strainwise.dsp.alignment.portions import Portion
+from strainwise.dsp.alignment.segments import align, split
+from strainwise.dsp.screening.flags import Findings, tell_left_out
 from strainwise.errors import StrainwiseError, option, warn
 from strainwise.events import Events
 from strainwise.recording import ChannelSpec

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from strainwise.jit import jit
 from strainwise.nn.kernel import Array
+from strainwise.plumbing.jit import jit
 from strainwise.recording import Floats
 
 LEAST_WEIGHT = 1e-7

@@ -14,19 +14,19 @@ from strainwise.events import UNKNOWN
 from strainwise.fatigue.assessment.attribution import UNATTRIBUTED
 from strainwise.fatigue.assessment.joining import spell
 from strainwise.fatigue.kernel import Values
-from strainwise.files import PathLike
 from strainwise.monitor.booking.scan import stamp
-from strainwise.monitor.damage import Damage
 from strainwise.monitor.database import for_reading
 from strainwise.monitor.doubts import Doubts
 from strainwise.monitor.health import Health
 from strainwise.monitor.ledger import Ledger
 from strainwise.monitor.life import Life, remaining_life
 from strainwise.monitor.logger import watched_hours
-from strainwise.monitor.results import SpotSummary, Summary, WhatIf, Worst
 from strainwise.monitor.site import HotSpot, Site
-from strainwise.monitor.traffic import KN_PER_TONNE, Traffic, details
-from strainwise.provenance import note_file, traced
+from strainwise.monitor.summary.damage import Damage
+from strainwise.monitor.summary.results import SpotSummary, Summary, WhatIf, Worst
+from strainwise.monitor.summary.traffic import KN_PER_TONNE, Traffic, details
+from strainwise.plumbing.files import PathLike
+from strainwise.plumbing.provenance import note_file, traced
 
 WORST = 20
 _DAY = 86400.0

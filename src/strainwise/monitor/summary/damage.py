@@ -16,7 +16,7 @@ from strainwise.monitor.booking.records import Tally, group
 from strainwise.monitor.doubts import Doubts
 from strainwise.monitor.ledger import Ledger
 from strainwise.monitor.site import HotSpot
-from strainwise.monitor.traffic import Traffic
+from strainwise.monitor.summary.traffic import Traffic
 
 _BATCH = 200  # spectra that are held before they are condensed into one
 _SEASON = 180 * 86400.0  # In a longer record, the largest slow cycle is the year's, and comes again.

@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from strainwise.errors import StrainwiseError
-from strainwise.files import PathLike, atomic
 from strainwise.io import as_text
 from strainwise.monitor.booking.plan import HOUR
-from strainwise.monitor.results import Summary
-from strainwise.monitor.traffic import KN_PER_TONNE
+from strainwise.monitor.summary.results import Summary
+from strainwise.monitor.summary.traffic import KN_PER_TONNE
+from strainwise.plumbing.files import PathLike, atomic
 from strainwise.recording import Floats
 
 

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from strainwise import io, progress
-from strainwise.dsp.screening import Findings, left_out_in_words
-from strainwise.dsp.segments import Wanted, align_pieces
+from strainwise import io
+from strainwise.dsp.alignment.segments import Wanted, align_pieces
+from strainwise.dsp.screening.flags import Findings, left_out_in_words
 from strainwise.errors import StrainwiseError, warn
+from strainwise.plumbing import progress
 from strainwise.recording import Floats, Recording
 
 _VALUES = 1 << 23  # in a portion, unless its context needs more

@@ -26,7 +26,7 @@ from strainwise.cli.app import (
 )
 from strainwise.cli.output import print_json
 from strainwise.errors import warn
-from strainwise.files import check_output
+from strainwise.plumbing.files import check_output
 
 if TYPE_CHECKING:
     from strainwise.sensor import VirtualSensor

@@ -13,13 +13,21 @@ import polars as pl
 import pyarrow as pa
 
 from strainwise.channel import Channel
-from strainwise.dsp.grid import on_one_clock
+from strainwise.dsp.alignment.grid import on_one_clock
 from strainwise.errors import StrainwiseError, needs_extra
-from strainwise.io.assembly import Assembled, assemble
-from strainwise.io.group import TIME, Array, Block, Group, distinct
-from strainwise.io.headings import Column, Kind, clean_unit, counts_rows, find_clocks, split_units, time_unit
+from strainwise.io.columns.assembly import Assembled, assemble
+from strainwise.io.columns.group import TIME, Array, Block, Group, distinct
+from strainwise.io.columns.headings import (
+    Column,
+    Kind,
+    clean_unit,
+    counts_rows,
+    find_clocks,
+    split_units,
+    time_unit,
+)
+from strainwise.io.columns.timeline import needs_unit, time_column
 from strainwise.io.text.cells import day_first, kind_of, timestamps, zone_of
-from strainwise.io.timeline import needs_unit, time_column
 
 if TYPE_CHECKING:
     import pandas as pd

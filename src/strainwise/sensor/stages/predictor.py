@@ -13,9 +13,9 @@ from strainwise.errors import StrainwiseError
 from strainwise.nn.kernel import Array
 from strainwise.nn.layer import share
 from strainwise.recording import Floats
-from strainwise.sensor.conditioning import Mixing, Scaling, mirrored
-from strainwise.sensor.estimator import Estimator, Late, Running
-from strainwise.sensor.resting import Excess, Resting
+from strainwise.sensor.stages.conditioning import Mixing, Scaling, mirrored
+from strainwise.sensor.stages.estimator import Estimator, Late, Running
+from strainwise.sensor.stages.resting import Excess, Resting
 
 _CHUNK, _WORTH_THREADS = 2**16, 2**11  # rows
 _FORGOTTEN = 2**12  # rows, after which a network no longer knows how it began

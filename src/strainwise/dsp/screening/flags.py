@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from strainwise import units
 from strainwise.channel import Channel, Floats, same_rate
-from strainwise.dsp import flaws
+from strainwise.dsp.screening import flaws
 from strainwise.dsp.spans import lengths, plateaus, runs
 from strainwise.errors import StrainwiseError, nearest, on_command_line, option, warn
 from strainwise.events import Event

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from strainwise.dsp.screening import CLIPPED, DEFAULT, MISSING, Findings, Screened, Screener
+from strainwise.dsp.screening.flags import CLIPPED, DEFAULT, MISSING, Findings, Screened, Screener
 from strainwise.events import Events
 from strainwise.recording import Channel, Floats, Recording
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from strainwise.channel import Floats
-from strainwise.jit import jit
+from strainwise.plumbing.jit import jit
 
 ZEROS = 28  # Zero crossings on each side of the Kaiser-windowed sinc.
 _DENSITY = 1024

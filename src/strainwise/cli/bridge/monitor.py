@@ -133,7 +133,7 @@ def report(
         write_report(summary, output)
         say(f"Wrote {output}")
     if export:
-        from strainwise.monitor.export import export as write_tables
+        from strainwise.monitor.summary.export import export as write_tables
 
         say(f"Wrote {', '.join(map(str, write_tables(summary, export)))}")
     for alarm in summary.alarms:

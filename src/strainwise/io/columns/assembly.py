@@ -15,10 +15,10 @@ import numpy as np
 from strainwise.channel import Channel, Estimate, same_rate
 from strainwise.errors import StrainwiseError, nearest, option, warn
 from strainwise.io.clock import Clock
-from strainwise.io.group import TIME, Block, Group
-from strainwise.io.headings import split_unit
-from strainwise.io.timeline import NoClockError, Timing, first_sample, shifted, timing
-from strainwise.io.values import Cleaner
+from strainwise.io.columns.group import TIME, Block, Group
+from strainwise.io.columns.headings import split_unit
+from strainwise.io.columns.timeline import NoClockError, Timing, first_sample, shifted, timing
+from strainwise.io.columns.values import Cleaner
 
 _PIECE_VALUES = 1 << 22
 WILDCARD = re.compile(r"[*?\[]")

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from strainwise.channel import Channel, ChannelSpec, Floats, same_rate
-from strainwise.dsp.feed import SNAP, Feed, Stretch
-from strainwise.dsp.screening import DEFAULT, Screening
+from strainwise.dsp.alignment.feed import SNAP, Feed, Stretch
+from strainwise.dsp.screening.flags import DEFAULT, Screening
 
 
 def common_rate(channels: Sequence[Channel], wanted: float) -> float:

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from strainwise.channel import Derivation
 from strainwise.channel import Wanted as Wanted
 from strainwise.derive.preparation import with_derived
-from strainwise.dsp.feed import Feed
-from strainwise.dsp.grid import Grid, common_rate, if_filtered
-from strainwise.dsp.screening import DEFAULT, Findings, Screening
+from strainwise.dsp.alignment.feed import Feed
+from strainwise.dsp.alignment.grid import Grid, common_rate, if_filtered
+from strainwise.dsp.screening.flags import DEFAULT, Findings, Screening
 from strainwise.dsp.spans import runs
 from strainwise.errors import StrainwiseError
 from strainwise.events import Event, Events

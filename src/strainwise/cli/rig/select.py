@@ -7,7 +7,7 @@ import typer
 
 from strainwise.cli.app import Files, Json, Prepare, Rate, Report, Validate, names, preparing, sensor
 from strainwise.cli.output import print_json
-from strainwise.cli.sensor import Band, MaxLatency, Outputs
+from strainwise.cli.rig.sensor import Band, MaxLatency, Outputs
 
 
 @sensor.command()

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from strainwise import units
 from strainwise.channel import Channel, ChannelSpec, Floats, same_rate
-from strainwise.dsp.screening import Findings, Screener, Screening
+from strainwise.dsp.screening.flags import Findings, Screener, Screening
 from strainwise.errors import StrainwiseError, warn
 
 SNAP = 1e-3  # Times that differ by less than this share of a step are the same time.
@@ -127,7 +127,7 @@ class Feed:
 
     def between(self, values: Floats, at: NDArray[np.float64]) -> Floats:
         """The values at fractional indices."""
-        from strainwise.dsp.resample import resample  # Numba takes a while to import.
+        from strainwise.dsp.alignment.resample import resample  # Numba takes a while to import.
 
         return resample(values, at, self.band)
 

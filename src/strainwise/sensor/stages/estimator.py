@@ -11,9 +11,9 @@ import numpy as np
 from strainwise.dsp.fir import Delayed, Fir
 from strainwise.nn.kernel import Array
 from strainwise.recording import Floats
-from strainwise.sensor.conditioning import side_by_side
-from strainwise.sensor.network import SensorNetwork, Windows, start
 from strainwise.sensor.settings import Method
+from strainwise.sensor.stages.conditioning import side_by_side
+from strainwise.sensor.stages.network import SensorNetwork, Windows, start
 
 WARM_UP = 128
 """Rows at rest that a network sees before a run."""

@@ -4,7 +4,7 @@ import numpy as np
 
 from strainwise.channel import Floats
 from strainwise.errors import warn
-from strainwise.io.group import CATMAN_NO_VALUE, Array
+from strainwise.io.columns.group import CATMAN_NO_VALUE, Array
 
 
 class Cleaner:

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from strainwise import units
-from strainwise.io.group import Array
+from strainwise.io.columns.group import Array
 
 Kind = Literal["number", "stamp", "date", "daytime", "text", "empty", "settings"]
 

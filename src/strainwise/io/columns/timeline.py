@@ -19,7 +19,7 @@ from strainwise.io.clock import (
     fit_clock,
     round_rate,
 )
-from strainwise.io.group import Array, Group
+from strainwise.io.columns.group import Array, Group
 
 _UNIX_YEARS = (946_684_800, 4_102_444_800)  # 2000 to 2100
 

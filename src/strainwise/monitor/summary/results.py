@@ -14,12 +14,12 @@ from strainwise.fatigue.assessment import attribution
 from strainwise.fatigue.assessment.joining import spell
 from strainwise.fatigue.cycles import RULES
 from strainwise.fatigue.kernel import Indices, Values
-from strainwise.monitor.damage import Damage
 from strainwise.monitor.health import Alarm
 from strainwise.monitor.life import CONFIDENCE, Life, spell_years
 from strainwise.monitor.period import Period
 from strainwise.monitor.site import HotSpot, Site
-from strainwise.monitor.traffic import KN_PER_TONNE, Traffic
+from strainwise.monitor.summary.damage import Damage
+from strainwise.monitor.summary.traffic import KN_PER_TONNE, Traffic
 from strainwise.results import AtLeast, Percent, Result, Table
 
 if TYPE_CHECKING:

@@ -1,0 +1,1 @@
+"""Channels on one clock, in runs that can be used."""

@@ -1,0 +1,1 @@
+"""Which samples are load, and which are a logger's faults."""

@@ -1,0 +1,1 @@
+"""What every part needs, and no engineer has to know."""
