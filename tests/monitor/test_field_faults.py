@@ -208,6 +208,19 @@ def test_a_triggered_logger_gives_the_right_life_once_it_is_declared(archives):
     assert life(archive).years == pytest.approx(14 * 86400 / total / YEAR, rel=0.04)
 
 
+def test_a_dropout_over_several_short_recordings_is_no_load(archives):
+    archive, rng = (
+        archives("site", rate=RATE, start=MONDAY).describe("logger = 'triggered'"),
+        np.random.default_rng(0),
+    )
+    values = np.tile(30 * np.hanning(90) ** 8, 6) + rng.normal(0, 0.1, 540)
+    values[115:340] = -5000
+    for number in range(6):
+        archive.put(values, 90 * number, 90 * number + 90, late=60 * number)
+    assert not archive.run().needs_attention
+    assert archive.summary().hot_spots[0].damage == pytest.approx(3 * 0.3**3 / 2e6, rel=0.05)
+
+
 def test_a_triggered_logger_on_a_schedule_needs_its_share_of_the_time(archives):
     archive = triggered(archives, HOURS, seconds=180)
     assert "armed_share" in archive.run().withheld["toe"]

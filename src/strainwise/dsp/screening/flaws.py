@@ -68,11 +68,13 @@ def is_dead(values: Floats, first: int, end: int, long: bool) -> tuple[bool, boo
 
 def has_noise(values: Floats, evenness: float = 1.0) -> bool:
     """Whether the spectrum ends in a floor above the signal's resolution. A white floor has `evenness` 1."""
-    if len(values) < _FEWEST or not np.ptp(values):
+    # A triggered logger leaves few samples. They are enough where little must show.
+    orders = (8, 32) if len(values) >= _FEWEST else (2, 8)
+    if len(values) < (_FEWEST if evenness == 1 else _FEWEST // 4) or not np.ptp(values):
         return False
     x = values.astype(np.float64)
     # A difference of high order passes only the top of the spectrum, and these are scaled to white noise.
-    wide, top = (np.median(np.abs(np.diff(x, n))) / 0.6745 / math.comb(2 * n, n) ** 0.5 for n in (8, 32))
+    wide, top = (np.median(np.abs(np.diff(x, n))) / 0.6745 / math.comb(2 * n, n) ** 0.5 for n in orders)
     resolution = max(np.diff(np.unique(x)).min(), 1e-6 * np.abs(x).max())
     return bool(top > 0.5 * max(wide * evenness, resolution))
 

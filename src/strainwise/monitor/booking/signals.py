@@ -11,7 +11,7 @@ import numpy as np
 from strainwise.derive.deriver import Deriver
 from strainwise.derive.formulas import bound
 from strainwise.dsp import gauges
-from strainwise.dsp.screening.flags import STEP, Screened, Screening, blanked
+from strainwise.dsp.screening.flags import DEAD, FLAT, STEP, Flags, Screened, Screening, blanked
 from strainwise.dsp.screening.flaws import WIDEST_SPIKE
 from strainwise.dsp.spans import runs
 from strainwise.monitor.booking.plan import context_seconds
@@ -53,7 +53,7 @@ class Signals:
             self._blocks[name, screening] = [
                 Screened(
                     values,
-                    screening.flags(values, channel.rate, channel.unit),
+                    _of_gauge(screening.flags(values, channel.rate, channel.unit)),
                     channel.rate,
                     time,
                     slice(*within(own, time, channel.rate, len(values))),
@@ -123,6 +123,11 @@ class Signals:
             found = gauges.cross_spectra(np.stack([row[:length] for row in rows.values()]), self.file.rate)
             spectra[np.ix_(range(len(spectra)), [*rows], [*rows])] = gauges.packed(found)
         return Gauges({c.name: c.unit for c in channels}, np.array(levels, gauges.LEVEL), spectra)
+
+
+def _of_gauge(flags: Flags) -> Flags:
+    """A whole recording of one value may be a rig's held load. From a site's gauge it is no measurement."""
+    return np.full_like(flags, DEAD) if flags[0] == FLAT and (flags == FLAT).all() else flags
 
 
 def _without_steps(block: Screened, left_out: int) -> Floats:
