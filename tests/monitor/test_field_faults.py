@@ -208,6 +208,15 @@ def test_a_triggered_logger_gives_the_right_life_once_it_is_declared(archives):
     assert life(archive).years == pytest.approx(14 * 86400 / total / YEAR, rel=0.04)
 
 
+@pytest.mark.parametrize(("limit", "clipped"), [(2.8, True), (9, False)])
+def test_clipping_that_cuts_single_samples_is_found(archives, limit, clipped):
+    archive = archives("site", rate=RATE, start=MONDAY).describe("")
+    values = np.random.default_rng(0).normal(size=6000)
+    archive.put(10 * values.clip(-limit, limit))
+    archive.run()
+    assert (archive.summary().hot_spots[0].detail.suspect > 0) == clipped
+
+
 def test_a_dropout_over_several_short_recordings_is_no_load(archives):
     archive, rng = (
         archives("site", rate=RATE, start=MONDAY).describe("logger = 'triggered'"),

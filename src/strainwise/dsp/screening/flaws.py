@@ -169,6 +169,20 @@ def flat_tops(values: Floats, spans: Spans) -> Spans:
     return np.compress(np.concatenate(found), spans, axis=0)
 
 
+def cut_peaks(values: Floats) -> NDArray[np.bool_]:
+    """Single samples that a range limit has cut: the extreme recurs exactly, and the next values do not.
+
+    Unlike the other rules, this one needs minutes of signal.
+    """
+    found = np.zeros(len(values), bool)
+    for sign, pick in ((1, np.fmax), (-1, np.fmin)):
+        at = values == pick.reduce(values)
+        if 5 <= (count := np.count_nonzero(at)) < 2 * len(runs(at)) and count < len(values) / 20:
+            others = np.sort(sign * _finite(values[~at]))
+            found |= at & np.diff(others[-8:]).all()
+    return found
+
+
 def _cut_off(near: Floats, length: NDArray[np.intp]) -> NDArray[np.bool_]:
     """Each row has a plateau from its middle on. Too many samples lie at it, or it begins too abruptly."""
     level, size = near[:, AROUND, None], np.abs(np.diff(near))

@@ -11,8 +11,8 @@ import numpy as np
 from strainwise.derive.deriver import Deriver
 from strainwise.derive.formulas import bound
 from strainwise.dsp import gauges
-from strainwise.dsp.screening.flags import DEAD, FLAT, STEP, Flags, Screened, Screening, blanked
-from strainwise.dsp.screening.flaws import WIDEST_SPIKE
+from strainwise.dsp.screening.flags import CLIPPED, DEAD, FLAT, STEP, Flags, Screened, Screening, blanked
+from strainwise.dsp.screening.flaws import WIDEST_SPIKE, cut_peaks
 from strainwise.dsp.spans import runs
 from strainwise.monitor.booking.plan import context_seconds
 from strainwise.monitor.booking.records import Gauges
@@ -53,7 +53,7 @@ class Signals:
             self._blocks[name, screening] = [
                 Screened(
                     values,
-                    _of_gauge(screening.flags(values, channel.rate, channel.unit)),
+                    _of_gauge(values, screening.flags(values, channel.rate, channel.unit)),
                     channel.rate,
                     time,
                     slice(*within(own, time, channel.rate, len(values))),
@@ -125,9 +125,13 @@ class Signals:
         return Gauges({c.name: c.unit for c in channels}, np.array(levels, gauges.LEVEL), spectra)
 
 
-def _of_gauge(flags: Flags) -> Flags:
-    """A whole recording of one value may be a rig's held load. From a site's gauge it is no measurement."""
-    return np.full_like(flags, DEAD) if flags[0] == FLAT and (flags == FLAT).all() else flags
+def _of_gauge(values: Floats, flags: Flags) -> Flags:
+    """What a whole recording shows of a site's gauge. On a rig, one value throughout may be a held load."""
+    if flags[0] == FLAT and (flags == FLAT).all():
+        return np.full_like(flags, DEAD)
+    if (cut := cut_peaks(values)).any():
+        flags[cut & (flags == 0)] = CLIPPED
+    return flags
 
 
 def _without_steps(block: Screened, left_out: int) -> Floats:
