@@ -209,6 +209,7 @@ def test_a_rosette_gives_the_stresses_of_its_tensor(spacing):
         assert (found.unit, np.allclose(found.values, stress)) == ("MPa", True)
 
 
+@pytest.mark.slow
 def test_torsion_has_its_critical_plane_at_45_degrees():
     twisted = rosette(0.01 * A, 0.01 * B, C + 200)
     with pytest.warns(sw.StrainwiseWarning, match="critical_plane"):
@@ -232,6 +233,7 @@ def test_the_critical_plane_is_that_of_the_whole_schedule():
 FILTERED = ["v = band(a - 0.5 * b, 2, 20)", "y = integral(v, 1) * 9 [1/s] + abs(derivative(b)) * 1 [ms]"]
 
 
+@pytest.mark.slow
 @given(st.data())
 def test_pieces_and_files_change_nothing(data):
     a, b = A.copy(), B.copy()

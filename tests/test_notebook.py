@@ -122,6 +122,7 @@ def test_a_frame_is_not_taken_for_file_names():
         sw.passages(RUN.to_pandas())
 
 
+@pytest.mark.slow
 def test_a_channel_a_single_name_and_a_category_as_text_serve_too():
     channel = RUN.channel("b").between(0, 5)
     assert np.array_equal(sw.fsst(channel, 100).values, sw.fsst(channel.values, 100).values)

@@ -51,6 +51,7 @@ def test_a_repeated_row_is_an_overlap(run):
         fitted([run[0]], [*run[1], run[1][5]])
 
 
+@pytest.mark.slow
 def test_labels_of_other_files(run):
     with pytest.raises(sw.StrainwiseError, match=r"Did you mean 'run\.csv'"):
         fitted([run[0]], [replace(event, file="rum.csv") for event in run[1]])

@@ -12,6 +12,8 @@ from strainwise.cli import main
 from strainwise.demo import fresh_folder, steps
 from strainwise.simulate import bridge
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -78,6 +78,7 @@ def test_a_gradient_that_explodes_at_rest_or_on_the_way_does_not_stop_the_search
     assert linear.table(sw.next_drive(frf, target).drive) == pytest.approx(linear.table(clean), abs=0.02)
 
 
+@pytest.mark.slow
 def test_drives_that_differ_only_a_little_in_training_are_told_apart(linear):
     def close(seed, samples, level):
         common, own = linear.table(linear.drive(seed, samples, level)).T
@@ -136,6 +137,7 @@ def test_a_network_needs_far_fewer_runs_than_the_frf_on_a_rig_with_stops(bench):
     assert errors["lstm"][1] < errors["frf"][2] < errors["frf"][0] / 2
 
 
+@pytest.mark.slow
 def test_a_derived_response_is_made_from_the_raw_files(linear):
     drive, formula = linear.drive(0, 8200, 1.0, faded=False), "twice [kN] = 2 * force"
     run = sw.prepare(sw.Recording(drive.channels + linear.play(drive).channels), derive=[formula])
@@ -146,6 +148,7 @@ def test_a_derived_response_is_made_from_the_raw_files(linear):
         sw.next_drive(sw.VirtualSensor.fit(run, ["twice"], ["force"], method="frf"), target)
 
 
+@pytest.mark.slow
 def test_models_that_cannot_give_a_safe_drive_are_refused(linear, target):
     with pytest.raises(sw.StrainwiseError, match=r"format 1.*Fit it again"):
         sw.next_drive(Path(__file__).parents[1] / "stored" / "sensor-1.model", target)

@@ -42,6 +42,7 @@ def test_the_written_samples_keep_the_limits(linear, frf, tmp_path_factory, leve
     assert max(outside(left, 0, 22), outside(right, 0, 22)) < 5e-3
 
 
+@pytest.mark.slow
 def test_a_band_holds_for_later_drives_too(bench, model, target, played):
     drives, responses, _ = played
     for runs in (0, 2):
@@ -53,6 +54,7 @@ def test_a_band_holds_for_later_drives_too(bench, model, target, played):
         }
 
 
+@pytest.mark.slow
 def test_a_preloaded_rig_rests_at_its_preload(linear):
     rig = type(linear)(preload=20)
     target = rig.play(rig.drive())

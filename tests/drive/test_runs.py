@@ -26,6 +26,7 @@ def distance(bench, played):
     return lambda result: np.std(bench.table(result.drive) - clean) / clean.std()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("early", "long"), [(137, 0), (3, 900), (-60, 0), (0, -200), (-1, 1)])
 def test_a_response_is_found_wherever_it_lies_in_its_file(again, distance, early, long):
     def moved(_, values):
@@ -123,6 +124,7 @@ def test_a_drive_that_is_played_again_does_not_halve_the_step(model, target, pla
     assert sw.next_drive(model, target, drives=[drive] * 2, responses=[response] * 2).step == 1
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::strainwise.StrainwiseWarning")
 @pytest.mark.parametrize("gain", [0.7, 1.4, 2.3])
 def test_a_rig_that_is_softer_or_stiffer_than_its_model_converges(linear, frf, gain):

@@ -84,6 +84,7 @@ def test_silence_stays_zero():
     assert not sw.fsst(np.zeros(300), RATE).values.any()
 
 
+@pytest.mark.slow
 def test_agrees_with_ssqueezepy():
     from scipy.signal import get_window
 

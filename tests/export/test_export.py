@@ -59,6 +59,7 @@ def both_ways(sensor, path, sizes, run=None, flag=True):
 pytestmark = pytest.mark.filterwarnings("ignore:(The sensor is unfit|The band removes)")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["frf", "lstm", "hybrid-residual", "hybrid-input"])
 @settings(max_examples=5)
 @given(sizes=st.lists(st.integers(1, 300), max_size=12), flag=st.booleans())
@@ -67,6 +68,7 @@ def test_any_chunks_give_our_prediction(tmp_path_factory, method, sizes, flag):
     assert errors.max() < 1e-4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["frf", "lstm", "hybrid-input"])
 def test_a_sensor_that_looks_ahead_is_as_late_as_stated(tmp_path, method):
     sensor = fitted(method, inputs=rig.DISPLACEMENTS, outputs=("drive_x",), seconds=8)
@@ -75,6 +77,7 @@ def test_a_sensor_that_looks_ahead_is_as_late_as_stated(tmp_path, method):
     assert errors.max() < 1e-4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("seconds", "sizes"), [(10, [1, 64, 7]), (10, [1] * 400), (0.3, [5, 1]), (0.005, [])]
 )
@@ -104,6 +107,7 @@ def test_restored_damage_is_in_the_file(tmp_path):
     assert plain["latency_samples"] == sensor.stream(least_squares=True).latency
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sizes", [[], [1, 1, 1, 30]])
 @pytest.mark.parametrize("lead", [0, 2])
 def test_encoder_angles_are_taken_as_they_are_measured(tmp_path, sizes, lead):

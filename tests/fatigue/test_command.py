@@ -139,6 +139,7 @@ def test_pieces_change_nothing(file, monkeypatch):
         assert (cut.cycles, cut.spans, cut.segments) == (whole.cycles, whole.spans, 3)
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_file(file, monkeypatch):
     monkeypatch.setattr(io, "read_pieces", partial(io.reading.read_pieces, rows=20_000))
     peaks = []
@@ -199,6 +200,7 @@ def test_report(file, fatigue, events, tmp_path):
     assert "also an input" in fatigue(path, "--events", events, "--report", events).err
 
 
+@pytest.mark.slow
 def test_no_heavy_library_is_imported(file):
     command = [
         "-X",

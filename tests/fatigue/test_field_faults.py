@@ -171,6 +171,7 @@ def test_clipping_makes_the_headline_a_lower_bound(cli, tmp_path):
         assert "--exclude" not in result.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("inputs", [1, 2])
 def test_a_drive_that_dwells_is_predicted(inputs):
     rng = np.random.default_rng(0)
@@ -214,6 +215,7 @@ def test_predict_and_evaluate_leave_out_the_same_marker():
     )
 
 
+@pytest.mark.slow
 @given(st.data())
 def test_the_cuts_into_files_change_nothing(data):
     x = WELD[:12_000].round(1)

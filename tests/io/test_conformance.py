@@ -10,6 +10,7 @@ from strainwise import StrainwiseError, io
 from strainwise.io.formats import FORMATS, format_of
 
 
+@pytest.mark.slow
 def test_every_format_has_a_sample(sample_of, writers):
     """WAV has no names and Dewesoft no writer, so they have tests of their own."""
     absent = set(FORMATS) - {format_of(sample_of(name)) for name in writers}

@@ -284,6 +284,7 @@ def test_thirteen_classes_in_two_lanes_are_renamed_merged_and_removed(tab, serve
     rename(page, "class a", "car")
     rename(page, "class m", "Car")
     rename(page, "class b", None)
+    expect(page.locator("#classes")).not_to_contain_text("class b")  # The counts are the same before it goes.
     counts(page, 4, *[1] * 11)
     assert list(sw.read_events(table).counts()) == ["car", *names[2:12], "unknown"]
     rename(page, "fast", "slow")

@@ -22,6 +22,7 @@ def test_the_cycle_between_two_files_is_counted(archive):
     assert archive.damage() == pytest.approx((1.5 * 2**3 + 0.5 * 12**3) / 100**3 / 2e6, rel=1e-12, abs=0)
 
 
+@pytest.mark.slow
 @settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(data=st.data())
 def test_any_cuts_overlaps_order_restarts_and_deletions(archives, tmp_path, signal, exactly, data):

@@ -11,6 +11,8 @@ from strainwise.fatigue.assessment import assess
 from strainwise.fatigue.assessment.joining import first_sample
 from strainwise.simulate import bridge
 
+pytestmark = pytest.mark.slow
+
 CURVE = "m=5,range=71,cycles=2e6"
 INPUTS = list(bridge.INPUTS)
 HEAVY = ("bus", "lorry", "lorry_trailer", "articulated")

@@ -47,6 +47,7 @@ def full(archive, signal):
     return archive
 
 
+@pytest.mark.slow
 def test_a_rerun_after_kill_9_gives_the_same_answer(full, signal, exactly):
     ledger, journal = full.folder / "ledger.sqlite", full.folder / "ledger.sqlite-journal"
     for moment in (ledger.exists, lambda: booked(full) > 5, lambda: booked(full) > 30 and journal.exists()):
@@ -56,6 +57,7 @@ def test_a_rerun_after_kill_9_gives_the_same_answer(full, signal, exactly):
     assert full.damage() == exactly(signal)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("room", [20_000, 180_000])
 def test_a_rerun_after_a_full_disk_gives_the_same_answer(full, signal, exactly, room):
     exactly(signal)  # Compile now: the limit would stop Numba's cache too.
@@ -72,6 +74,7 @@ def test_a_rerun_after_a_full_disk_gives_the_same_answer(full, signal, exactly, 
     assert full.damage() == exactly(signal)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signals.SIGINT, signals.SIGTERM])
 def test_watch_follows_the_folder_alone_and_stops_cleanly(archive, signal, exactly, cli, stop):
     archive.put(signal, 6000)
@@ -89,6 +92,7 @@ def test_watch_follows_the_folder_alone_and_stops_cleanly(archive, signal, exact
     assert json.loads(out)["files"] == 2
 
 
+@pytest.mark.slow
 def test_a_scheduler_whose_worker_is_killed(full, signal, exactly, tmp_path):
     pytest.importorskip("distributed")
     local = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
@@ -114,6 +118,7 @@ def test_a_scheduler_whose_worker_is_killed(full, signal, exactly, tmp_path):
     assert full.damage() == exactly(signal)
 
 
+@pytest.mark.slow
 def test_local_workers_give_the_same_report(archives, signal, cli):
     pytest.importorskip("distributed")
     reports = []

@@ -30,6 +30,7 @@ def assert_same(ours, theirs, x, state=()):
         torch.testing.assert_close(got.double(), expected, rtol=0, atol=2e-5 * size)
 
 
+@pytest.mark.slow
 @given(
     inputs=st.integers(1, 40),
     cells=st.integers(1, 70),

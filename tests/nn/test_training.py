@@ -91,6 +91,7 @@ def test_cudnn_is_kept_from_tf32_and_then_set_back():
     assert torch.backends.cudnn.allow_tf32
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "peer"), [("adam", torch.optim.Adam), ("rmsprop", torch.optim.RMSprop)])
 def test_the_published_optimisers_step_as_pytorchs_do(name, peer):
     """The gradients' norm is well above 1 here, so clipping would show."""

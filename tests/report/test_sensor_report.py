@@ -5,6 +5,8 @@ import strainwise as sw
 from strainwise.report.sensor import write_sensor_report
 from strainwise.sensor.charts import Charts
 
+pytestmark = pytest.mark.slow
+
 NAME = "</script><b>load</b>"
 
 

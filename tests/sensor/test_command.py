@@ -57,6 +57,7 @@ def test_an_input_is_never_overwritten(cli, arguments):
     assert "also an input" in result.err
 
 
+@pytest.mark.slow
 def test_prediction_does_without_pytorch():
     program = (
         "import sys, strainwise as sw; sw.load('force.model').assess(sw.read('a.csv')); print(*sys.modules)"
@@ -84,6 +85,7 @@ def test_a_message_names_the_option_as_its_user_would_type_it(cli):
     assert "add --recipe paper" in cli(*FIT, "--epochs", 3, "-o", "m").err
 
 
+@pytest.mark.slow
 def test_no_latency_gives_a_sensor_that_later_samples_cannot_change(cli):
     inverse = ("sensor", "fit", "a.csv", "--inputs", "force", "--outputs", "drive", "--steps", 30, "-o", "m")
     assert cli(*inverse, "--method", "frf", "--json").json["latency"] > 0

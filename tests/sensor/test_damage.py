@@ -32,6 +32,7 @@ def partial():
     return fit(run(0, unseen=0.6))
 
 
+@pytest.mark.slow
 def test_the_damage_of_an_unmeasured_load_is_restored(partial):
     service = run(1, unseen=0.6)
     ours, plain = (
@@ -60,6 +61,7 @@ def test_gauge_noise_is_not_restored_as_load(hiss):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:The sensor is unfit")
 def test_of_noise_and_an_unmeasured_load_only_the_load_is_restored():
     result = fit(run(0, unseen=0.6, hiss=0.3)).evaluate([run(seed, unseen=0.6) for seed in (1, 2, 3)])

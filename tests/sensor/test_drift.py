@@ -28,6 +28,7 @@ def test_gauges_rezeroed_between_runs_do_not_bend_the_sensor():
     )
 
 
+@pytest.mark.slow
 def test_independent_drift_is_kept_out():
     x, drifts = noise(0, 100_000), [np.cumsum(noise(k, 100_000)) / 300 for k in (1, 2)]
     with pytest.warns(sw.StrainwiseWarning, match="each in its own way"):
@@ -46,6 +47,7 @@ def slow_load():
     return sw.Recording.from_arrays({"x": x, "y": 20 * x}, 100)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [{"method": "frf"}, {"method": "hybrid-input", "steps": 100, "cells": 8}],

@@ -11,6 +11,7 @@ import strainwise as sw
 QUICK = {"steps": 200, "cells": 8, "layers": 1}
 
 
+@pytest.mark.slow
 def test_a_network_wins_on_a_nonlinear_system(sensor, plant):
     result = sensor.evaluate(plant(seed=1))
     assert sensor.method != "frf"
@@ -21,6 +22,7 @@ def test_a_network_wins_on_a_nonlinear_system(sensor, plant):
     assert 0.7 < sensor.validation.nrmse / result.scores.nrmse < 2  # It is taken before training ends.
 
 
+@pytest.mark.slow
 def test_the_frf_wins_on_a_noisy_linear_system():
     x, noise = np.random.default_rng(0).standard_normal((2, 10_000))
     run = sw.Recording.from_arrays({"x": x, "y": lfilter([1], [1, -0.8], x) + 0.3 * noise}, 100)
@@ -29,6 +31,7 @@ def test_the_frf_wins_on_a_noisy_linear_system():
     assert "No network earned" in sensor.reason
 
 
+@pytest.mark.slow
 def test_a_seed_repeats_a_fit_exactly(plant, tmp_path):
     def stored(seed):
         options = QUICK | {"steps": 30, "method": "hybrid-input", "seed": seed}
@@ -118,6 +121,7 @@ def test_a_long_dead_time_is_found():
     assert sw.VirtualSensor.fit(run, "x", "y", method="frf").validation.nrmse < 0.01
 
 
+@pytest.mark.slow
 def test_an_output_faster_than_the_inputs_is_judged_with_all_its_damage():
     time = np.arange(20_000) / 200
     x = np.sin(2 * np.pi * time + np.cumsum(np.random.default_rng(0).normal(size=20_000)) / 20)
@@ -158,6 +162,7 @@ def test_ample_minutes_end_when_the_record_cannot_use_them():
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:The sensor is unfit")  # after ten steps
 @pytest.mark.parametrize("recipe", ["tuned", "paper"])
 def test_pytorchs_own_lstm_trains_to_the_same_sensor(plant, recipe):
     """Any device but "cpu" takes the path that a GPU does."""

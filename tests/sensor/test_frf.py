@@ -82,6 +82,7 @@ def test_a_filter_in_chunks_matches_scipy(length, rows, cut):
     np.testing.assert_allclose(got[:, 1], expected, atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("low", "high"), [(0.01, 0.2), (0, 0.1), (0.003, 0.5), (0.2, 0.21), (0.1, 0.45)])
 def test_the_band_filter_keeps_its_band(low, high):
     frequencies = np.linspace(0, 0.5, 4001)

@@ -48,6 +48,7 @@ def test_each_fold_holds_out_other_samples(samples):
     assert np.mean(held, axis=1) == pytest.approx([0.13] * 6, abs=0.06)
 
 
+@pytest.mark.slow
 def test_one_sine_cannot_be_validated_and_says_so():
     with pytest.warns(StrainwiseWarning, match="repeats so often"):
         (fold,) = folds_of([np.sin(np.arange(20_000) * 0.3)[:, None]])

@@ -32,6 +32,7 @@ def test_an_encoder_angle_serves_as_well_as_its_speed():
     assert result.files[0].account.outside_time_share < 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("cuts", [[], [1], [0, 1, 1, 2, 50]])
 def test_a_stream_of_angles_is_causal_and_gives_the_whole_prediction(cuts):
     sensor, run = sw.VirtualSensor.fit(wheel(0), "angle", "drag", method="frf", max_latency=0), wheel(1)
@@ -50,6 +51,7 @@ def test_a_rising_input_keeps_its_level_where_the_output_follows_that():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("turns", [True, False])
 @pytest.mark.parametrize("gear", [1, 3.7])
 def test_the_twist_of_a_shaft_is_found_between_its_angles(turns, gear):

@@ -14,6 +14,8 @@ from strainwise.nn.layer import Weights
 from strainwise.sensor.prediction import PiecewisePrediction
 from strainwise.sensor.stages.network import Blended, SensorNetwork, Stateful, Windows
 
+pytestmark = pytest.mark.slow
+
 
 def drive(values, unit="mm", rate=100, **others):
     return sw.Recording.from_arrays({**others, "drive": values}, rate, units={"drive": unit})

@@ -7,6 +7,8 @@ import strainwise as sw
 from strainwise import modelfile
 from strainwise.simulate import bridge
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_stored_sensor_is_the_same_sensor(any_sensor, plant, tmp_path):
     any_sensor.save(tmp_path / "a.model")

@@ -6,6 +6,8 @@ from strainwise.recording import ChannelSpec
 from strainwise.sensor.scores import SensorScores
 from strainwise.sensor.training.restoration import damage_interval
 
+pytestmark = pytest.mark.slow
+
 
 def assessed(sensor, x):
     return sensor.assess(sw.Recording.from_arrays({"drive": x}, 100, units={"drive": "mm"}))[1]

@@ -29,6 +29,7 @@ def test_a_sensor_predicts_as_it_did(recording, name):
     assert sensor.validation.nrmse == EXPECTED[name]["nrmse"]
 
 
+@pytest.mark.slow
 def test_a_classifier_finds_what_it_did(recording):
     found = [[round(e.start, 1), e.label] for e in sw.load(HERE / "classifier-1.model").predict(recording)]
     assert found == EXPECTED["classifier-1.model"]

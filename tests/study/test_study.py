@@ -58,6 +58,7 @@ def bench(monkeypatch, any_model):
     return made
 
 
+@pytest.mark.slow
 def test_the_papers_plan_takes_sizes_then_dropout_and_resumes_without_repeats(bench, tmp_path):
     store = tmp_path / "odd ?#% name"
     bench.interrupt_at = 27
@@ -73,6 +74,7 @@ def test_the_papers_plan_takes_sizes_then_dropout_and_resumes_without_repeats(be
     assert (study.finished, len(study.fits), len(list(store.glob("*.model")))) == (True, 30, 1)
 
 
+@pytest.mark.slow
 def test_a_search_prunes_keeps_its_budget_and_can_be_extended(bench, tmp_path):
     study = classifier_study([TRAFFIC], LABELS, store=tmp_path, minutes=54, layers=3)
     assert bench.calls[0] == {"layers": 3, "minutes": 1}
@@ -89,6 +91,7 @@ def test_a_search_prunes_keeps_its_budget_and_can_be_extended(bench, tmp_path):
     assert {call["minutes"] for call in bench.calls} == {1, 3, 9}
 
 
+@pytest.mark.slow
 def test_a_search_repeats_the_trial_that_was_cut_short(bench, tmp_path):
     bench.interrupt_at = 1
     with pytest.warns(sw.StrainwiseWarning, match="interrupted"):
@@ -97,6 +100,7 @@ def test_a_search_repeats_the_trial_that_was_cut_short(bench, tmp_path):
     assert bench.calls[:4] == [{"minutes": length} for length in (1, 1, 3, 9)]
 
 
+@pytest.mark.slow
 def test_a_store_is_never_mixed_with_another_study_or_with_other_files(bench, tmp_path):
     same = {
         "recordings": [TRAFFIC],
@@ -125,6 +129,7 @@ def test_a_store_is_never_mixed_with_another_study_or_with_other_files(bench, tm
         classifier_study(**same)
 
 
+@pytest.mark.slow
 def test_a_mistyped_setting_stops_the_study_and_does_not_spoil_the_store(tmp_path):
     data = ([rig.noise(20)], ["disp_x"], ["force_x"])
     with pytest.raises(sw.StrainwiseError, match="cels"):
@@ -135,6 +140,7 @@ def test_a_mistyped_setting_stops_the_study_and_does_not_spoil_the_store(tmp_pat
     assert sorted(study.plot().data[1].y) == sorted(study.to_pandas()["nrmse"])
 
 
+@pytest.mark.slow
 def test_a_learning_curve_from_the_command(cli, tmp_path):
     sw.write(TRAFFIC, tmp_path / TRAFFIC.name)
     sw.write_events(LABELS, tmp_path / "labels.csv")
@@ -168,6 +174,7 @@ def test_a_learning_curve_from_the_command(cli, tmp_path):
     assert "sample_accuracy" in cli(*command).out
 
 
+@pytest.mark.slow
 def test_after_a_kill_dask_workers_finish_the_study(cli, tmp_path):
     sw.write(rig.noise(20), tmp_path / "noise.parquet")
     command = ["sensor", "study", tmp_path / "noise.parquet", "--inputs", "disp_x", "--outputs", "force_x"]
