@@ -60,6 +60,11 @@ class Training:
     loads: list[float]
     served: NDArray[np.bool_]
 
+    def rows(self, history: History, gauges: Indices) -> Indices:
+        """The hours served in which these gauges were usable, and had not grown."""
+        eras = history.era[:, gauges]
+        return np.flatnonzero(self.served & ((eras != UNUSABLE) & (eras < GROWN)).all(axis=1))
+
 
 @dataclass(frozen=True)
 class Finding:

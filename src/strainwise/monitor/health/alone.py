@@ -8,7 +8,7 @@ import numpy as np
 
 from strainwise.dsp.spans import runs
 from strainwise.fatigue.kernel import Indices
-from strainwise.monitor.health.alarms import GROWN, UNUSABLE, Fault, Finding, History, Training
+from strainwise.monitor.health.alarms import UNUSABLE, Fault, Finding, History, Training
 from strainwise.monitor.health.changes import RECENT, Series, voted
 from strainwise.monitor.life import weekday
 from strainwise.recording import Floats
@@ -139,9 +139,7 @@ def unlike_training(history: History, training: Training, strained: Sequence[boo
 def _rescaled_input(history: History, training: Training, column: int) -> Finding | None:
     """The noise and the loads differ from the training's by one factor, from the first hour on."""
     gauge, octaves = int(training.gauges[column]), min(training.spectra.shape[1], history.spectra.shape[1])
-    rows = np.flatnonzero(
-        training.served & (history.era[:, gauge] != UNUSABLE) & (history.era[:, gauge] < GROWN)
-    )
+    rows = training.rows(history, training.gauges[[column]])
     noise = history.levels["noise"][rows, gauge]
     if not (len(rows) and noise.all() and training.noise[column]):
         return None

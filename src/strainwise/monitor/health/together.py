@@ -17,7 +17,7 @@ import numpy as np
 
 from strainwise.dsp.gauges import Spectra
 from strainwise.fatigue.kernel import Indices, Values
-from strainwise.monitor.health.alarms import GROWN, UNUSABLE, Fault, Finding, History, Training
+from strainwise.monitor.health.alarms import UNUSABLE, Fault, Finding, History, Training
 from strainwise.monitor.health.changes import Change, Series
 
 LEARNING = 168  # hours with data that define what is normal
@@ -251,8 +251,7 @@ def comparisons(history: History) -> Iterator[tuple[Comparison, np.ndarray]]:
 
 def with_training(history: History, training: Training) -> Comparison:
     """The comparison of a sensor's inputs, in the hours that it served, with its training data."""
-    gauges, eras = training.gauges, history.era[:, training.gauges]
-    rows = np.flatnonzero(training.served & ((eras != UNUSABLE) & (eras < GROWN)).all(axis=1))
+    gauges, rows = training.gauges, training.rows(history, training.gauges)
     octaves = min(training.spectra.shape[1], history.spectra.shape[1])
     spectra = np.concatenate(
         [training.spectra[:, :octaves], history.spectra[np.ix_(rows, np.arange(octaves), gauges, gauges)]]
