@@ -1,3 +1,6 @@
+import signal
+import threading
+
 import numba
 import numpy as np
 import pytest
@@ -61,9 +64,9 @@ def test_the_best_checkpoint_is_kept():
 def test_ctrl_c_keeps_the_best_so_far():
     def interrupt():
         if training.steps == 250:
-            raise KeyboardInterrupt
+            signal.raise_signal(signal.SIGINT)
 
-    training, error = regression(Plan(1000), interrupt)
+    training, error = regression(Plan(10**6), interrupt)
     untrained = error().item()
     with pytest.warns(StrainwiseWarning, match="interrupted"):
         training.run()
@@ -126,7 +129,7 @@ class Line:
 
 def losses(*lines, steps=60):
     trainings = [Training(line, Plan(steps, learning_rate=0.03, checks=3, spikes=3)) for line in lines]
-    assert run_together(trainings)
+    run_together(trainings, 1, threading.Event())
     return [[check.loss for check in training.history] for training in trainings]
 
 

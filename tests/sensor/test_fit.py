@@ -1,5 +1,5 @@
+import itertools
 import signal
-import threading
 import warnings
 
 import numpy as np
@@ -7,6 +7,7 @@ import pytest
 from scipy.signal import lfilter
 
 import strainwise as sw
+from strainwise.plumbing import progress
 
 QUICK = {"steps": 200, "cells": 8, "layers": 1}
 
@@ -75,15 +76,33 @@ def test_a_band_keeps_drift_out_and_owns_up_to_the_damage_lost():
     assert scores.damage_ratio_unfiltered == pytest.approx(1 - sensor.band_loss["y"], rel=0.02)
 
 
+def press_ctrl_c(monkeypatch, round, times=1):
+    """Just before that round of training, which has a progress bar of its own, begins."""
+    bar, rounds = progress.bar, itertools.count(1)
+
+    def pressing(label):
+        for _ in range(times if next(rounds) == round else 0):
+            signal.raise_signal(signal.SIGINT)
+        return bar(label)
+
+    monkeypatch.setattr(progress, "bar", pressing)
+
+
 @pytest.mark.slow
-def test_ctrl_c_gives_the_best_sensor_so_far(plant, sensor):
-    """The fixture `sensor` has had the kernels compiled, which Ctrl-C would otherwise cut short."""
-    timer = threading.Timer(3, signal.raise_signal, [signal.SIGINT])
-    timer.start()
+@pytest.mark.parametrize("round", [2, 3, 4])
+def test_ctrl_c_gives_the_best_sensor_so_far(plant, monkeypatch, round):
+    press_ctrl_c(monkeypatch, round)
     with pytest.warns(sw.StrainwiseWarning, match="interrupted"):
-        stopped = sw.VirtualSensor.fit(plant(), ["drive"], ["force"], **QUICK | {"steps": 10**8})
+        stopped = sw.VirtualSensor.fit(plant(), ["drive"], ["force"], **QUICK | {"steps": 2000})
     assert stopped.validation.nrmse < stopped.frf_validation.nrmse / 2
     assert stopped.evaluate(plant(seed=1)).scores.nrmse < 3 * stopped.validation.nrmse
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_a_second_ctrl_c_ends_the_fit_at_once(plant, monkeypatch):
+    press_ctrl_c(monkeypatch, 2, times=2)
+    with pytest.raises(KeyboardInterrupt):
+        sw.VirtualSensor.fit(plant(), ["drive"], ["force"], **QUICK | {"steps": 50})
 
 
 @pytest.mark.parametrize(

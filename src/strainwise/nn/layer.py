@@ -188,7 +188,7 @@ def share(
 ) -> None:
     """Do the job for every item, on a thread for each core. This thread takes the first item.
 
-    If a job fails or Ctrl-C comes, `stop` is set, and the other jobs are waited for.
+    If a job fails, `stop` is set, and the other jobs are waited for.
     """
     # Within a shared job the cores are taken, and waiting for the pool could last for ever.
     nested = getattr(_sharing, "now", False)

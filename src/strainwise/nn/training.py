@@ -15,6 +15,7 @@ from strainwise.nn.layer import share
 from strainwise.nn.optimisers import Adam, Matrices, Soap
 from strainwise.plumbing import progress
 from strainwise.plumbing.jit import jit
+from strainwise.plumbing.stopping import stoppable
 
 
 @dataclass(frozen=True)
@@ -92,18 +93,21 @@ class Training:
 
     def run(self, until: float = 1.0) -> None:
         """Train up to that share of the plan. A later call goes on where this one stopped."""
-        run_together([self], until)
+        with stoppable() as stop:
+            run_together([self], until, stop)
+        if stop.is_set():
+            self.interrupted = True
+            answer_interrupt(bool(self.history))
 
     def _advance(self, until: float, going: Callable[[], bool]) -> None:
         began = time.perf_counter() - self._seconds
-        while self.done < until:
+        while self.done < until and going():
             due = min(until, (math.floor(self.done * self.plan.checks + 1e-9) + 1) / self.plan.checks)
-            while self.done < due:
-                if not going():
-                    return
+            while self.done < due and going():
                 self._step()
                 self._seconds = time.perf_counter() - began
-            self._check()
+            if self._losses:
+                self._check()
 
     def _step(self) -> None:
         plan, gradient, tuned = self.plan, self._gradient.flat, self.plan.optimizer == "soap"
@@ -131,12 +135,9 @@ class Training:
         self._losses = []
 
 
-def run_together(trainings: Sequence[Training], until: float = 1.0) -> bool:
-    """Train a network on each core, up to that share of their plans, and tell whether they got there.
-
-    Ctrl-C stops them all and sets `interrupted`. It is raised only if none has anything to keep.
-    """
-    stop, caller, shown = threading.Event(), threading.current_thread(), time.perf_counter()
+def run_together(trainings: Sequence[Training], until: float, stop: threading.Event) -> None:
+    """Train a network on each core, up to that share of their plans or until `stop` is set."""
+    caller, shown = threading.current_thread(), time.perf_counter()
 
     def going() -> bool:
         nonlocal shown
@@ -146,19 +147,14 @@ def run_together(trainings: Sequence[Training], until: float = 1.0) -> bool:
             show(done, f"best {best:.4g}" if best < math.inf else "")
         return not stop.is_set()
 
-    try:
-        with progress.bar(", ".join(dict.fromkeys(own.label for own in trainings))) as show:
-            share(lambda training: training._advance(until, going), trainings, stop=stop)
-    except KeyboardInterrupt:
-        for training in trainings:
-            training.interrupted = True
-            if training._losses:
-                training._check()
-        if not any(training.history for training in trainings):
-            raise
-        warn("Training was interrupted. The best model so far is kept.")
-        return False
-    return True
+    with progress.bar(", ".join(dict.fromkeys(own.label for own in trainings))) as show:
+        share(lambda training: training._advance(until, going), trainings, stop=stop)
+
+
+def answer_interrupt(has_model: bool) -> None:
+    if not has_model:
+        raise KeyboardInterrupt
+    warn("Training was interrupted. The best model so far is kept.")
 
 
 # These two are too short to be worth handing the interpreter lock to another thread.

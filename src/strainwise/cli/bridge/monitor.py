@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from threading import Event, Thread
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from strainwise.cli.app import Json, Scheduler, Workers, app, names
 from strainwise.cli.output import print_json, say
+from strainwise.plumbing.stopping import stoppable
 
 if TYPE_CHECKING:
     from strainwise.monitor import Outcome, Summary
@@ -43,7 +41,7 @@ def monitor(
         library.withdraw(site, withdraw)
     if watch:
         outcome, booked = library.Outcome(0, 0, {}, ""), 0
-        with _stopped_by_signals() as stop:
+        with stoppable(signal.SIGINT, signal.SIGTERM) as stop:
             say("Watching. Stop with Ctrl-C.")
             for latest in library.watch(site, workers=workers, scheduler=scheduler, rebook=rebook, stop=stop):
                 _say_news(latest, outcome)
@@ -78,26 +76,6 @@ def _say_news(outcome: Outcome, earlier: Outcome | None = None) -> None:
         say(f"Set aside {file}: {reason}")
     if len(fresh) > 20:
         say(f"And {len(fresh) - 20} more, which --json and the report list.")
-
-
-@contextmanager
-def _stopped_by_signals() -> Iterator[Event]:
-    """The first signal lets the present file be finished. A second one does not wait."""
-    stop = Event()
-
-    def restore() -> None:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
-
-    def ask(*_: object) -> None:
-        restore()
-        Thread(target=stop.set).start()  # This thread may have been interrupted with the event's lock held.
-
-    earlier = {number: signal.signal(number, ask) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
-        yield stop
-    finally:
-        restore()
 
 
 @app.command()

@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from functools import partial
 from itertools import takewhile
+from threading import Event
 
 import numpy as np
 
-from strainwise.errors import warn
 from strainwise.nn.kernel import Array
 from strainwise.nn.layer import Shard, cores
 from strainwise.nn.training import Plan, Training, run_together
@@ -97,11 +97,10 @@ class _Network:
 
 
 class Trainer:
-    """The trainings of one fit, which share its time and end together at Ctrl-C."""
+    """The trainings of one fit, which share its time and end together when `stop` is set."""
 
-    def __init__(self, linear: Linear, settings: SensorSettings, began: float) -> None:
-        self._linear, self._settings, self._began = linear, settings, began
-        self._rounds, self.interrupted = 0, False
+    def __init__(self, linear: Linear, settings: SensorSettings, began: float, stop: Event) -> None:
+        self._linear, self._settings, self._began, self._stop = linear, settings, began, stop
         self._shard: Callable[[Array, slice, int], Shard] = Shard
         if settings.device != "cpu":
             from strainwise.nn.modules import DeviceShard, usable_device
@@ -116,7 +115,7 @@ class Trainer:
         A full training, whose `share` is 1, may open its validation blocks for its last third.
         After Ctrl-C, only networks that have been validated are given, and nothing more is trained.
         """
-        if self.interrupted:
+        if self._stop.is_set():
             return {}
         seconds, settings, data = None, self._settings, self._linear.data
         if minutes := settings.minutes:
@@ -144,14 +143,7 @@ class Trainer:
         return found
 
     def _run(self, networks: Sequence[_Network], until: float) -> None:
-        try:
-            self.interrupted = self.interrupted or not run_together([n.training for n in networks], until)
-        except KeyboardInterrupt:
-            if not self._rounds:
-                raise
-            self.interrupted = True
-            warn("Training was interrupted. The best model so far is kept.")
-        self._rounds += 1
+        run_together([network.training for network in networks], until, self._stop)
 
     def _learner(self, variant: Variant, number: int, layers: int, cells: int) -> Learner:
         settings, linear, fold = self._settings, self._linear, number % len(self._linear.filters)

@@ -14,10 +14,11 @@ from strainwise.dsp.fir import Fir, band_pass
 from strainwise.dsp.frf import h1
 from strainwise.dsp.gauges import Behaviour
 from strainwise.errors import StrainwiseError, option, warn
+from strainwise.plumbing.stopping import stoppable
 from strainwise.recording import Recording
 from strainwise.sensor.evaluation import excerpts
 from strainwise.sensor.model import VirtualSensor
-from strainwise.sensor.scores import LIMITS, Interval, SensorScores, damage_ratios
+from strainwise.sensor.scores import LIMITS, Interval, SensorScores, Standing, damage_ratios
 from strainwise.sensor.settings import SensorSettings
 from strainwise.sensor.stages.conditioning import Mixing, Scaling, without_drift
 from strainwise.sensor.stages.estimator import Estimator
@@ -25,6 +26,7 @@ from strainwise.sensor.stages.network import Stateful
 from strainwise.sensor.stages.resting import Resting
 from strainwise.sensor.training.dataset import Dataset, cut
 from strainwise.sensor.training.drift import drift_period, inputs_drift
+from strainwise.sensor.training.ensembles import Ensemble
 from strainwise.sensor.training.holdout import Fold
 from strainwise.sensor.training.linear import Linear
 from strainwise.sensor.training.measured import Measured
@@ -60,7 +62,8 @@ def fit(
         for mixing in others:
             tried = _baseline(measured, mixing, settings, best.linear.data.folds)
             best = tried if tried.linear.error < _CLEARLY * best.linear.error else best
-        sensor = _sensor(measured, best, effort, settings, began)
+        with stoppable() as stop:  # to the end, so that Ctrl-C never costs a trained network
+            sensor = _sensor(measured, best, *choose(best.linear, effort, settings, began, stop), settings)
     _warn_of_weaknesses(sensor)
     return sensor
 
@@ -109,12 +112,16 @@ def _band(settings: SensorSettings, rate: float, longest: int, most_ahead: int) 
 
 
 def _sensor(
-    measured: Measured, baseline: _Baseline, effort: Effort, settings: SensorSettings, began: float
+    measured: Measured,
+    baseline: _Baseline,
+    chosen: Ensemble,
+    standings: tuple[Standing, ...],
+    reason: str,
+    settings: SensorSettings,
 ) -> VirtualSensor:
     linear, slope, rate, own = baseline.linear, settings.slope, measured.rate, slice(measured.training)
     data, names = linear.data, [spec.name for spec in measured.outputs]
     x, y = data.x[: data.training], data.y[: data.training]
-    chosen, standings, reason = choose(linear, effort, settings, began)
     judged = chosen.judged
     data, band, drift = data.first(len(judged)), data.blank.band, baseline.drift
     members = chosen.members if judged[0].network else (linear.mean,)

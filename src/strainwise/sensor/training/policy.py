@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from threading import Event
 
+from strainwise.nn.training import answer_interrupt
 from strainwise.sensor.scores import Standing
 from strainwise.sensor.settings import Method, SensorSettings
 from strainwise.sensor.training.ensembles import Ensemble, Trainer, Variant, Variation
@@ -54,13 +56,13 @@ class Effort:
 
 
 def choose(
-    linear: Linear, effort: Effort, settings: SensorSettings, began: float
+    linear: Linear, effort: Effort, settings: SensorSettings, began: float, stop: Event
 ) -> tuple[Ensemble, tuple[Standing, ...], str]:
     """The sensor's estimators, the standing of each method that was tried, and the reason for the choice."""
     frf, auto = Ensemble.of(linear.data, linear.members, settings.slope), settings.method == "auto"
     if settings.method == "frf":
         return frf, (frf.standing,), "frf was asked for."
-    trainer, tried = Trainer(linear, settings, began), dict[Variant, Ensemble]()
+    trainer, tried = Trainer(linear, settings, began, stop), dict[Variant, Ensemble]()
 
     def errors(*variants: Variant) -> list[float]:
         cells, folds = (
@@ -80,7 +82,8 @@ def choose(
         varied = zip(Variation, errors(*(Variant(method, (own,)) for own in Variation)), strict=True)
         chosen = Variant(method, tuple(variation for variation, error in varied if error < plain))
     final = trainer.train([chosen], effort.layers, effort.cells, effort.networks, effort.steps, 1)
-    if trainer.interrupted:  # a trial may be better than a network that was cut short
+    if stop.is_set():  # a trial may be better than a network that was cut short
+        answer_interrupt(bool(tried or final))
         chosen, best = min([*tried.items(), *final.items()], key=lambda pair: pair[1].standing.error)
         frf = Ensemble.of(linear.data, linear.members[: len(best.members)], settings.slope)
     else:
