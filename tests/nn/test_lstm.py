@@ -61,6 +61,18 @@ def test_a_batch_split_over_threads(monkeypatch, threads, bidirectional):
     assert_same(*pair(3, 20, 2, bidirectional=bidirectional), torch.randn(9, 141, 3))
 
 
+@pytest.mark.parametrize("cells", [1, 5, 16, 21, 50])
+def test_what_an_earlier_job_left_in_memory_has_no_effect(cells):
+    ours, theirs = pair(3, cells, 2, bidirectional=True)
+    x = torch.randn(9, 7, 3)
+    results(ours, x, ())
+    buffers = [buffer for spare in layer._Workspace._spares.values() for buffer in spare]
+    assert buffers
+    for buffer in buffers:
+        buffer.fill(torch.nan)
+    assert_same(ours, theirs, x)
+
+
 def test_unbatched_and_saturating_input():
     assert_same(*pair(3, 8), 50 * torch.randn(20, 3), torch.randn(2, 1, 8))
 

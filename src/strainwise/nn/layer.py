@@ -3,21 +3,21 @@
 import math
 import os
 import threading
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache, reduce
-from typing import NamedTuple, TypeVar
+from typing import ClassVar, NamedTuple, TypeVar
 
 import numba
 import numpy as np
 
 from strainwise.nn import kernel
-from strainwise.nn.kernel import GATES, Array
+from strainwise.nn.kernel import Array
 from strainwise.nn.simd import LANES
 
 # Multiply-adds below which waking another thread costs more than it saves.
-_WORTH_A_THREAD = 6_000_000
+_WORTH_A_THREAD = 12_000_000
 
 Item = TypeVar("Item")
 _sharing = threading.local()
@@ -43,16 +43,17 @@ class Weights(NamedTuple):
 class _Workspace:
     """Arrays cut from one aligned buffer, which is used again: fresh pages cost as much as the arithmetic."""
 
-    _spare: deque[Array] = deque(maxlen=16)  # noqa: RUF012
+    # By size, so that a small job never takes the buffer that a large one is about to need.
+    _spares: ClassVar[defaultdict[int, deque[Array]]] = defaultdict(lambda: deque(maxlen=16))
 
     def __init__(self, *shapes: tuple[int, ...]) -> None:
         sizes = [_padded(math.prod(shape)) for shape in shapes]
+        length = 2 ** sum(sizes).bit_length()
+        self._spare = self._spares[length]
         try:
             self._buffer = self._spare.pop()
         except IndexError:
-            self._buffer = np.empty(0, np.float32)
-        if len(self._buffer) < sum(sizes):
-            fresh = np.empty(sum(sizes) + LANES, np.float32)
+            fresh = np.empty(length + LANES, np.float32)
             self._buffer = fresh[-fresh.ctypes.data % (4 * LANES) // 4 :]
         self.arrays, offset = [], 0
         for shape, size in zip(shapes, sizes, strict=True):
@@ -73,13 +74,13 @@ class Shard:
         self, matrix: Array, rows: slice, steps: int, direction: int = 0, train: bool = True
     ) -> None:
         self.matrix, self.rows, self.direction = matrix, rows, direction
-        blocks, count, depth = _padded(len(matrix) // 4) // LANES, rows.stop - rows.start, matrix.shape[1]
+        size, count, depth = len(matrix) // 4, rows.stop - rows.start, matrix.shape[1]
         kept = steps if train else 1
         self._space = _Workspace(
-            (blocks, depth, GATES),
-            (kept + 1, count, _padded(depth)),
-            (kept + 1, count, blocks * LANES),
-            (kept, blocks, count, GATES),
+            (depth, _odd(4 * size)),
+            (kept + 1, count, _odd(depth)),
+            (kept + 1, count, _padded(size)),
+            (kept, count, _padded(3 * size + _padded(size))),
         )
         self._space.arrays[0].fill(0)
         self._ahead, self._back = tuple(self._space.arrays), tuple(self._space.arrays[:0])
@@ -91,18 +92,18 @@ class Shard:
     def backward(self, dy: Array, dx: Array, d_matrix: Array, dh: Array, dc: Array) -> None:
         """Fill `d_matrix`, and add to `dx`. If that has no columns, it is not computed."""
         if not self._back:
-            packed, joined, cells, gates = self._ahead
-            blocks, count, wanted = len(packed), joined.shape[1], _padded(dy.shape[3] + dx.shape[2])
+            weights, joined, cells, gates = self._ahead
+            count, wanted = joined.shape[1], dy.shape[3] + dx.shape[2]
             self._more_space = _Workspace(
-                (blocks, GATES, wanted | LANES),  # an odd number of vectors spreads rows over the cache
-                (count, wanted),
+                (len(self.matrix), _odd(wanted)),
+                (count, _padded(wanted)),
                 cells.shape[1:],
-                packed.shape,
-                (blocks, max(1, 96 // count) * count, GATES),
+                weights.shape,
+                (max(1, 96 // count) * count, _odd(gates.shape[2])),
             )
             self._more_space.arrays[0].fill(0)
-            self._back = (packed, joined.reshape(-1, joined.shape[2]), cells, gates, *self._more_space.arrays)
-        kernel.backward(dy, dx, self.rows.start, self.direction, d_matrix, dh, dc, self._back)
+            self._back = (joined.reshape(-1, joined.shape[2]), cells, gates, *self._more_space.arrays)
+        kernel.backward(dy, dx, self.rows.start, self.direction, self.matrix, d_matrix, dh, dc, self._back)
 
 
 class Follower:
@@ -113,13 +114,15 @@ class Follower:
     def __init__(self, weights: Weights) -> None:
         matrix, self._size = weights.joined(), weights.hidden.shape[1]
         cells, depth = _padded(self._size), matrix.shape[1]
-        self._space = _Workspace((depth, 4 * cells), (1, cells), (cells,), (self._STEPS, 4 * cells))
+        self._space = _Workspace(
+            (depth, _odd(4 * self._size)),
+            (self._STEPS + 1, _odd(depth)),
+            (1, cells),
+            (self._STEPS, _padded(3 * self._size + cells)),
+        )
         for array in self._space.arrays:
             array.fill(0)
-        by_block = np.pad(matrix.reshape(4, self._size, depth), ((0, 0), (0, cells - self._size), (0, 0)))
-        self._space.arrays[0][:] = (
-            by_block.reshape(4, -1, LANES, depth).transpose(3, 1, 0, 2).reshape(depth, -1)
-        )
+        kernel.arrange(matrix, self._space.arrays[0])
 
     def push(self, x: Array) -> Array:
         """`[step, cell]` for `x[step, input]`."""
@@ -226,3 +229,8 @@ def _pool(process: int) -> ThreadPoolExecutor:
 
 def _padded(count: int) -> int:
     return -(-count // LANES) * LANES
+
+
+def _odd(count: int) -> int:
+    """An odd number of vectors, which spreads the rows of a matrix over the cache."""
+    return _padded(count) | LANES
