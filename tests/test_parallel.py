@@ -7,10 +7,12 @@ import time
 
 import psutil
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from strainwise import StrainwiseError, StrainwiseWarning
 from strainwise.errors import collected_warnings, warn
 from strainwise.fatigue import SNCurve
+from strainwise.plumbing.blas import one_blas_thread
 from strainwise.plumbing.parallel import pool
 
 
@@ -99,3 +101,16 @@ def test_compiling_needs_no_cache_folder():
     """Numba finds no place for the cache of code that has no file, as for code in a read-only folder."""
     code = "from strainwise.plumbing.jit import jit; assert jit()(lambda x: x + 1)(1) == 2"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_blas_gets_its_threads_back_when_the_last_user_leaves():
+    def threads():
+        return {found["num_threads"] for found in threadpool_info() if found["user_api"] == "blas"}
+
+    with threadpool_limits(2, "blas"):
+        first, second = one_blas_thread(), one_blas_thread()
+        first.__enter__(), second.__enter__()
+        first.__exit__(None, None, None)
+        assert threads() == {1}
+        second.__exit__(None, None, None)
+        assert threads() == {2}

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
-from threadpoolctl import ThreadpoolController
 
 from strainwise.classifier.features import Features
 from strainwise.classifier.labels import Integers
 from strainwise.nn.layer import LayerPass, Weights
+from strainwise.plumbing.blas import one_blas_thread
 from strainwise.plumbing.jit import jit
 from strainwise.recording import Floats
 
@@ -20,7 +20,6 @@ HIDDEN_UNIT = 32_000
 _LENGTH, _STRIDE = 3, 2.5  # in training windows
 _MOST_KEPT = 64  # of a layer's outputs. Their covariances grow with the square.
 _VALUES_IN_BATCH = 1 << 20
-_pools = ThreadpoolController()
 
 
 def lstm_layers(weights: Mapping[str, Floats]) -> list[list[Weights]]:
@@ -51,7 +50,7 @@ def scores(
     every = -(-cells // _MOST_KEPT)
     hidden = np.empty((len(layers), steps, -(-cells // every)), np.int16)
     together = max(_VALUES_IN_BATCH // (length * max(features.width, 256)) // 4 * 4, 4)
-    with _pools.limit(limits=1, user_api="blas"):  # Its idle threads spin on the LSTM kernel's cores.
+    with one_blas_thread():
         for batch in np.split(firsts, range(together, len(firsts), together)):
             frames = features.frames(levelled, batch[-1] - batch[0] + length, batch[0] * features.frame)
             x = _encoded(weights, features.finished(frames, lane))[

@@ -12,13 +12,13 @@ from itertools import pairwise
 import numba
 import numpy as np
 from scipy import fft, optimize
-from threadpoolctl import threadpool_limits
 
 from strainwise.drive.gradient import Differentiable
 from strainwise.drive.limits import Limits, excitation
 from strainwise.drive.target import MOVING, Target
 from strainwise.dsp.fir import Complexes
 from strainwise.plumbing import progress
+from strainwise.plumbing.blas import one_blas_thread
 from strainwise.recording import Floats
 from strainwise.sensor import VirtualSensor
 
@@ -72,7 +72,7 @@ class Inversion:
         cuts = np.linspace(0, len(drive), count + 1).astype(int).tolist()
         parts = [slice(max(0, a - 2 * overlap), b + 2 * overlap) for a, b in pairwise(cuts)]
         window, changed = self._limits.window(len(drive)), drive.copy()
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
+        with one_blas_thread(), ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS) as pool:
             jobs = [pool.submit(change, drive[part], wanted[part], window[part]) for part in parts]
             try:
                 for k in progress.track(range(count), "Drive"):

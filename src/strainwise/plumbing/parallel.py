@@ -13,10 +13,10 @@ from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from strainwise.errors import StrainwiseError, command_line, needs_extra, on_command_line, option, warn
 from strainwise.errors import collected_warnings as collected_warnings
+from strainwise.plumbing.blas import one_blas_thread
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -108,8 +108,7 @@ class Pool:
 def _on_threads(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
     waiting = iter(items)
     running: deque[Future[Result]] = deque()
-    # The idle threads of BLAS would spin on the cores that these need.
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as executor:
+    with one_blas_thread(), ThreadPoolExecutor(threads) as executor:
         while True:
             running += (
                 executor.submit(copy_context().run, function, item)

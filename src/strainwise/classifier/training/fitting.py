@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 from torch import Tensor
 from torch.nn import functional
 
@@ -26,6 +25,7 @@ from strainwise.classifier.unknown import Familiar, shapes_of
 from strainwise.errors import StrainwiseError, option
 from strainwise.nn.modules import ModuleTraining, repeatable, usable_device
 from strainwise.nn.training import Plan
+from strainwise.plumbing.blas import one_blas_thread
 from strainwise.recording import Floats
 
 _ENCODED = 32
@@ -36,7 +36,7 @@ _LATE_WEIGHT, _RARITY = 0.3, 0.25
 def fit(
     examples: TrainingData, settings: ClassifierSettings
 ) -> tuple[ClassifierDescription, dict[str, Floats], Familiar | None]:
-    with repeatable(settings.seed), threadpool_limits(1, "blas"):
+    with repeatable(settings.seed), one_blas_thread():
         trainer = _Trainer(examples, settings)
         training = trainer.training
         training.run()

@@ -12,6 +12,7 @@ from strainwise.dsp.fir import Delayed, Fir
 from strainwise.errors import StrainwiseError
 from strainwise.nn.kernel import Array
 from strainwise.nn.layer import share
+from strainwise.plumbing.blas import one_blas_thread
 from strainwise.recording import Floats
 from strainwise.sensor.stages.conditioning import Mixing, Scaling, mirrored
 from strainwise.sensor.stages.estimator import Estimator, Late, Running
@@ -158,6 +159,7 @@ class SensorStream:
             return self._run(predictor.extended(x, 0, self.latency)[len(x) :])
         return self._run(predictor.extended(x, predictor.lead_in, self.latency))
 
+    @one_blas_thread()
     def _run(self, x: Floats) -> Floats:
         predictor = self._predictor
         if self._band and len(x) and self._done < self._idle:

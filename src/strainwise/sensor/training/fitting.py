@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from strainwise import units
 from strainwise.dsp.fir import Fir, band_pass
 from strainwise.dsp.frf import h1
 from strainwise.dsp.gauges import Behaviour
 from strainwise.errors import StrainwiseError, option, warn
+from strainwise.plumbing.blas import one_blas_thread
 from strainwise.plumbing.stopping import stoppable
 from strainwise.recording import Recording
 from strainwise.sensor.evaluation import excerpts
@@ -54,7 +54,7 @@ def fit(
     settings: SensorSettings,
 ) -> VirtualSensor:
     began = time.perf_counter()
-    with threadpool_limits(1, "blas"):  # its idle threads would spin on the networks' cores
+    with one_blas_thread():
         measured = Measured.of(recordings, validate, inputs, outputs, settings)
         likeliest, *others = mixings(measured.x[: measured.training], measured.y[: measured.training])
         effort = Effort.of(settings, measured.samples, len(measured.inputs))
