@@ -93,7 +93,7 @@ class Features:
 
     def finished(self, frames: Floats, lane: ArrayLike = 0) -> Floats:
         """The network's input: the last two axes of `frames` joined, and a 1 among 0s for the lane."""
-        values = (np.arcsinh(frames) if self.compressed else frames).reshape(*frames.shape[:-2], -1)
+        values = (_arcsinh(frames) if self.compressed else frames).reshape(*frames.shape[:-2], -1)
         if not (lanes := len(self.orders)):
             return values
         marks = np.eye(lanes, dtype=np.float32)[np.asarray(lane)]
@@ -126,6 +126,13 @@ class Features:
         ):
             _add_magnitudes(part.values.T.view(np.float32).ravel(), bands, pooled[number * block :])
         return pooled.reshape(len(levelled), columns, -1)[:, wanted].transpose(1, 0, 2)
+
+
+def _arcsinh(x: Floats) -> Floats:
+    """NumPy's own is five times slower on a processor without AVX-512."""
+    size = np.minimum(np.abs(x), 1e18)  # so that its square is finite
+    size += np.sqrt(np.square(size) + 1)
+    return np.copysign(np.log(size, out=size), x, out=size)
 
 
 @jit(fastmath=True)
