@@ -245,3 +245,55 @@ def test_vehicles_on_the_span_together_share_by_what_they_do_alone():
     # The largest cycle's halves close on the first and last samples, so every cycle has its own vehicle.
     assert [found.by_class[kind] for kind in "Lc"] == pytest.approx(together + np.array([2e6, 50**3]))
     assert found.shared_share == pytest.approx(150**3 / found.damage)
+
+
+NOISE = np.random.default_rng(0).normal(size=30_000)
+SLOW = 300 * np.sin(np.arange(30_000) / 160) + NOISE
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        30 * NOISE.clip(-2.8, 2.8),
+        (1000 * NOISE).round().clip(max=2800),
+        SLOW.clip(-200, 200),
+        (300 * np.sin(np.arange(30_000) / 4000) + NOISE).clip(max=200),
+        np.where(SLOW > 200, np.nan, SLOW),
+        np.where(0.6 * WELD.max() < WELD, 7999, WELD),
+    ],
+    ids=["single samples", "whole numbers", "seconds", "a minute", "no value", "a marker"],
+)
+def test_every_kind_of_range_limit_makes_a_lower_bound(values):
+    assert "clipped" in survey(record(values))[0].findings.counts
+    assert counted(record(values)).lower_bound
+    assert not counted(record(values), keep="clipped").lower_bound
+
+
+@pytest.mark.parametrize("decimals", [0, 12])
+def test_a_computed_load_that_returns_to_one_level_is_not_clipped(decimals):
+    ramps = [np.linspace(10, 200, length) for length in (23, 380, 57, 140, 95, 211, 30)]
+    held = np.concatenate([[*ramp, *[200] * 700, *ramp[::-1]] for ramp in ramps])
+    faded = 100 * np.sin(np.pi * np.arange(9000) / 20) * np.minimum(np.arange(9000) / 2000, 1)
+    holed = changed(SLOW, np.arange(50, 30_000, 3100), np.nan)
+    assert not any(counted(record(x.round(decimals))).lower_bound for x in (held, faded, holed))
+
+
+@pytest.mark.parametrize("length", [2, 3, 5, 50])
+@pytest.mark.parametrize("way", [1, -1])
+def test_zeros_at_either_end_are_no_load(length, way):
+    padded = np.append(np.zeros(length), WELD + 3000)[::way]
+    assert counted(record(padded)).damage == damage_of((WELD + 3000)[::way])
+
+
+@pytest.mark.parametrize(("unit", "at"), [("µm/m", 10), ("µm/m", 29_970), ("kN", 15_000)])
+def test_a_new_zero_is_found_near_an_end_and_in_a_lively_force(unit, at):
+    x = 10 * signal.lfilter([1], [1, -0.8], NOISE)
+    with pytest.raises(sw.StrainwiseError, match="steps to a new level"):
+        counted(record(x + 500 * (np.arange(len(x)) >= at), unit), curve="m=5,range=100,cycles=2e6")
+
+
+def test_a_loggers_short_recording_of_one_value_is_no_load():
+    parts = [WELD[:30_000], np.full(500, -8888.0), WELD[30_000:]]
+    files = [record(x, start=NOON + timedelta(hours=hour)) for hour, x in enumerate(parts)]
+    assert counted(*files).damage == damage_of(WELD)
+    assert counted(*files, in_order=True, keep="step").damage == damage_of(np.concatenate(parts))

@@ -83,6 +83,7 @@ class Screening:
             for rows in pieces:
                 if (found := _leap_flags(values[rows], unit)).any():
                     flags[rows] = np.where(found == SPIKE, SPIKE, flags[rows] | found)
+            _flag_limits(values, flags)
         return flags
 
     def _flag_plateaus(self, values: Floats, rate: float, flags: Flags) -> None:
@@ -90,21 +91,24 @@ class Screening:
         if not len(spans):
             return
         for first, end in flaws.flat_tops(values, spans):
-            if end - first < flat or flaws.is_dead(values, first, end, long=True)[0]:  # Else it is held.
+            if end - first < flat:  # A longer one may be held.
                 flags[first:end] = CLIPPED
         spans = spans[lengths(spans) > flaws.WIDEST_SPIKE]
         # Only a plateau that the signal leaps to can lie far outside it.
         entry = np.abs(np.diff(values[np.maximum(spans[:, :1] - np.arange(32), 0)]))
-        sudden = ~(entry[:, 0] <= np.fmax.reduce(entry[:, 1:], axis=1))
-        for first, end in spans[sudden | (lengths(spans) >= flat)]:
+        sudden = ~(entry[:, 0] <= np.fmax.reduce(entry[:, 1:], axis=1)) | (spans[:, 0] == 0)
+        for first, end in spans[sudden | (lengths(spans) >= min(flat, flaws.AROUND))]:
             long = end - first >= shortest
             dead, no_load = flaws.is_dead(values, first, end, long)
             held = self.holds and long and end - first < len(values)
+            cut = end - first >= min(flat, flaws.AROUND) and not held and flaws.at_limit(values, first, end)
             if end - first >= _LONGEST_HOLD * shortest or (dead and not held):
                 # The end samples of what may be a held peak stay, so that its cycle counts.
-                flags[first:end] = 0
+                flags[first:end] = CLIPPED * cut
                 flags[first + (first > 0 and not no_load) : end - (end < len(flags) and not no_load)] = DEAD
-            elif end - first >= flat and not flags[first]:
+            elif cut:
+                flags[first:end] = CLIPPED
+            elif end - first >= flat:
                 flags[first:end] = FLAT
 
 
@@ -119,9 +123,26 @@ def _leap_flags(values: Floats, unit: str | None) -> Flags:
         for first, end in flaws.spikes(values, at, usual, least):
             flags[first:end] = SPIKE
         rows = np.flatnonzero(flags == 0)
-        at = at[((flags[at] | flags[at + 1]) == 0) & (np.abs(values[at + 1] - values[at]) > least * usual)]
+        at = at[(flags[at] | flags[at + 1]) == 0]
         flags[rows[list(flaws.steps(values[rows], np.searchsorted(rows, at)))]] = STEP
     return flags
+
+
+def _flag_limits(values: Floats, flags: Flags) -> None:
+    """A range limit that no single peak shows."""
+    if flags.any():
+        holes = flags & (MISSING | MARKER) > 0
+        values = blanked(values, flags & (MARKER | MISSING | SPIKE | DEAD | FLAT))
+        if holes.any():
+            edges = flaws.lost_peaks(values, runs(holes))
+            flags[edges[flags[edges] == 0]] = CLIPPED
+    for at in flaws.cut_peaks(values):
+        flags[at] |= CLIPPED
+
+
+def dead_if_flat(flags: Flags) -> Flags:
+    """A site logger's recording of one value is no measurement. On a rig it may be a held load."""
+    return np.full_like(flags, DEAD) if flags[0] == FLAT and (flags == FLAT).all() else flags
 
 
 def blanked(values: Floats, flags: NDArray[np.integer]) -> Floats:

@@ -1,7 +1,8 @@
 """The rules that tell a logger's faults from load. `screening` applies them.
 
-Each rule looks at no more than `AROUND` samples on either side of what it judges, so the answer does not
-depend on how a record is cut into pieces. Most begin with a cheap test that clears sound signal.
+A rule that leaves samples out looks at no more than `AROUND` samples on either side of what it judges, so
+the count does not depend on how a record is cut into pieces. `cut_peaks` and `lost_peaks` need many peaks,
+and judge all that they are given. Most rules begin with a cheap test that clears sound signal.
 """
 
 import math
@@ -23,6 +24,7 @@ LEAP = 6  # times the large steps on either side
 _GROSS = 50
 _SIDE = 32  # steps on either side of a leap that it is compared with
 _FEWEST = 64  # samples from which the nature of a signal can be told
+_RECURS = 5  # peaks that are no coincidence
 
 
 def markers(values: Floats) -> NDArray[np.bool_]:
@@ -51,10 +53,7 @@ def is_dead(values: Floats, first: int, end: int, long: bool) -> tuple[bool, boo
     A channel with noise cannot repeat a value exactly. A drive signal or a coarse channel can, and its
     held load is load. A run that is not `long` is dead only if it lies far outside the signal.
     """
-    sides = [
-        side[np.isfinite(side) & (side != values[first])]
-        for side in (values[max(first - AROUND, 0) : first], values[end : end + AROUND])
-    ]
+    sides = _sides(values, first, end)
     near = np.concatenate(sides)
     if not len(near):
         return long, long
@@ -74,9 +73,12 @@ def has_noise(values: Floats, evenness: float = 1.0) -> bool:
         return False
     x = values.astype(np.float64)
     # A difference of high order passes only the top of the spectrum, and these are scaled to white noise.
-    wide, top = (np.median(np.abs(np.diff(x, n))) / 0.6745 / math.comb(2 * n, n) ** 0.5 for n in orders)
+    bend, wide, top = (
+        np.median(np.abs(np.diff(x, n))) / 0.6745 / math.comb(2 * n, n) ** 0.5 for n in (2, *orders)
+    )
     resolution = max(np.diff(np.unique(x)).min(), 1e-6 * np.abs(x).max())
-    return bool(top > 0.5 * max(wide * evenness, resolution))
+    # The corners of straight ramps fill the spectrum too, but between them the signal does not bend.
+    return bool(4 * bend > top > 0.5 * max(wide * evenness, resolution))
 
 
 def leaps(values: Floats) -> tuple[NDArray[np.intp], Floats]:
@@ -111,9 +113,10 @@ def spikes(values: Floats, at: NDArray[np.intp], usual: Floats, least: float) ->
     for group in np.split(np.arange(len(at)), np.flatnonzero(np.diff(at) > WIDEST_SPIKE) + 1):
         a, b = at[group[0]], at[group[-1]] + 1  # the sound samples on either side
         step = usual[group].max()
-        if b - a == 1 and (a == 0 or b == last):  # The first or last sample has only one side.
-            first, end, height = (b if a else 0), (b + 1 if a else 1), abs(values[b] - values[a])
-            plain = has_noise(values[-AROUND:-1] if a else values[1:AROUND])
+        if b - a == 1 and min(a, last - b) < WIDEST_SPIKE:  # The first or last samples have only one side.
+            first, end = (0, b) if a < WIDEST_SPIKE else (b, last + 1)
+            height = abs(values[b] - values[a])
+            plain = has_noise(values[-AROUND:first] if first else values[end:AROUND])
         elif 1 < b - a <= WIDEST_SPIKE + 1:
             heights = np.abs(values[a + 1 : b] - (values[a] + values[b]) / 2)
             first, end, height = a + 1, b, heights.max()
@@ -141,7 +144,7 @@ def steps(values: Floats, at: NDArray[np.intp]) -> Iterator[int]:
     for index in at + 1:
         before, after = values[max(index - AROUND, 0) : index], values[index : index + AROUND]
         leap = abs(after[0] - before[-1])
-        clear = min(len(before), len(after)) >= _FEWEST and all(0 < np.ptp(x) < leap for x in (before, after))
+        clear = all(len(side) > WIDEST_SPIKE and 0 < np.ptp(side) < leap for side in (before, after))
         if clear and abs(np.median(after) - np.median(before)) > leap / 2:
             yield index
 
@@ -169,25 +172,58 @@ def flat_tops(values: Floats, spans: Spans) -> Spans:
     return np.compress(np.concatenate(found), spans, axis=0)
 
 
-def cut_peaks(values: Floats) -> NDArray[np.bool_]:
-    """Single samples that a range limit has cut: the extreme recurs exactly, and the next values do not.
+def at_limit(values: Floats, first: int, end: int) -> bool:
+    """Whether a long plateau is a range limit: nothing near lies beyond it, and the noise stops there."""
+    level, (before, after) = values[first], _sides(values, first, end)
+    near = np.concatenate([before, after])
+    if not (level and len(near)) or near.min() < level < near.max():
+        return False
+    # The signal may also stop at the opposite limit, which would hide its noise.
+    flanks = (
+        side[(near.min() < side) & (side < near.max())][: 2 * _FEWEST] for side in (before[::-1], after)
+    )
+    # Rounding alone bends a ramp by one digit.
+    return any(
+        has_noise(x) and np.median(np.abs(np.diff(x, 2))) > 1.5 * np.diff(np.unique(x)).min() for x in flanks
+    )
 
-    Unlike the other rules, this one needs minutes of signal.
-    """
-    found = np.zeros(len(values), bool)
-    for sign, pick in ((1, np.fmax), (-1, np.fmin)):
-        at = values == pick.reduce(values)
-        if 5 <= (count := np.count_nonzero(at)) < 2 * len(runs(at)) and count < len(values) / 20:
-            others = np.sort(sign * _finite(values[~at]))
-            found |= at & np.diff(others[-8:]).all()
-    return found
+
+def cut_peaks(values: Floats) -> Iterator[NDArray[np.intp]]:
+    """The samples at an extreme that many peaks of different shapes reach exactly, however briefly."""
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    for level in filter(None, (low, high)):  # A load often rests at zero.
+        if len(at := np.flatnonzero(values == level)) < _RECURS:
+            continue
+        # A limit cuts the last step at any point. A sine or a ramp ends alike each time.
+        firsts = at[np.diff(at, prepend=-1) > 2]
+        shares = _finite((values[firsts - 1] - level) / (values[firsts - 2] - level))
+        if len(shares) >= _RECURS and shares.min() < np.median(shares) / 2:
+            apart = np.abs(values - level)
+            nearest = _resolution(apart)
+            if 16 * nearest < high - low and len(at) > 4 * np.count_nonzero(apart == nearest):
+                yield at
+
+
+def lost_peaks(values: Floats, holes: Spans) -> NDArray[np.intp]:
+    """The samples beside the holes, if most of these lie on peaks: many loggers write no value over range."""
+    holes = holes[(holes[:, 0] > 0) & (holes[:, 1] < len(values))]
+    edges: Spans = holes - np.array([1, 0])
+    if len(edges) >= _RECURS:
+        low, high = np.quantile(_finite(values[edges[0, 0] :: len(values) // 4096 + 1]), [0.05, 0.95])
+        on_peak = (values[edges].max(axis=1) > high) | (values[edges].min(axis=1) < low)
+        if on_peak.mean() > 0.75:
+            return edges[on_peak].ravel()
+    return edges[:0, 0]
 
 
 def _cut_off(near: Floats, length: NDArray[np.intp]) -> NDArray[np.bool_]:
     """Each row has a plateau from its middle on. Too many samples lie at it, or it begins too abruptly."""
     level, size = near[:, AROUND, None], np.abs(np.diff(near))
     below = np.where(near < level, near, -np.inf)
-    at_level, at_next = (near == level).sum(1), (below == below.max(1, keepdims=True)).sum(1)
+    at_level, next_level = (near == level).sum(1), below.max(1, keepdims=True)
+    at_next = (below >= next_level - 1e-6 * (level - next_level)).sum(
+        1
+    )  # A computed sine has rounding errors.
     resolution = np.where(size > 0, size, np.inf).min(1)
     edge = np.fmax(size[:, AROUND - 1], size[np.arange(len(near)), AROUND + length - 1])
     repeats = (size == 0).sum(1) - at_level > AROUND / 2  # as in a channel that a faster clock samples
@@ -211,6 +247,14 @@ def _resolution(sizes: Floats) -> float:
     """The smallest size above zero. As unsigned integers, floats keep their order and 0 - 1 comes last."""
     bits = sizes.view(f"u{sizes.itemsize}")
     return float(sizes[(bits - bits.dtype.type(1)).argmin()]) or math.inf
+
+
+def _sides(values: Floats, first: int, end: int) -> list[Floats]:
+    """The other values before and after a run of one value."""
+    return [
+        side[np.isfinite(side) & (side != values[first])]
+        for side in (values[max(first - AROUND, 0) : first], values[end : end + AROUND])
+    ]
 
 
 def _finite(*parts: Floats) -> Floats:

@@ -76,6 +76,8 @@ class ChannelDamage:
     on the span together. `peak_loss` is the share by which sampling shortens the large ranges. `outline` has
     the times and values of the signal's peaks, and `starts` each file's start on that time axis.
 
+    With `lower_bound`, the true damage is higher, because peaks are cut off.
+
     `matrix`, `crossings`, `worst_cycles` and `cycle_list` are scaled, but not corrected for mean stress. The
     list is None unless `list_cycles` was given, and `duty` is None without a schedule.
 
@@ -92,6 +94,7 @@ class ChannelDamage:
     by_class: dict[str, float] | None
     by_file: list[tuple[str, float, float]] | None
     shares: dict[str, float]
+    lower_bound: bool
     step_share: float
     shared_share: float
     seconds: float
@@ -107,11 +110,6 @@ class ChannelDamage:
     worst_cycles: Table
     cycle_list: Table | None
     duty: Duty | None
-
-    @property
-    def lower_bound(self) -> bool:
-        """Whether the true damage is higher, because peaks are cut off."""
-        return self.shares["clipped"] >= 0.01 or "clipped" in self.left_out
 
     def __repr__(self) -> str:
         return f"<ChannelDamage {self.name}: {'at least ' * self.lower_bound}{self.damage:.4g}>"
@@ -151,7 +149,10 @@ class ChannelDamage:
                 "counts it."
             )
         if self.lower_bound:
-            yield "the signal is clipped, so the damage is a lower bound. Record again with a wider range."
+            yield (
+                "the signal is clipped, so the damage is a lower bound. Record again with a wider range. If "
+                f"the load itself stops there, give {option('keep', 'clipped')}."
+            )
         if self.step_share > MATERIAL:
             yield (
                 f"{self.step_share:.0%} of the damage comes from a change of level between two files. If the "

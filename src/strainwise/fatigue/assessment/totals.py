@@ -11,7 +11,17 @@ import numpy as np
 
 from strainwise.channel import Channel
 from strainwise.derive.deriver import Deriver
-from strainwise.dsp.screening.flags import DEAD, GAP, SPIKE, STEP, Findings, Screened, Screener, Screening
+from strainwise.dsp.screening.flags import (
+    DEAD,
+    GAP,
+    SPIKE,
+    STEP,
+    Findings,
+    Screened,
+    Screener,
+    Screening,
+    dead_if_flat,
+)
 from strainwise.dsp.screening.quality import PeakLoss
 from strainwise.dsp.spans import runs
 from strainwise.envelope import peak_indices
@@ -121,6 +131,8 @@ class Totals:
 
     def _add_block(self, block: Screened) -> None:
         block, event = block.converted(self.channel.unit), self.events[-1]
+        if self.record.clocked and len(self.record.inputs) > 1:  # as in the monitor
+            block = replace(block, flags=dead_if_flat(block.flags))
         closed, residue = counting.count(block, self.left_out, self.spans)
         damage = self.sums.add(times(closed, event.repeats))
         event.damage += damage
@@ -168,6 +180,8 @@ class Totals:
             by_class=by_class,
             by_file=self.counts if separate else None,
             shares={kind: own / (damage or 1) for kind, own in sums.by_kind.items()},
+            lower_bound="clipped" in self.findings.counts
+            or ("clipped" not in self.screening.keep and sums.by_kind["clipped"] >= 0.01 * (damage or 1)),
             step_share=self.from_steps / (damage or 1),
             shared_share=shared / (damage or 1),
             seconds=self.seconds,

@@ -11,15 +11,15 @@ import numpy as np
 from strainwise.derive.deriver import Deriver
 from strainwise.derive.formulas import bound
 from strainwise.dsp import gauges
-from strainwise.dsp.screening.flags import CLIPPED, DEAD, FLAT, STEP, Flags, Screened, Screening, blanked
-from strainwise.dsp.screening.flaws import WIDEST_SPIKE, cut_peaks
+from strainwise.dsp.alignment.segments import LONGEST_HOLE
+from strainwise.dsp.screening.flags import STEP, Screened, Screening, blanked, dead_if_flat
 from strainwise.dsp.spans import runs
 from strainwise.monitor.booking.plan import context_seconds
 from strainwise.monitor.booking.records import Gauges
 from strainwise.monitor.booking.window import Window, within
 from strainwise.recording import Channel, Floats, Recording
 
-CUT = WIDEST_SPIKE + 1  # A sensor runs on across a shorter hole.
+CUT = LONGEST_HOLE + 1  # A sensor runs on across a shorter hole.
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Signals:
             self._blocks[name, screening] = [
                 Screened(
                     values,
-                    _of_gauge(values, screening.flags(values, channel.rate, channel.unit)),
+                    dead_if_flat(screening.flags(values, channel.rate, channel.unit)),
                     channel.rate,
                     time,
                     slice(*within(own, time, channel.rate, len(values))),
@@ -123,15 +123,6 @@ class Signals:
             found = gauges.cross_spectra(np.stack([row[:length] for row in rows.values()]), self.file.rate)
             spectra[np.ix_(range(len(spectra)), [*rows], [*rows])] = gauges.packed(found)
         return Gauges({c.name: c.unit for c in channels}, np.array(levels, gauges.LEVEL), spectra)
-
-
-def _of_gauge(values: Floats, flags: Flags) -> Flags:
-    """What a whole recording shows of a site's gauge. On a rig, one value throughout may be a held load."""
-    if flags[0] == FLAT and (flags == FLAT).all():
-        return np.full_like(flags, DEAD)
-    if (cut := cut_peaks(values)).any():
-        flags[cut & (flags == 0)] = CLIPPED
-    return flags
 
 
 def _without_steps(block: Screened, left_out: int) -> Floats:
