@@ -64,6 +64,13 @@ def test_the_twist_of_a_shaft_is_found_between_its_angles(turns, gear):
     result = sensor.evaluate(shaft(1, 1e7))
     assert result.scores.nrmse < 0.01
     assert result.files[0].account.outside_time_share < 0.05
+    holed = shaft(1, 1e7)
+    holed = recording(
+        motor=holed["motor"],
+        wheel=np.where(np.arange(len(holed["wheel"])) % 999 < 990, holed["wheel"], np.nan),
+        torque=holed["torque"],
+    )
+    assert sensor.evaluate(holed).scores.nrmse < 0.02
     np.testing.assert_allclose(sensor.frequency_response()[1][5, 0], [1e3 / gear, -1e3], rtol=0.01)
 
 

@@ -41,19 +41,48 @@ def test_units_are_converted_or_refused_and_so_are_rates(sensor, plant):
             sensor.predict(drive(x, rate=rate))
 
 
-def test_nothing_is_carried_across_a_hole_or_a_gap(sensor, plant):
+def test_nothing_is_carried_across_a_long_hole_or_gap(sensor, plant):
     x = plant(seed=1, samples=2000)["drive"].copy()
-    after = sensor.predict(drive(x[1010:]))["force"]
-    gapped = sw.Recording((sw.Channel("drive", x, 100, "mm", ((0, 0.0), (1010, 50.0))),))
-    with pytest.warns(sw.StrainwiseWarning, match="2 unbroken segments"):
+    after = sensor.predict(drive(x[1200:]))["force"]
+    gapped = sw.Recording((sw.Channel("drive", x, 100, "mm", ((0, 0.0), (1200, 50.0))),))
+    with pytest.warns(sw.StrainwiseWarning, match="2 unbroken segments.*not yet settled"):
         predicted = sensor.predict(gapped)
-    np.testing.assert_allclose(predicted["force"][1010:], after, atol=1e-4)
-    assert predicted.channels[0].times()[1010] == 50
-    x[1000:1010] = np.nan
-    with pytest.warns(sw.StrainwiseWarning, match="10 of 2000 rows"):
+    np.testing.assert_allclose(predicted["force"][1200:], after, atol=1e-4)
+    assert predicted.channels[0].times()[1200] == 50
+    x[1000:1200] = np.nan
+    with pytest.warns(sw.StrainwiseWarning, match="200 of 2000 rows"):
         y = sensor.predict(drive(x))["force"]
     assert np.array_equal(np.isnan(y), np.isnan(x))
-    np.testing.assert_allclose(y[1010:], after, atol=1e-4)
+    np.testing.assert_allclose(y[1200:], after, atol=1e-4)
+
+
+def test_lost_packets_do_not_stop_a_resonance():
+    x = lfilter([1], [1, -1.6, 0.7], np.random.default_rng(0).standard_normal(60_000))
+    y = lfilter([0, 0.01], [1, -2 * 0.998 * np.cos(0.2), 0.998**2], x)
+    ringing = sw.VirtualSensor.fit(drive(x[:40_000], force=y[:40_000]), "drive", "force", method="frf")
+    lost = np.arange(20_000) % 500 >= 494
+    whole, holed = (ringing.assess(drive(np.where(own, np.nan, x[40_000:])))[0] for own in (False, lost))
+    ours, theirs = (sw.rainflow(own["force"][~lost]) for own in (holed, whole))
+    assert ours.count @ ours.range**5 == pytest.approx(theirs.count @ theirs.range**5, rel=0.1)
+
+
+@settings(max_examples=15)
+@given(
+    holes=st.lists(st.tuples(st.integers(1, 1400), st.integers(1, 140)), max_size=6),
+    cuts=st.sets(st.integers(1, 500), max_size=4),
+)
+def test_rows_that_a_file_lacks_are_as_empty_rows_in_pieces_of_any_size(any_sensor, plant, holes, cuts):
+    x = plant(seed=1, samples=1500)["force"].copy()
+    for first, length in holes:
+        x[first : first + length] = np.nan
+    expected, _ = any_sensor.assess(sw.Recording.from_arrays({"force": x}, 100, units={"force": "kN"}))
+    assert np.array_equal(np.isnan(expected["drive"]), np.isnan(x))
+    rows, pieces = np.flatnonzero(~np.isnan(x)), []
+    for part in filter(len, np.split(rows, sorted(cuts))):
+        starts = tuple((int(k), part[k] / 100) for k in np.flatnonzero(np.diff(part, prepend=-2) > 1))
+        pieces.append(sw.Recording((sw.Channel("force", x[part], 100, "kN", starts),)))
+    got = np.concatenate([piece["drive"] for piece in PiecewisePrediction(any_sensor).of(pieces)])
+    np.testing.assert_allclose(got, expected["drive"][rows], atol=1e-4)
 
 
 @settings(max_examples=15)
@@ -71,7 +100,7 @@ def test_chunks_give_the_whole_prediction_at_the_stated_latency(any_sensor, plan
 def test_pieces_give_the_whole_prediction_and_account(any_sensor, plant):
     x = plant(seed=1, samples=12_000)["force"].copy()
     x[4000:4100] *= 2
-    x[7999:8003] = np.nan
+    x[7900:8100] = np.nan
     whole = sw.Recording.from_arrays({"force": x}, 100, units={"force": "kN"})
     pieces = [
         replace(whole, channels=(sw.Channel("force", x[a : a + 1000], 100, "kN", ((0, a / 100),)),))

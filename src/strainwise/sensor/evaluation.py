@@ -181,13 +181,11 @@ def _file(sensor: VirtualSensor, recording: Recording, skip: int) -> FileEvaluat
     prediction = PiecewisePrediction(sensor)
     (inputs,) = prediction.aligned([recording])
     (ours,) = prediction.of_aligned([inputs])
-    linear = np.full((len(ours.channels[0].values), len(sensor.outputs)), np.nan)
-    for run in split(inputs):
-        linear[run.row : run.row + len(run.values)] = sensor.frf(run.values)
+    (linear,) = PiecewisePrediction(replace(sensor, predictor=sensor.frf)).of_aligned([inputs])
     # Under names that no measured channel has, the predictions join the measurements on one clock.
     made = [
-        replace(ours.channels[0], name=f"\0{index}", values=values, screened=True)
-        for index, values in enumerate([*(channel.values for channel in ours.channels), *linear.T])
+        replace(channel, name=f"\0{index}", unit=None, screened=True)
+        for index, channel in enumerate(ours.channels + linear.channels)
     ]
     names = [channel.name for channel in made]
     both = replace(recording, channels=(*recording.channels, *made))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
@@ -13,9 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from strainwise.channel import Estimate, Verdict
-from strainwise.dsp.alignment.segments import align_pieces
+from strainwise.dsp.alignment.segments import LONGEST_HOLE, align_pieces
 from strainwise.dsp.screening.flags import DEFAULT, Findings
-from strainwise.dsp.screening.flaws import WIDEST_SPIKE
 from strainwise.dsp.spans import runs
 from strainwise.errors import StrainwiseError, option
 from strainwise.events import Event, Events
@@ -24,7 +24,8 @@ from strainwise.plumbing.parallel import reuse_memory
 from strainwise.recording import Channel, ChannelSpec, Floats, Recording, same_rate
 from strainwise.results import Percent, Result, Table
 from strainwise.sensor.channels import left_out_in_words
-from strainwise.sensor.stages.predictor import SensorStream
+from strainwise.sensor.holes import PAST, filled
+from strainwise.sensor.stages.predictor import Predictor, SensorStream
 from strainwise.sensor.training_range import Watch
 
 if TYPE_CHECKING:
@@ -60,6 +61,8 @@ class Account(Result):
     damage: tuple[PredictedDamage, ...]
     screening: str = ""
     """What the screening has left out of the inputs, in words."""
+    unsettled_share: float = 0.0
+    """The share of the time that lies within the sensor's `settling` of a segment's start."""
 
     def headline(self) -> str:
         return f"{self.rows} rows, {self.outside_time_share:.1%} of the time outside the training range"
@@ -83,7 +86,10 @@ class Account(Result):
             )
             notes += filter(None, [self.screening])
         if self.segments > 1:
-            notes.append(f"There are {self.segments} unbroken segments, and the sensor starts anew in each.")
+            notes.append(
+                f"There are {self.segments} unbroken segments, and the sensor starts anew in each. It is not "
+                f"yet settled for {self.unsettled_share:.1%} of the time, so the damage may be too low."
+            )
         if self.outside:
             shares = ", ".join(f"{d.outside_share:.1%} of the damage of {d.name!r}" for d in self.damage)
             notes.append(
@@ -101,14 +107,14 @@ class Account(Result):
 class PiecewisePrediction:
     """The prediction of one recording. Once its pieces have all been drawn, `account` is complete.
 
-    Rows with a missing or dead input are missing, and the sensor starts anew after them and after a gap. A
-    start under load errs for seconds, so the sensor runs on across a hole as short as a spike.
+    Rows with a missing or dead input are missing. The sensor runs on across a short hole or gap, and starts
+    anew after a longer one.
     """
 
     def __init__(self, sensor: VirtualSensor) -> None:
         reuse_memory()
         self._sensor, self._name = sensor, "The recording"
-        self._rows = self._missing = self._segments = 0
+        self._rows = self._missing = self._segments = self._unsettled = 0
         self._found: dict[str, Findings] = {}
         self._estimates = [
             Estimate(verdict, *sensor.damage_interval[name], sensor.settings.slope)
@@ -160,7 +166,7 @@ class PiecewisePrediction:
             damage.append(
                 PredictedDamage(spec.name, total, total * low, total * high, share, verdict[spec.name])
             )
-        flagged = sum(end - first for first, end, _ in self._watch.spans) / (self._rows - self._missing)
+        flagged = sum(end - first for first, end, _ in self._watch.spans) / self._watch.decided
         return Account(
             self._rows,
             self._missing,
@@ -169,6 +175,7 @@ class PiecewisePrediction:
             flagged,
             tuple(damage),
             left_out_in_words(self._found),
+            self._unsettled / self._watch.decided,
         )
 
     def _advance(self, piece: Recording) -> Iterator[Floats]:
@@ -178,22 +185,18 @@ class PiecewisePrediction:
         for first, end, time in clock.stretches():
             edges = np.unique([0, *runs(usable[first:end]).ravel(), end - first]).tolist()
             for a, b in pairwise(edges):
-                now, run, rows = time + a / clock.rate, self._run, x[first + a : first + b]
-                follows = run and abs(run.time + run.rows / run.rate - now) < 0.5 / run.rate
-                if run and follows and not usable[first + a] and len(run.tail) - 1 + b - a <= WIDEST_SPIKE:
-                    run.tail, run.rows = np.concatenate([run.tail, rows]), run.rows + b - a
-                    continue
-                if not (follows and usable[first + a]):
+                now, rows = time + a / clock.rate, x[first + a : first + b]
+                sound = usable[first + a]
+                if not (self._run and self._run.reaches(now, 0 if sound else len(rows))):
                     yield from self._end_run()
-                if not usable[first + a]:
-                    yield np.full((b - a, len(self._counts)), np.nan)
-                    continue
+                if sound and not self._run:
+                    self._run = _Run(self._sensor.predictor, self._watch, now, clock.rate)
                 if not self._run:
-                    stream = SensorStream(self._sensor.predictor, self._watch.push)
-                    self._run = _Run(
-                        stream, now, clock.rate, self._watch.decided, len(self._watch.spans), rows[:1]
-                    )
-                yield self._counted(self._run.push(rows))
+                    yield np.full((len(rows), len(self._counts)), np.nan)
+                elif sound:
+                    yield self._run.own(self._counted(self._run.push(now, rows)))
+                else:
+                    self._run.hold(now, rows)
 
     def _end_run(self) -> Iterator[Floats]:
         run, self._run = self._run, None
@@ -201,11 +204,13 @@ class PiecewisePrediction:
             y = run.stream.finish()
             self._watch.end_run()
             self._segments += 1
+            self._unsettled += min(
+                self._watch.decided - run.first_row, round(self._sensor.settling * run.rate)
+            )
             for first, end, cause in self._watch.spans[run.earlier_spans :]:
                 a, b = (run.time + (row - run.first_row) / run.rate for row in (first, end))
                 self._outside.append(Event(self._name, a, b, cause))
-            yield self._counted(y)
-            yield np.full((len(run.tail) - 1, len(self._counts)), np.nan)
+            yield run.own(np.concatenate([self._counted(y), np.full((len(run.hole), y.shape[1]), np.nan)]))
 
     def _counted(self, y: Floats) -> Floats:
         if len(y):
@@ -236,28 +241,49 @@ def _usable(piece: Recording) -> NDArray[np.bool_]:
     return np.asarray(np.logical_and.reduce([np.isfinite(channel.values) for channel in piece.channels]))
 
 
-@dataclass
 class _Run:
     """A run under way, and where it began on the clock and in the watch's count of rows.
 
-    `tail` is its last usable row, and then those of a short hole that has not ended yet.
+    Its rows include those that a short gap in the clock lacks. `hole` waits for the next usable row.
     """
 
-    stream: SensorStream
-    time: float
-    rate: float
-    first_row: int
-    earlier_spans: int
-    tail: Floats
-    rows: int = 0
+    def __init__(self, predictor: Predictor, watch: Watch, time: float, rate: float) -> None:
+        self.stream, self._mixing = SensorStream(predictor, watch.push), predictor.mixing
+        self.time, self.rate = time, rate
+        self.first_row, self.earlier_spans = watch.decided, len(watch.spans)
+        self.hole: Floats = np.empty((0, len(predictor.inputs.mean)))
+        self._past: Floats = self.hole
+        self._taken = self._given = 0
+        self._absent: list[int] = []
 
-    def push(self, x: Floats) -> Floats:
-        hole, self.rows = self.tail[1:], self.rows + len(x)
-        if len(hole):
-            line = np.linspace(self.tail[0], x[0], len(hole) + 2)[1:-1]
-            x = np.concatenate([np.where(np.isfinite(hole), hole, line), x])
-        self.tail = x[-1:].copy()
+    def reaches(self, time: float, missing: int) -> bool:
+        """Whether the run can go on at this time, with so many more rows missing."""
+        return 0 <= self._late(time) <= LONGEST_HOLE - len(self.hole) - missing
+
+    def hold(self, time: float, x: Floats) -> None:
+        """Take rows that are not usable."""
+        late = self._late(time)
+        self._absent += range(self._taken, self._taken + late)
+        self.hole = np.concatenate([self.hole, np.full((late, x.shape[1]), np.nan), x])
+        self._taken += late + len(x)
+
+    def push(self, time: float, x: Floats) -> Floats:
+        self.hold(time, x[:0])
+        self._taken += len(x)
+        if len(self.hole):
+            x = np.concatenate([filled(self._past, self.hole, x[0], self._mixing), x])
+        self.hole, self._past = self.hole[:0], np.concatenate([self._past, x[-PAST:]])[-PAST:]
         return self.stream.push(x)
+
+    def own(self, y: Floats) -> Floats:
+        """The next outputs, without those for rows that the recording does not have."""
+        first, self._given = self._given, self._given + len(y)
+        due = bisect_left(self._absent, self._given)
+        absent, self._absent = self._absent[:due], self._absent[due:]
+        return np.delete(y, np.subtract(absent, first), axis=0) if absent else y
+
+    def _late(self, time: float) -> int:
+        return round((time - self.time) * self.rate) - self._taken
 
 
 class _DamageCount:

@@ -19,6 +19,9 @@ from strainwise.errors import StrainwiseError
 from strainwise.events import Event, Events
 from strainwise.recording import Channel, ChannelSpec, Recording, Segment
 
+LONGEST_HOLE = 128
+"""Rows across which a sensor runs on. After a longer hole, little is gained from what came before it."""
+
 
 def align(
     recording: Recording,
