@@ -54,8 +54,9 @@ def test_a_sensor_stores_its_formulas(cli, files, tmp_path):
         assert np.allclose(sensor.assess(given)[0]["twice"], sensor.assess(raw)[0]["twice"])
     with pytest.raises(sw.StrainwiseError, match="no channel 'right'"):
         sensor.predict(raw.select(["left", "z"]))
-    with pytest.raises(sw.StrainwiseError, match="is needed"):
-        sensor.predict(sw.prepare(raw, "net = left").select(["net", "z"]))
+    for given in (raw, files[1]):
+        with pytest.raises(sw.StrainwiseError, match="is needed"):
+            sensor.predict(sw.prepare(given, "net = left"))
 
 
 def test_streams_and_onnx_files_take_the_raw_channels(tmp_path):

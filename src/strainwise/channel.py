@@ -193,6 +193,14 @@ class ChannelSpec:
         raw = self.derivation.names if self.derivation else (self.name,)
         return (self.name,) if self.name in available and not all(n in available for n in raw) else raw
 
+    def check_formula(self, given: Derivation | None, file: str) -> None:
+        """Refuse another formula for this channel, as one of the two would be ignored."""
+        if self.derivation and given and given.formulas != self.derivation.formulas:
+            raise StrainwiseError(
+                f"{file} has {given.formulas[-1]!r}, where {self.derivation.formulas[-1]!r} is needed. "
+                "Prepare all recordings of a fit in one call, and give a model the raw ones."
+            )
+
 
 def source_names(specs: Iterable[ChannelSpec]) -> tuple[str, ...]:
     """The raw channels that a model's channels rest on."""

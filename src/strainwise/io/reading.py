@@ -46,7 +46,7 @@ def _pieces(
 ) -> Generator[Recording, None, None]:
     file, preparation = as_path(path, "a path"), preparation_of(path)
     with opened(file) as groups:
-        names = None if channels is None else _names(channels, derived_too(groups, path), file.name)
+        names = None if channels is None else _names(channels, groups, path)
         found = assemble(groups, names and preparation.raw(names), rate, rows, file.name)
         pieces = (Recording(own, file.name, start, origin, file) for own, start, origin in found)
         for piece in preparation.applied(pieces, names) if isinstance(path, PreparedFile) else pieces:
@@ -54,11 +54,13 @@ def _pieces(
             yield piece
 
 
-def _names(channels: Wanted, groups: list[Group], file: str) -> list[str]:
+def _names(channels: Wanted, groups: list[Group], path: PathLike) -> list[str]:
     """With wildcards filled in, and with its sources for a channel that a model derives."""
+    groups, file = derived_too(groups, path), Path(path).name
     known, names = {name for group in groups for name in group.units}, list[str]()
     for each in channels if isinstance(channels, Iterable) and not isinstance(channels, str) else [channels]:
         if isinstance(each, ChannelSpec):
+            each.check_formula(preparation_of(path).derived.get(each.name), file)
             names += each.sources(known)
         else:
             names += matched(as_names([each]), groups, file, set())

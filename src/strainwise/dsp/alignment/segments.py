@@ -128,15 +128,9 @@ def _derivations(piece: Recording, wanted: Wanted) -> dict[str, Derivation]:
     for spec in wanted:
         if isinstance(spec, ChannelSpec) and spec.derivation:
             own = piece.channel(spec.name).derivation if spec.name in piece else None
-            if own and own.formulas == spec.derivation.formulas:
-                continue
-            if spec.sources(piece) != (spec.name,):
+            spec.check_formula(own, piece.name)
+            if not own and spec.sources(piece) != (spec.name,):
                 found[spec.name] = spec.derivation
-            elif own:
-                raise StrainwiseError(
-                    f"{piece.name} has {own.formulas[-1]!r}, where {spec.derivation.formulas[-1]!r} is "
-                    "needed. Prepare all recordings of a fit in one call, and give a model the raw ones."
-                )
     return found
 
 
