@@ -54,8 +54,8 @@ _WORDS = {
     "time": dict.fromkeys(("sec", "secs", "second", "seconds", "sek", "sekunden"), 1.0)
     | dict.fromkeys(("msec", "millis", "millisecond", "milliseconds"), 1e-3)
     | dict.fromkeys(("usec", "micros", "microseconds"), 1e-6)
-    | dict.fromkeys(("min", "minute", "minutes"), 60.0)
-    | dict.fromkeys(("hr", "hour", "hours"), 3600.0)
+    | dict.fromkeys(("min", "mins", "minute", "minutes"), 60.0)
+    | dict.fromkeys(("hr", "hrs", "hour", "hours"), 3600.0)
     | dict.fromkeys(("d", "day", "days"), 86_400.0),
     "velocity": dict.fromkeys(("km/h", "kmh", "kph"), 1 / 3.6)
     | {"mph": 0.44704, "in/s": _INCH, "ft/s": _FOOT},

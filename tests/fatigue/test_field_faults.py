@@ -297,3 +297,18 @@ def test_a_loggers_short_recording_of_one_value_is_no_load():
     files = [record(x, start=NOON + timedelta(hours=hour)) for hour, x in enumerate(parts)]
     assert counted(*files).damage == damage_of(WELD)
     assert counted(*files, in_order=True, keep="step").damage == damage_of(np.concatenate(parts))
+
+
+def test_an_undated_file_beside_its_export_is_refused(tmp_path):
+    for name in ("run.rsp", "run.csv"):
+        sw.write(record(WELD), tmp_path / name)
+    with pytest.raises(sw.StrainwiseError, match=r"run.csv and run.rsp hold the same samples.*in_order"):
+        counted(tmp_path)
+    sw.write(record(-WELD), tmp_path / "run.csv")
+    assert counted(tmp_path).seconds == pytest.approx(1200)
+
+
+def test_one_scale_is_refused_for_named_channels_in_different_units():
+    run = sw.Recording.from_arrays({"a": WELD, "b": WELD / 1000}, 100, units={"a": "µm/m", "b": "mm/m"})
+    with pytest.raises(sw.StrainwiseError, match="µm/m, mm/m, and scale= can be right for only one"):
+        assess(run, ["a", "b"], CURVE, scale=0.21)

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 import numpy as np
+import polars as pl
 import pytest
 
 from strainwise import StrainwiseError, StrainwiseWarning, io, units
@@ -323,3 +324,26 @@ def test_catman_no_value_is_missing(sample_of, saved):
 def test_a_pause_between_lvm_segments_is_a_gap(sample_of, saved):
     text = sample_of("labview.lvm").read_text("cp1252").replace("14:00:10.24", "14:01:10.24")
     assert io.read(saved(text)).channels[0].starts == ((0, 0.0), (2048, pytest.approx(70.24)))
+
+
+@pytest.mark.parametrize("header", ["time,force [N],µ", "time,µ,force [kN]", "\ufefftime,a,b", "s,N,mm"])
+def test_a_further_table_under_another_header_is_refused(header, saved):
+    with pytest.raises(StrainwiseError, match="line 6 heads a further table"):
+        io.read(saved(f"{CLEAN}{header}\n{BODY}"))
+    assert io.read(saved(f"{CLEAN}\ufeff{CLEAN}"))["force"].tolist() == 2 * FORCE
+
+
+@pytest.mark.parametrize(("key", "names"), [("variable", "ab"), ("Sensor ID", "123")])
+def test_channels_that_take_turns_in_one_column_are_refused(key, names, saved):
+    rows = "".join(f"{time / 10},{name},{time * n}\n" for time in range(60) for n, name in enumerate(names))
+    path = saved(f"time,{key},value\n{rows}")
+    with pytest.raises(StrainwiseError, match=f"several rows for each time, and '{key}'"):
+        io.read(path)
+    pl.read_csv(path).write_parquet(path := path.with_suffix(".parquet"))
+    with pytest.raises(StrainwiseError, match="several rows for each time"):
+        io.read(path)
+
+
+def test_a_counter_beside_a_coarse_clock_is_no_channel_name(saved):
+    rows = "".join(f"{row // 10},{row % 10},ok,{row}\n" for row in range(600))
+    assert io.read(saved(f"time,sample,state,value\n{rows}")).rate == 10

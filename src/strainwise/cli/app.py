@@ -48,7 +48,9 @@ Derive = Annotated[
         metavar="FORMULA", help="Make a channel, as in 'net [kN] = left - 0.5 * right'. Repeatable."
     ),
 ]
-Keep = Annotated[str, typer.Option(metavar="KINDS", help="Take as load any of: marker,spike,dead,step.")]
+Keep = Annotated[
+    str, typer.Option(metavar="KINDS", help="Take as load any of: marker,spike,dead,step,clipped.")
+]
 Exclude = Annotated[str, typer.Option(metavar="KINDS", help="Also leave out any of: clipped,step,spike.")]
 MissingValues = Annotated[
     list[float] | None,

@@ -212,7 +212,7 @@ def lost_peaks(values: Floats, holes: Spans) -> NDArray[np.intp]:
         low, high = np.quantile(_finite(values[edges[0, 0] :: len(values) // 4096 + 1]), [0.05, 0.95])
         on_peak = (values[edges].max(axis=1) > high) | (values[edges].min(axis=1) < low)
         if on_peak.mean() > 0.75:
-            return edges[on_peak].ravel()
+            return np.compress(on_peak, edges, axis=0).ravel()
     return edges[:0, 0]
 
 

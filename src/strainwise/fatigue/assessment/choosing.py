@@ -114,7 +114,9 @@ def choose(
             if named:
                 raise
             skipped[name] = str(error)
-    if scale is not None and not named:
+    if scale is not None and named:
+        _check_one_unit([channel for channel in details if channel.unit])
+    elif scale is not None:
         for channel in _in_other_units([*details]):
             del details[channel]
             skipped[channel.name] = (
@@ -157,10 +159,14 @@ def _in_all(name: str, heads: Sequence[Recording], files: list[dict[str, Channel
 def _in_other_units(channels: list[Channel]) -> list[Channel]:
     """A scale belongs to one unit. Among several, only that of strain gauges can be told."""
     scaled = [c for c in channels if units.quantity(c.unit) == "strain"] or channels
+    _check_one_unit(scaled)
+    return [c for c in channels if c not in scaled]
+
+
+def _check_one_unit(scaled: list[Channel]) -> None:
     if any(units.factor(c.unit, scaled[0].unit) != 1 for c in scaled):
         found = ", ".join(dict.fromkeys(c.unit or "no unit" for c in scaled))
         raise StrainwiseError(
             f"The channels are in {found}, and {option('scale')} can be right for only one of these. Name "
-            f"the channels with {option('channels')}."
+            f"the channels of one unit with {option('channels')}."
         )
-    return [c for c in channels if c not in scaled]

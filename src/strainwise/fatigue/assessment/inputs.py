@@ -82,6 +82,7 @@ class Record:
             _check_distinct(inputs)
             if joined := _by_clock(inputs):
                 return joined
+            _check_exports(inputs)
         offsets = accumulate((each.seconds for each in inputs), initial=0.0)
         placed = [replace(each, offset=offset) for each, offset in zip(inputs, offsets, strict=False)]
         return cls(placed, [Excerpt(each) for each in placed], clocked=False)
@@ -108,6 +109,20 @@ def _check_distinct(inputs: Sequence[Input]) -> None:
                 f"{path.name} is named {times} times. Name it once, or count it each time with "
                 f"{option('in_order', True)}."
             )
+
+
+def _check_exports(inputs: Sequence[Input]) -> None:
+    """Without a common clock, only its name and its values show that run.csv is a copy of run.rsp."""
+    seen: dict[Path, Input] = {}
+    for each in inputs:
+        if not isinstance(each.source, Recording):
+            other = seen.setdefault(Path(each.source).with_suffix(""), each)
+            alike = other is not each and other.extent.samples == each.extent.samples
+            if alike and _agree(Excerpt(other), Excerpt(each)):
+                raise StrainwiseError(
+                    f"{other.head.name} and {each.head.name} hold the same samples. Give one of them, or "
+                    f"count both with {option('in_order', True)}."
+                )
 
 
 def _by_clock(inputs: Sequence[Input]) -> Record | None:

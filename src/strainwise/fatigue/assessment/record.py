@@ -69,7 +69,7 @@ def assess(
         in_order: join the files as given, whatever their clocks say.
         mean_stress: "none", "swt", "goodman:510" or "gerber:510".
         residue: "half", or "repeat" for a block that is played over and over.
-        keep: kinds to count as load: "marker", "spike", "dead", "step".
+        keep: kinds to count as load: "marker", "spike", "dead", "step", "clipped".
         exclude: kinds to leave out: "clipped", "step" or "spike".
         missing_values: the logger's own no-value markers.
         bins: the most bins across the signal, in the rainflow matrix and the level crossings.

@@ -20,6 +20,7 @@ from strainwise.io.columns.group import TIME, Array, Block, Group, distinct
 from strainwise.io.columns.headings import (
     Column,
     Kind,
+    check_unstacked,
     clean_unit,
     counts_rows,
     find_clocks,
@@ -79,6 +80,7 @@ def arrow_group(schema: Any, batches: Batches) -> Group:
     table = Group({name: column.unit for name, column in channels.items()}, load, skipped=skipped, notes=told)
     if clock is None:
         return table
+    check_unstacked(columns, clock, lambda column: head(column.index).to_list(), "The table")
     start = None
     if clock.kind == "stamp" and (first := next(iter(head(clock.index)), None)) is not None:
         zone = zone_of(first) if isinstance(first, str) else first.tzinfo

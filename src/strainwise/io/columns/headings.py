@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from strainwise import units
+from strainwise.errors import StrainwiseError
 from strainwise.io.columns.group import Array
 
 Kind = Literal["number", "stamp", "date", "daytime", "text", "empty", "settings"]
@@ -22,6 +23,7 @@ _TIME_WORDS = _SURE | {"t", "ts", "times", "date", "datum", "epoch"}
 _MODIFIERS = {"stamp", "rel", "relative", "abs", "absolute", "utc", "local", "unix", "test"}
 _MODIFIERS |= {"total", "running", "sample", "in", "channel", "vector", "axis"}
 _NO_UNITS = ("unit", "units", "einheit", "utc", "unix", "epoch", "ts")
+_KEY = re.compile(r"(?i)(?:channel|chan|ch|kanal|sensor|id)(?:[ _]?(?:id|no|number))?")
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -79,6 +81,27 @@ def find_clocks(columns: Sequence[Column], sample: Callable[[Column], Array]) ->
     return [
         column for column in columns if column.kind == "date" and time_unit(column.name, None) is not None
     ][:1]
+
+
+def check_unstacked(
+    columns: Sequence[Column], clock: Column, head: Callable[[Column], Sequence[object]], file: str
+) -> None:
+    """Refuse rows of time, channel and value: read as one channel, each row would make a cycle."""
+    if _changes(head(clock)) > 0.6:
+        return
+    for column in columns:
+        if column.kind == "text" or (column.kind == "number" and _KEY.fullmatch(column.name)):
+            cells = head(column)
+            turn = len(set(map(str, cells)))
+            if 1 < turn < len(cells) / 2 and _changes(cells, turn) < 0.1 and _changes(cells) > 0.9:
+                raise StrainwiseError(
+                    f"{file} has several rows for each time, and {column.name!r} seems to name their "
+                    "channels. Pivot the table, so that each channel has a column of its own."
+                )
+
+
+def _changes(cells: Sequence[object], lag: int = 1) -> float:
+    return sum(a != b for a, b in zip(cells, cells[lag:], strict=False)) / max(len(cells) - lag, 1)
 
 
 def counts_rows(values: Array) -> bool:

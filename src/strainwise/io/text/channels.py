@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from strainwise.io.columns.group import CATMAN_NO_VALUE, TIME, Array, Block, Group
-from strainwise.io.columns.headings import Column, counts_rows, find_clocks, time_unit
+from strainwise.io.columns.headings import Column, check_unstacked, counts_rows, find_clocks, time_unit
 from strainwise.io.text.cells import DATE, day_first, daytimes, moment, numbers, timestamps, zone_of
 from strainwise.io.text.layout import Layout
 from strainwise.io.text.rows import LINE, Body
@@ -21,6 +21,8 @@ def layout_groups(layout: Layout) -> list[Group]:
     """Each channel goes by the nearest time column to its left, or else by the first one."""
     sample = partial(_sample, layout)
     clocks = find_clocks(layout.columns, sample)
+    for clock in clocks[:1]:
+        check_unstacked(layout.columns, clock, layout.cells, layout.source.path.name)
     skipped = {c.name: "holds text" for c in layout.columns if c.kind == "text" and not c.unnamed}
     skipped |= {c.name: "holds settings beside the samples" for c in layout.columns if c.kind == "settings"}
     skipped |= {

@@ -9,10 +9,11 @@ import numpy as np
 import polars as pl
 
 from strainwise.errors import StrainwiseError, warn
-from strainwise.io.columns.headings import Column
+from strainwise.io.columns.headings import Column, clean_unit
 from strainwise.io.text.cells import NO_VALUE, kind_of, numbers
 from strainwise.io.text.layout import Layout, settled_mark
 from strainwise.io.text.lines import SPACES, Row, split_rows
+from strainwise.units import quantity
 
 LINE = "line"
 _BLANKS = " \t\r\0\x1a\u00a0"
@@ -92,6 +93,7 @@ class Body:
         valued = pl.any_horizontal(cell.str.contains(r"^[^A-Za-z0-9]{0,2}\d") for cell in cells)
         worded = ~cells[0].str.contains(r"\d") & ~cells[0].str.contains(NO_VALUE)
         frame = frame.filter(~pl.col("first").str.contains(self.notes))
+        self._check_headings(frame.filter(~valued, *(cell != "" for cell in cells)), own[0])
         if self.clock:
             frame = frame.filter(valued)
             worded |= cells[0] == ""
@@ -130,6 +132,18 @@ class Body:
             return pl.col("all").list.get(index, null_on_oob=True).str.strip_chars(_BLANKS).fill_null("")
 
         return parts.with_columns(*(cell(c.index).alias(str(c.index)) for c in columns), first=cell(0))
+
+    def _check_headings(self, worded: pl.DataFrame, first: Column) -> None:
+        """Exports that were joined repeat their header. Another header would mix channels or units."""
+        header = _letters(self.layout.source.lines[: self.layout.skip])
+        rows = worded.unique("all", maintain_order=True, keep="first").select(LINE, str(first.index), "all")
+        for line, cell, cells in rows.iter_rows():
+            heads = cell.lstrip("\ufeff").startswith(first.name) or quantity(clean_unit(cell)) == "time"
+            if heads and _letters(cells) not in header:
+                raise StrainwiseError(
+                    f"{self.layout.source.path}: line {line} heads a further table, with other names or "
+                    "units. Save each table as a file of its own."
+                )
 
     def _check_quotes(self, rows: Iterable[Row]) -> None:
         """A remark may run over several lines, but lines of samples inside one were swallowed."""
@@ -207,3 +221,7 @@ class Body:
 
     def fault(self, line: int, what: str) -> StrainwiseError:
         return StrainwiseError(f"{self.layout.source.path}: line {line} {what}. Correct or delete that line.")
+
+
+def _letters(texts: Iterable[str]) -> str:
+    return "".join(filter(str.isalnum, "".join(texts)))
