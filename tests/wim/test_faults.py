@@ -54,11 +54,48 @@ def test_a_rescaled_gauge_is_named(model, crossing, gain):
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [(clipped, "lower bound"), (lambda x: x * np.nan, "no data"), (lambda x: 2 * x, "disagree")],
+    [
+        (clipped, "lower bound"),
+        (lambda x: x * np.nan, "no data"),
+        (lambda x: 2 * x, "disagree"),
+        (np.negative, "disagree"),
+    ],
 )
+@pytest.mark.filterwarnings("ignore:Heavy passages")
 def test_a_fault_of_all_gauges_is_marked(bridge, model, crossing, change, cause):
     (vehicle,) = model.predict(changed(crossing, bridge.gauges, change))
     assert cause in doubt(vehicle)
+
+
+@pytest.mark.parametrize(
+    ("names", "gain", "cause"),
+    [
+        (("girder1", "girder2"), 0.8, "against the detectors"),
+        (("girder",), 1.25, "against the detectors"),
+        (("girder", "lane"), 0.5, "steering axles"),
+        (("girder", "lane"), 2, "steering axles"),
+    ],
+)
+def test_the_lorries_together_show_a_changed_scale(bridge, model, names, gain, cause):
+    lorries = [replace(LORRY, time=5.0 + 5 * n, offset=0.2 * np.sin(n)) for n in range(20)]
+    before, after = (bridge.record(lorries, 110, name=name)[0] for name in ("before", "after"))
+    after = changed(after, [name for name in after.names if name.startswith(names)], lambda x: gain * x)
+    doubts = [doubt(vehicle) for vehicle in model.predict([before, after])]
+    assert doubts[:16] == [""] * 16
+    assert all(doubts[24:])
+    assert any(cause in each for each in doubts)
+
+
+@pytest.mark.filterwarnings("ignore:Heavy passages")
+def test_a_file_in_another_unit_is_marked(model, crossing):
+    (vehicle,) = model.predict(changed(crossing, crossing.names, lambda x: 1000 * x))
+    assert "unit" in doubt(vehicle)
+
+
+def test_two_lorries_in_a_queue_are_not_passed_off_as_one(bridge, model):
+    ahead = Crossing("lorry", 0, 15.0, 4.0, (4.0, 1.35), (70.0, 100.0, 80.0))
+    (vehicle,) = model.predict(bridge.record([ahead, replace(ahead, time=15 + 11.35 / 4)], 40)[0])
+    assert "may be two vehicles" in doubt(vehicle)
 
 
 def test_a_vehicle_cut_between_its_axles_is_not_taken_for_a_short_one(model, crossing):
@@ -121,6 +158,20 @@ def test_a_wrong_row_of_the_calibration_is_left_out(bridge, crossing):
     tonnes = replace(known[1], axle_loads=tuple(load / 9.81 for load in known[1].axle_loads))
     with pytest.warns(sw.StrainwiseWarning, match="calibration2.parquet.*left out"):
         model = sw.Weigher.fit(runs, [known[0], tonnes, *known.rows[2:]], bridge.gauges, bridge.lanes[:1])
+    assert model.predict(crossing)[0].weight == pytest.approx(405, rel=0.03)
+
+
+@pytest.mark.parametrize(
+    ("change", "fault"), [(clipped, "is clipped"), (lambda x: x * np.nan, "has no data")]
+)
+@pytest.mark.filterwarnings("ignore:.*Left out of")
+def test_no_faulty_run_calibrates(bridge, crossing, change, fault):
+    runs, known = bridge.calibration()
+    faulty = [changed(run, ["girder2"], change) for run in runs[:4]]
+    with pytest.raises(sw.StrainwiseError, match=f"girder2 {fault} in calibration1"):
+        sw.Weigher.fit(faulty, known, bridge.gauges, bridge.lanes[:1])
+    with pytest.warns(sw.StrainwiseWarning, match=f"left out, as girder2 {fault}"):
+        model = sw.Weigher.fit([*faulty, *runs[4:8]], known, bridge.gauges, bridge.lanes[:1])
     assert model.predict(crossing)[0].weight == pytest.approx(405, rel=0.03)
 
 

@@ -86,8 +86,10 @@ class Influence(Schema):
     # What was usual on the calibration runs. Misfits are shares of the signal, and scatters of a load.
     probe_misfit: float = 0.0
     gauge_misfit: float = 0.0
+    weight_shift: float = 0.0
+    """The logarithm of the gauges' weight over the weight that the probes give."""
     weight_scatter: float = 0.0
-    """Between the weight that the probes give, and that of the gauges."""
+    """The deviation of that logarithm."""
     axle_scatter: float = 0.06
     """Of the axles' shares in the weight, as the probes give them."""
 

@@ -16,7 +16,7 @@ from strainwise.plumbing.files import PathLike
 from strainwise.plumbing.provenance import traced
 from strainwise.recording import ChannelSpec, Recording
 from strainwise.results import Percent, Result, Table
-from strainwise.wim.doubts import HEAVY
+from strainwise.wim.doubts import HEAVY, gauges_over_detectors, marked, of_scale
 from strainwise.wim.evaluation import WeighingScores, known_vehicles, matched
 from strainwise.wim.lanes import SLOWEST, Influence, Lane
 from strainwise.wim.weighing import Scene
@@ -141,6 +141,7 @@ class Weigher(Result):
         the further column `doubt` gives the cause. Example: `model.predict("monday.parquet")[0].weight`.
         """
         events: list[Event] = []
+        ratios: list[float] = []
         missed: list[tuple[str, float]] = []
         holes: dict[str, tuple[str, float]] = {}
         names, lanes, told = [spec.name for spec in self.inputs], self.lanes, list[str]()
@@ -149,6 +150,7 @@ class Weigher(Result):
         ):
             scene = Scene(portion, names, len(self.gauges), lanes, self.influences)
             events += [row.event for row in scene.rows]
+            ratios += [gauges_over_detectors(row.vehicle, row.weighed) for row in scene.rows]
             holes |= {name: (portion.file, time) for name, time in scene.holes() if name not in holes}
             missed += [(portion.file, time) for time in scene.unweighed()]
         if holes:
@@ -163,9 +165,15 @@ class Weigher(Result):
         if missed:
             warn(
                 f"Heavy passages that could not be weighed: {len(missed)}, first in {missed[0][0]} at "
-                f"{missed[0][1]:.1f} s. They are outside the declared lanes, cut off, or slower than "
-                f"{3.6 * SLOWEST:.0f} km/h, or an axle detector has failed."
+                f"{missed[0][1]:.1f} s. They are outside the declared lanes, going the wrong way, cut off, "
+                f"or slower than {3.6 * SLOWEST:.0f} km/h, or an axle detector has failed."
             )
+        for lane in self.description.lanes:
+            own = [n for n, event in enumerate(events) if event.lane == lane.name]
+            found = of_scale([events[n] for n in own], [ratios[n] for n in own], lane.influence)
+            for cause, sizes in found.items():
+                for k in np.flatnonzero(sizes > 1):
+                    events[own[k]] = marked(events[own[k]], cause, sizes[k])
         return Events(events)
 
     @traced

@@ -159,10 +159,15 @@ class Scene:
         return first > 0 and last < self._seconds and not np.isnan(seen).any()
 
     def _clipped(self, first: float, last: float) -> tuple[int, ...]:
-        own = self._gauges[:, self._samples(first, last)] * np.sign(self._influences[0].summing)[:, None]
-        tops = own.max(axis=1)
-        suspects = np.flatnonzero((own == tops[:, None]).sum(axis=1) > max(0.03 * self._rate, 3)).tolist()
-        return tuple(g for g in suspects if len(flaws.flat_tops(own[g], plateaus(own[g]))))
+        signs = np.sign(self._influences[0].summing)[:, None]
+        return clipped_at_top(self._gauges[:, self._samples(first, last)] * signs, self._rate)
+
+
+def clipped_at_top(gauges: Floats, rate: float) -> tuple[int, ...]:
+    """The rows of `gauges[gauge, sample]` that are cut off at their highest value."""
+    at_top = (gauges == gauges.max(axis=1, keepdims=True)).sum(axis=1)
+    suspects = np.flatnonzero(at_top > max(0.03 * rate, 3)).tolist()
+    return tuple(g for g in suspects if len(flaws.flat_tops(gauges[g], plateaus(gauges[g]))))
 
 
 def _bridged(values: Floats, longest: int) -> Floats:

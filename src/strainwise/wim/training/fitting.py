@@ -11,18 +11,20 @@ from strainwise.dsp.alignment.portions import Portion
 from strainwise.dsp.alignment.segments import align, split
 from strainwise.dsp.screening.flags import Findings, tell_left_out
 from strainwise.errors import StrainwiseError, option, warn
-from strainwise.events import Events
+from strainwise.events import Event, Events
 from strainwise.recording import ChannelSpec
 from strainwise.results import plain
+from strainwise.wim.doubts import gauges_over_detectors
 from strainwise.wim.evaluation import known_vehicles, matched
 from strainwise.wim.lanes import Influence, Lane
 from strainwise.wim.training.calibration import learn
 from strainwise.wim.training.runs import KnownRun
-from strainwise.wim.weighing import Scene, Weighing
+from strainwise.wim.weighing import Scene, Weighing, clipped_at_top
 
 _FEWEST, _MOST = 2, 32  # runs for a lane
 _AROUND = 15.0  # s of signal on either side of a run
 _LORRY_AXLE, _LORRY_SPACING = 30.0, 11.0  # kN that a lorry exceeds, and m that few do
+_LEVELS = 64  # distinct values under a vehicle
 _STRAY = 0.2  # A run whose weight comes out this far from the others' has a wrong row.
 
 
@@ -34,15 +36,22 @@ def fit(
         if not names or len(set(names)) < len(names):
             raise StrainwiseError(f"Name at least one {what}, and each only once.")
     names = list(dict.fromkeys([*gauges, *(name for lane in lanes for name in (lane.first, lane.second))]))
-    inputs, runs = _runs(recordings, vehicles, names, lanes, rate)
+    inputs, runs, faults = _runs(recordings, vehicles, names, len(gauges), lanes, rate)
+    advice = f"Leave a faulty gauge out of {option('gauges')}."
     own = [[run for run in runs if run.known.lane == lane.name][:_MOST] for lane in lanes]
     for lane, count in zip(lanes, map(len, own), strict=True):
+        if count < _FEWEST and (fault := next((f for e, f in faults if e.lane == lane.name), None)):
+            raise StrainwiseError(
+                f"Lane {lane.name} needs at least {_FEWEST} sound runs, and has {count}, as {fault}. {advice}"
+            )
         if count < _FEWEST:
             listed = ", ".join(sorted({event.lane or "none" for event in vehicles})) or "none"
             raise StrainwiseError(
                 f"Lane {lane.name} needs at least {_FEWEST} known vehicles, and has {count} in these files. "
                 f"Check the table's file and lane columns (its lanes: {listed}), or leave the lane out."
             )
+    for event, fault in faults:
+        warn(f"The vehicle at {event.start:g} s is left out, as {fault}. {advice}")
     return inputs, [
         _fit_lane(*each, names, len(gauges), len(lanes) == 1) for each in zip(lanes, own, strict=True)
     ]
@@ -65,12 +74,21 @@ def _check_units(vehicles: Events) -> None:
 
 
 def _runs(
-    recordings: io.Sources, vehicles: Events, names: Sequence[str], lanes: Sequence[Lane], rate: float | None
-) -> tuple[list[ChannelSpec], list[KnownRun]]:
-    """The channels, and the best runs first: heavy vehicles with no other listed one near them."""
+    recordings: io.Sources,
+    vehicles: Events,
+    names: Sequence[str],
+    gauges: int,
+    lanes: Sequence[Lane],
+    rate: float | None,
+) -> tuple[list[ChannelSpec], list[KnownRun], list[tuple[Event, str]]]:
+    """The channels, the sound runs, and the others with their faults.
+
+    The best runs come first: heavy vehicles with no other listed one near them.
+    """
     _check_units(vehicles)
     inputs: list[ChannelSpec] = []
     ranked: list[tuple[float, KnownRun]] = []
+    faults: list[tuple[Event, str]] = []
     for source in io.as_sources(recordings):
         recording = io.as_recording(source, names, rate)
         inputs = inputs or [ChannelSpec.of(recording.channel(name)) for name in names]
@@ -87,10 +105,7 @@ def _runs(
             whole = [s for s in segments if s.time <= middle < s.time + len(s.values) / s.rate]
             if not whole:
                 dead = [c.name for c in aligned.channels if np.isnan(c.values).any()] or ["the clock"]
-                warn(
-                    f"{event.file}: the vehicle at {event.start:g} s is left out, as {dead[0]} has no "
-                    f"data there. Leave a dead gauge out of {option('gauges')}."
-                )
+                faults.append((event, f"{dead[0]} has no data in {event.file}"))
                 continue
             part = whole[0]
             first, end = (
@@ -98,14 +113,20 @@ def _runs(
                 for t in (event.start - _AROUND, event.end + _AROUND)
             )
             values = part.values[first:end].T.astype(np.float64, order="C")
+            run = KnownRun(event, values, part.rate, part.time + first / part.rate)
+            if clipped := _clipped(run, gauges):
+                faults.append((event, f"{names[clipped[0]]} is clipped in {event.file}"))
+                continue
             clear = np.sort(np.abs(starts - event.start))[1:2].min(initial=4.0)
-            ranked.append(
-                (
-                    -clear * sum(event.axle_loads),
-                    KnownRun(event, values, part.rate, part.time + first / part.rate),
-                )
-            )
-    return inputs, [run for _, run in sorted(ranked, key=lambda each: each[0])]
+            ranked.append((-clear * sum(event.axle_loads), run))
+    return inputs, [run for _, run in sorted(ranked, key=lambda each: each[0])], faults
+
+
+def _clipped(run: KnownRun, gauges: int) -> list[int]:
+    """The polarities are not known yet. A signal with few levels has flat tops from rounding alone."""
+    under = run.values[:gauges, slice(*run.rough(1.0))]
+    flat = clipped_at_top(under, run.rate) + clipped_at_top(-under, run.rate)
+    return [gauge for gauge in flat if len(np.unique(under[gauge])) > _LEVELS]
 
 
 def _fit_lane(
@@ -146,10 +167,12 @@ def _fit_lane(
     scale = np.average(ratios.clip(centre - spread, centre + spread), weights=trust)
     fits = [(run.loads, row.vehicle, row.weighed) for run, row in rows.items()]
     axles = [np.log(v.loads / known).std(ddof=1) for known, v, _ in fits if len(known) == len(v.loads)]
+    shifts = [gauges_over_detectors(v, w) for _, v, w in fits]
     usual = {
         "probe_misfit": np.median([v.misfit for _, v, _ in fits]),
         "gauge_misfit": np.median([w.misfit for _, _, w in fits]),
-        "weight_scatter": np.std([np.log(w.loads.sum() / v.loads.sum()) for _, v, w in fits]),
+        "weight_shift": np.median(shifts) - np.log(scale),
+        "weight_scatter": np.std(shifts),
         "axle_scatter": np.clip(np.median(axles or [1]), 0.05, 0.2),
     }
     influence = influence.model_copy(update={**plain(usual), "shares": influence.shares / scale})
