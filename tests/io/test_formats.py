@@ -353,6 +353,19 @@ def test_hdf5_with_a_user_block_and_packed_times(tmp_path):
     assert (recording.rate, recording.origin) == (100, 5)
 
 
+def test_no_hdf5_attribute_that_changes_the_values_is_passed_over(tmp_path):
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file["x"], file["pair"], file["dt"] = RAMP, np.column_stack([RAMP, RAMP]), 10
+        file["dt"].attrs["units"] = "ms"
+        file["x"].attrs["missing_value"] = RAMP[3]
+        file["pair"].attrs["scale_factor"] = [1.0, 2.0]
+    recording = io.read(path)
+    assert (recording.rate, [*recording.names]) == (100, ["x"])
+    assert np.flatnonzero(np.isnan(recording["x"])).tolist() == [3]
+    with pytest.raises(StrainwiseError, match="several values for its scale_factor"):
+        io.read(path, ["pair"])
+
+
 @pytest.mark.parametrize("version", ["v7", "v7.3"])
 @pytest.mark.filterwarnings("ignore:.*(infer_string|mat_to_|MATLAB)")
 def test_matlab_tables_timetables_and_other_objects(version, tmp_path, monkeypatch, cli):

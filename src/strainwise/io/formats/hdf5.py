@@ -10,7 +10,7 @@ import numpy as np
 
 from strainwise.errors import StrainwiseError
 from strainwise.io.columns.group import Group
-from strainwise.io.formats.tree import MAX_DEPTH, Leaf, Tree
+from strainwise.io.formats.tree import MAX_DEPTH, Leaf, Tree, unit_of
 
 
 def groups(path: Path) -> Iterator[list[Group]]:
@@ -42,10 +42,13 @@ def opened_tree(path: Path) -> Iterator[Tree]:
                 facts[place[:-1]][place[-1]] = "".join(map(chr, item[:100].ravel()[:100]))
             elif item.size == 1:
                 facts[place[:-1]][place[-1]] = _single(item[()])
+                facts[place[:-1]].setdefault(f"{place[-1]}_unit", unit_of(own))
             elif item.nbytes > 10**8 and item.nbytes > 10_000 * item.id.get_storage_size():
                 raise StrainwiseError(
                     f"{path}: {name!r} claims more samples than the file holds. Export it again."
                 )
+            elif any(key in item.attrs and key not in own for key in ("scale_factor", "add_offset")):
+                tree.skipped[place] = "has several values for its scale_factor or add_offset"
             elif "MATLAB_empty" not in own:
                 tree.leaves.append(Leaf(place, item, own))
 

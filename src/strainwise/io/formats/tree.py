@@ -50,8 +50,8 @@ class _Series:
             for axis, size in enumerate(data.shape)
         )
         values = np.asarray(data[rows][self.index] if isinstance(self.index, str) else data[tuple(where)])
-        if "_FillValue" in own:
-            values = np.where(values == own["_FillValue"], np.nan, values)
+        for key in own.keys() & {"_FillValue", "missing_value"}:
+            values = np.where(values == own[key], np.nan, values)
         if "scale_factor" in own or "add_offset" in own:
             values = values * float(own.get("scale_factor", 1)) + float(own.get("add_offset", 0))
         return values
@@ -64,10 +64,12 @@ class Tree:
     leaves: list[Leaf] = field(default_factory=list)
     facts: dict[Place, dict[str, Any]] = field(default_factory=dict)
     objects: dict[Place, str] = field(default_factory=dict)
+    skipped: dict[Place, str] = field(default_factory=dict)
 
     def groups(self, joint: str) -> list[Group]:
         """The channels, named by their places joined by `joint`."""
         skipped = {joint.join(place): f"is a MATLAB {kind}" for place, kind in self.objects.items()}
+        skipped |= {joint.join(place): why for place, why in self.skipped.items()}
         return _groups(self.leaves, self.facts, joint, skipped)
 
 
@@ -133,7 +135,7 @@ def _group(
     for name, each in named.items():
         outer = each.leaf.place[:-1]
         alone = sum(other.leaf.place[:-1] == outer for other in members[:50]) == 1
-        found[name] = _unit(each.leaf.facts) or (_unit(facts.get(outer, {})) if alone and outer else None)
+        found[name] = unit_of(each.leaf.facts) or (unit_of(facts.get(outer, {})) if alone and outer else None)
     group = Group(found, sliced(members[0].length, take), rate)
     if clock is None:
         return group
@@ -165,7 +167,7 @@ def _series(leaf: Leaf, joint: str, skipped: dict[str, str]) -> Iterator[_Series
 def _clock(members: list[_Series]) -> tuple[_Series, Column] | None:
     vectors = [each for each in members if not isinstance(each.index, int)]
     columns = [
-        Column(i, leaf.place[-1], _unit(leaf.facts), "stamp" if leaf.data.dtype.kind == "M" else "number")
+        Column(i, leaf.place[-1], unit_of(leaf.facts), "stamp" if leaf.data.dtype.kind == "M" else "number")
         for i, leaf in enumerate(each.leaf for each in vectors)
     ]
     found = find_clocks(columns, lambda column: vectors[column.index].take(slice(0, 150)).astype(float))
@@ -176,7 +178,7 @@ def _outward(group: Place) -> Iterator[Place]:
     return (group[:depth] for depth in range(len(group), -1, -1))
 
 
-def _unit(facts: Mapping[str, Any]) -> str | None:
+def unit_of(facts: Mapping[str, Any]) -> str | None:
     told = (value for key, value in facts.items() if key.lower() in ("unit", "units", "unit_string"))
     return next((clean_unit(value) for value in told if isinstance(value, str | bytes)), None)
 
