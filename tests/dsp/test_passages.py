@@ -53,6 +53,11 @@ def test_light_vehicles_in_the_ringing_behind_lorries_are_found():
     assert min(meets.any(axis=0).mean(), meets.any(axis=1).mean()) > 0.97
 
 
+def test_a_constant_channel_in_a_triggered_file_changes_nothing():
+    arrays = {"deck": humps([(1, 2)], 3), "spare": np.zeros(300)}
+    assert len(sw.passages(sw.Recording.from_arrays(arrays, 100))) == 1
+
+
 def test_what_one_gauge_keeps_of_a_load_is_no_vehicle():
     arrays = {name: humps([(10, 11)], 30, noise=0.1) for name in "abcdefghijklmnopqrst"}
     arrays["a"] = humps([(10, 11), (11.5, 15)], 30, heights=[50, 0.6], noise=0.1)

@@ -184,7 +184,7 @@ def _quiet(means: Floats, variances: Floats, steps: Floats) -> tuple[Floats, Flo
     up = np.fmax.reduce(_around(np.fmax.reduce(chunks, -1) - level, _CHUNKS), -1)
     down = np.fmax.reduce(_around(level - np.fmin.reduce(chunks, -1), _CHUNKS), -1)
     noise = np.fmax(np.fmax(noise, 1e-3 * np.fmax(up, down)), np.fmin.reduce(_around(steps, _CHUNKS), -1) / 2)
-    return level, np.where(up >= down, noise, -noise)
+    return level, np.where(up >= down, 1, -1) * np.where(noise > 0, noise, np.nan)  # A constant has no say.
 
 
 def _around(values: Floats, reach: int) -> Floats:
