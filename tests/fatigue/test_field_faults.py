@@ -312,3 +312,12 @@ def test_one_scale_is_refused_for_named_channels_in_different_units():
     run = sw.Recording.from_arrays({"a": WELD, "b": WELD / 1000}, 100, units={"a": "µm/m", "b": "mm/m"})
     with pytest.raises(sw.StrainwiseError, match="µm/m, mm/m, and scale= can be right for only one"):
         assess(run, ["a", "b"], CURVE, scale=0.21)
+
+
+@pytest.mark.parametrize("between", [[750], [450], [500, 1000], [3000], [9000]])
+def test_a_new_zero_may_take_a_few_samples(between):
+    halves = WELD[:30_000], WELD[30_000:] + 1500
+    run = record(np.concatenate([halves[0], between, halves[1]]))
+    with pytest.raises(sw.StrainwiseError, match="steps to a new level"):
+        counted(run)
+    assert counted(run, exclude="step").damage == damage_of(*halves)

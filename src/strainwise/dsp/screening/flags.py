@@ -123,8 +123,9 @@ def _leap_flags(values: Floats, unit: str | None) -> Flags:
         for first, end in flaws.spikes(values, at, usual, least):
             flags[first:end] = SPIKE
         rows = np.flatnonzero(flags == 0)
-        at = at[(flags[at] | flags[at + 1]) == 0]
-        flags[rows[list(flaws.steps(values[rows], np.searchsorted(rows, at)))]] = STEP
+        # Switching to a new zero may make a spike, so the leap across one is judged too.
+        at = np.searchsorted(rows, at[(flags[at] == 0) & (at < rows[-1])])
+        flags[rows[list(flaws.steps(values[rows], at))]] = STEP
     return flags
 
 
@@ -250,6 +251,8 @@ class Findings:
     counts: Counter[str] = field(default_factory=Counter)
     seconds: dict[str, float] = field(default_factory=dict)
     spans: list[Event] = field(default_factory=list)
+    clipped: float = 0.0
+    """Seconds at a range limit that stay in the signal, and that the user has not vouched for."""
     _ends: dict[str, tuple[float, int]] = field(default_factory=dict, compare=False)
     _due: float = field(default=math.nan, compare=False)
 
@@ -263,6 +266,11 @@ class Findings:
             if present & flag:
                 for start, end in (block.start + runs(flags & flag > 0) / block.rate).tolist():
                     self._note(kind, start, end)
+
+    def add_left_out(self, block: Screened, screening: Screening, breaks: bool = True) -> None:
+        self.add(block, screening.left_out, breaks)
+        if "clipped" not in screening.keep | screening.exclude:
+            self.clipped += np.count_nonzero(block.flags[block.core] & CLIPPED) / block.rate
 
     def _note(self, kind: str, start: float, end: float) -> None:
         self.seconds[kind] = self.seconds.get(kind, 0.0) + end - start
@@ -297,9 +305,12 @@ def left_out_in_words(found: Mapping[str, Findings]) -> str:
     told = [f"{name!r}: {each}" for name, each in found.items() if each.counts and name.isprintable()]
     more = f", and {len(told) - 3} more channels" * (len(told) > 3)
     doubted = ",".join(k for k in ("spike", "dead") if any(k in each.counts for each in found.values()))
-    where = "" if on_command_line() else " to sw.prepare"
-    advice = f" If that is load, give {option('keep', doubted)}{where}." * bool(doubted)
+    advice = f" If that is load, give {option('keep', doubted)}{where_to_give()}." * bool(doubted)
     return f"Left out of {', and of '.join(told[:3])}{more}. Nothing is filled in.{advice}" if told else ""
+
+
+def where_to_give() -> str:
+    return "" if on_command_line() else " to sw.prepare"
 
 
 def tell_left_out(file: str, found: Mapping[str, Findings]) -> None:

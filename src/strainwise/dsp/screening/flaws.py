@@ -110,7 +110,7 @@ def spikes(values: Floats, at: NDArray[np.intp], usual: Floats, least: float) ->
     A spike is at least `least` times the usual step.
     """
     last, shaped = len(values) - 1, []
-    for group in np.split(np.arange(len(at)), np.flatnonzero(np.diff(at) > WIDEST_SPIKE) + 1):
+    for group in _together(at):
         a, b = at[group[0]], at[group[-1]] + 1  # the sound samples on either side
         step = usual[group].max()
         if b - a == 1 and min(a, last - b) < WIDEST_SPIKE:  # The first or last samples have only one side.
@@ -140,13 +140,19 @@ def spikes(values: Floats, at: NDArray[np.intp], usual: Floats, least: float) ->
 
 
 def steps(values: Floats, at: NDArray[np.intp]) -> Iterator[int]:
-    """The first sample after each leap that takes a moving signal to a level that is new, and lasts."""
-    for index in at + 1:
-        before, after = values[max(index - AROUND, 0) : index], values[index : index + AROUND]
+    """The sample after each leap on the way of a moving signal to a level that is new, and lasts."""
+    for group in _together(at):
+        first, last = at[group[0]] + 1, at[group[-1]] + 1
+        before, after = values[max(first - AROUND, 0) : first], values[last : last + AROUND]
         leap = abs(after[0] - before[-1])
         clear = all(len(side) > WIDEST_SPIKE and 0 < np.ptp(side) < leap for side in (before, after))
         if clear and abs(np.median(after) - np.median(before)) > leap / 2:
-            yield index
+            yield from at[group] + 1
+
+
+def _together(at: NDArray[np.intp]) -> list[NDArray[np.intp]]:
+    """The rows of leaps that belong to one event."""
+    return np.split(np.arange(len(at)), np.flatnonzero(np.diff(at) > WIDEST_SPIKE) + 1) if len(at) else []
 
 
 def flat_tops(values: Floats, spans: Spans) -> Spans:
