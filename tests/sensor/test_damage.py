@@ -160,3 +160,25 @@ def test_fatigue_shows_the_verdict_and_interval_of_a_predicted_file(partial, cli
 def test_a_measured_file_has_no_verdict(tmp_path):
     sw.write(run(1, samples=100), tmp_path / "run.parquet")
     assert sw.read(tmp_path / "run.parquet").channel("y").estimate is None
+
+
+def clipped(recording, name, limit):
+    arrays = {own: recording[own] for own in recording.names}
+    return sw.Recording.from_arrays(arrays | {name: arrays[name].clip(-limit, limit)}, 100)
+
+
+def test_the_interval_holds_the_damage_that_a_clipped_gauge_did_not_show():
+    training, service = clipped(run(0, hiss=0.01), "y", 2), run(1)
+    with pytest.warns(sw.StrainwiseWarning, match="Clipped at a range limit: 'y'"):
+        sensor = fit(training)
+    low, high = sensor.damage_interval["y"]
+    assert 1.5 < pseudo_damage(service["y"]) / pseudo_damage(sensor.predict(service)["y"]) < high
+    assert sensor.verdict == {"y": "marginal", "clean": "fit for fatigue"}
+    vouched = fit(sw.prepare(training, keep="clipped"))
+    assert vouched.damage_interval["y"] == pytest.approx((low, high / 2), rel=0.2)
+
+
+def test_a_prediction_names_a_clipped_input():
+    sensor = sw.VirtualSensor.fit(run(0, hiss=0.01), "y", "clean", method="frf")
+    with pytest.warns(sw.StrainwiseWarning, match="Clipped at a range limit: 'y'"):
+        sensor.predict(clipped(run(1, hiss=0.01), "y", 1.5))

@@ -90,7 +90,7 @@ def with_derived(
 def _usable(name: str, deriver: Deriver, blocks: list[Screened], findings: Findings) -> Channel:
     parts, starts, due = [np.empty(0), *(b.usable(deriver.screening.left_out) for b in blocks)], [], np.nan
     for row, block in zip(accumulate(map(len, parts)), blocks, strict=False):
-        findings.add(block, deriver.screening.left_out, breaks=False)
+        findings.add_left_out(block, deriver.screening, breaks=False)
         if not abs(block.start - due) * block.rate < 0.5:
             starts.append((row, block.start))
         due = block.end

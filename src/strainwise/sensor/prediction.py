@@ -23,7 +23,7 @@ from strainwise.fatigue import rainflow
 from strainwise.plumbing.parallel import reuse_memory
 from strainwise.recording import Channel, ChannelSpec, Floats, Recording, same_rate
 from strainwise.results import Percent, Result, Table
-from strainwise.sensor.channels import left_out_in_words
+from strainwise.sensor.channels import faults_in_words
 from strainwise.sensor.holes import PAST, filled
 from strainwise.sensor.stages.predictor import Predictor, SensorStream
 from strainwise.sensor.training_range import Watch
@@ -60,7 +60,7 @@ class Account(Result):
     outside_time_share: float
     damage: tuple[PredictedDamage, ...]
     screening: str = ""
-    """What the screening has left out of the inputs, in words."""
+    """What the screening has left out of the inputs or found clipped, in words."""
     unsettled_share: float = 0.0
     """The share of the time that lies within the sensor's `settling` of a segment's start."""
 
@@ -84,7 +84,7 @@ class Account(Result):
             notes.append(
                 f"{self.missing_rows} of {self.rows} rows have a missing or dead input, and no prediction."
             )
-            notes += filter(None, [self.screening])
+        notes += filter(None, [self.screening])
         if self.segments > 1:
             notes.append(
                 f"There are {self.segments} unbroken segments, and the sensor starts anew in each. It is not "
@@ -174,7 +174,7 @@ class PiecewisePrediction:
             Events(self._outside),
             flagged,
             tuple(damage),
-            left_out_in_words(self._found),
+            faults_in_words(self._found),
             self._unsettled / self._watch.decided,
         )
 

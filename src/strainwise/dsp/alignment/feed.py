@@ -74,7 +74,7 @@ class Feed:
             yield from ((time, channel.values[first:end]) for first, end, time in channel.stretches())
             return
         for block in self.screener.push(channel, final):
-            self.findings.add(block, self.screener.screening.left_out)
+            self.findings.add_left_out(block, self.screener.screening)
             yield block.start, block.usable(self.screener.screening.left_out)
 
     def settled(self) -> tuple[float, float]:

@@ -32,7 +32,7 @@ from strainwise.sensor.training.linear import Linear
 from strainwise.sensor.training.measured import Measured
 from strainwise.sensor.training.mixing import mixings
 from strainwise.sensor.training.policy import Effort, choose
-from strainwise.sensor.training.restoration import damage_interval, restoration
+from strainwise.sensor.training.restoration import clipping_loss, damage_interval, restoration
 from strainwise.sensor.training_range import Excitation, TrainingRange
 
 _CLEARLY = 0.9  # of the FRF's error, which a less likely form of the inputs must get under
@@ -136,13 +136,17 @@ def _sensor(
     restoring = restoration(guess, cut(data.y, learnt), slope, band, spare)
     target, raw = [scaling.undo(y) for y in data.blocks(data.y)], data.blocks(measured.taken(measured.y))
 
+    hidden_peaks = clipping_loss(measured, replace(predictor, members=(linear.mean,)), slope)
+
     def validated(
         members: Sequence[Estimator], restoring: Fir | None
     ) -> tuple[SensorScores, dict[str, Interval]]:
         guess = [scaling.undo(y) for y in data.validated(members, restoring)]
         scores = SensorScores.of(measured.outputs, guess, target, raw if band else None, slope)
-        intervals = damage_interval(guess, raw if band else target, slope).tolist()
-        return scores, {name: (low, high) for name, (low, high) in zip(names, intervals, strict=True)}
+        lows, highs = damage_interval(guess, raw if band else target, slope).T
+        return scores, dict(
+            zip(names, zip(lows.tolist(), (highs * hidden_peaks).tolist(), strict=True), strict=True)
+        )
 
     plain = validated(judged, None)
     delivered = validated(judged, restoring) if restoring else plain

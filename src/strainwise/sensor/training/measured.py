@@ -11,6 +11,7 @@ import numpy as np
 
 from strainwise.derive.formulas import reach
 from strainwise.dsp.alignment.segments import split
+from strainwise.dsp.screening.flags import Findings
 from strainwise.errors import StrainwiseError, option, warn
 from strainwise.recording import ChannelSpec, Floats, Recording
 from strainwise.sensor.channels import aligned
@@ -35,6 +36,7 @@ class Measured:
     training: int
     stretches: list[tuple[int, slice]]
     """The run and the rows of each part that the estimators are fitted to or judged on."""
+    clipped: frozenset[str]
 
     @classmethod
     def of(
@@ -53,11 +55,11 @@ class Measured:
             raise StrainwiseError(
                 f"A derived input's filter looks {ahead:.3g} s ahead. Leave out {option('max_latency')}."
             )
-        training, held = (_runs(group, specs, rate, settings) for group in (recordings, validate))
+        (training, clipped), (held, _) = (_runs(own, specs, rate, settings) for own in (recordings, validate))
         _check_runs(training, held, specs, bool(validate))
         x, y = ([run[:, own] for run in training + held] for own in np.s_[:width, width:])
         stretches = _stretches(y, range(len(training))) + _stretches(y, range(len(training), len(y)))
-        return cls(tuple(specs[:width]), tuple(specs[width:]), rate, x, y, len(training), stretches)
+        return cls(tuple(specs[:width]), tuple(specs[width:]), rate, x, y, len(training), stretches, clipped)
 
     @property
     def samples(self) -> int:
@@ -111,14 +113,17 @@ def _spec(recordings: Sequence[Recording], name: str) -> ChannelSpec:
 
 def _runs(
     recordings: Sequence[Recording], specs: list[ChannelSpec], rate: float, settings: SensorSettings
-) -> list[Floats]:
-    found = []
+) -> tuple[list[Floats], frozenset[str]]:
+    """The unbroken runs, and the channels that are clipped."""
+    found, clipped = [], set()
     for recording in recordings:
-        together = aligned(check_rates(recording, specs), specs, rate, settings.keep_flat)
+        faults: dict[str, Findings] = {}
+        together = aligned(check_rates(recording, specs), specs, rate, settings.keep_flat, faults)
+        clipped |= {name for name, own in faults.items() if own.clipped}
         found += [segment.values for segment in split(together)]
     if brief := sum(len(run) for run in found if len(run) < _SHORTEST_RUN):
         warn(f"{brief} samples lie in unbroken runs of fewer than {_SHORTEST_RUN}, and are left out.")
-    return [run for run in found if len(run) >= _SHORTEST_RUN]
+    return [run for run in found if len(run) >= _SHORTEST_RUN], frozenset(clipped)
 
 
 def _check_runs(training: list[Floats], held: list[Floats], specs: list[ChannelSpec], validate: bool) -> None:

@@ -11,9 +11,12 @@ from scipy import fft, special
 
 from strainwise.dsp.fir import Fir
 from strainwise.dsp.frf import power_spectra
+from strainwise.dsp.screening.flags import CLIPPED, DEFAULT
 from strainwise.recording import Floats
 from strainwise.sensor.scores import damage_ratios, damages
 from strainwise.sensor.stages.conditioning import in_band
+from strainwise.sensor.stages.predictor import Predictor
+from strainwise.sensor.training.measured import Measured
 
 CONFIDENCE = 0.9
 _MOST_GAIN = 4.0
@@ -83,6 +86,25 @@ def damage_interval(predicted: Sequence[Floats], measured: Sequence[Floats], slo
     return np.asarray(
         np.exp(np.stack([np.minimum(centre - reach, 0), np.maximum(centre + reach, 0)], axis=1))
     )
+
+
+def clipping_loss(measured: Measured, frf: Predictor, slope: float) -> Floats:
+    """For each output, the real damage over that which a clipped gauge has shown.
+
+    A sensor learns the gauge's limit, and validation cannot see that. An FRF has no limit, so it shows how
+    far the peaks went.
+    """
+    if not (cut := [k for k, spec in enumerate(measured.outputs) if spec.name in measured.clipped]):
+        return np.ones(len(measured.outputs))
+    shown, whole = measured.taken(measured.y), []
+    for x, y in zip(measured.taken(measured.x), shown, strict=True):
+        flags = np.zeros(y.shape, np.uint8)
+        for k in cut:
+            flags[:, k] = DEFAULT.flags(y[:, k], measured.rate, measured.outputs[k].unit)
+        guess, mean = frf(x), y.mean(0)
+        guess += mean - guess.mean(0)
+        whole.append(np.where((flags & CLIPPED > 0) & ((guess - y) * (y - mean) > 0), guess, y))
+    return np.fmax(damage_ratios(whole, shown, slope), 1)
 
 
 def _lead(runs: Sequence[Floats]) -> int:
