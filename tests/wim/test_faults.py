@@ -78,6 +78,7 @@ def test_a_fault_of_all_gauges_is_marked(bridge, model, crossing, change, cause)
 )
 def test_the_lorries_together_show_a_changed_scale(bridge, model, names, gain, cause):
     lorries = [replace(LORRY, time=5.0 + 5 * n, offset=0.2 * np.sin(n)) for n in range(20)]
+    lorries[15] = replace(lorries[15], lane=1)
     before, after = (bridge.record(lorries, 110, name=name)[0] for name in ("before", "after"))
     after = changed(after, [name for name in after.names if name.startswith(names)], lambda x: gain * x)
     doubts = [doubt(vehicle) for vehicle in model.predict([before, after])]

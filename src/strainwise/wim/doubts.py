@@ -1,7 +1,7 @@
 """What speaks against a weight. Each doubt is a figure over its limit, so 1 is where a weight is marked."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -37,14 +37,6 @@ def is_doubtful(vehicle: Event) -> bool:
 
 def confidence(doubt: float) -> float:
     return round(1 / (1 + float(doubt) ** 2), 4)
-
-
-def marked(vehicle: Event, cause: str, doubt: float) -> Event:
-    """The vehicle with a doubt that is over its limit, unless it has a greater one."""
-    if not confidence(doubt) < min(DOUBTFUL, vehicle.confidence or 0):
-        return vehicle
-    other = tuple((dict(vehicle.other) | {"doubt": cause}).items())
-    return replace(vehicle, confidence=confidence(doubt), other=other)
 
 
 def gauges_over_detectors(vehicle: AxleTrain, weighed: Weighed) -> float:
@@ -84,18 +76,33 @@ def of_fit(vehicle: AxleTrain, weighed: Weighed, usual: Influence) -> dict[str, 
     }
 
 
-def of_scale(vehicles: Sequence[Event], ratios: Sequence[float], usual: Influence) -> dict[str, Floats]:
-    """For the vehicles of one lane, the doubts that the lorries before and after each raise together.
+def with_scale_checked(
+    vehicles: Sequence[Event], ratios: Sequence[float], usual: Mapping[str, Influence]
+) -> list[Event]:
+    """The vehicles, marked where the lorries before and after them show a changed scale.
 
-    A changed gain hides in the scatter of a single lorry. `ratios` are those of `gauges_over_detectors`.
+    That hides in the scatter of a single lorry. `ratios` are those of `gauges_over_detectors`.
     """
+    checked, lanes = list(vehicles), [vehicle.lane or "" for vehicle in vehicles]
+    shifts = np.array(ratios) - [usual[lane].weight_shift for lane in lanes]
+    # A gauge may matter to one lane only, and a lane may have too few lorries of its own.
+    for names in (*([name] for name in usual), [*usual]):
+        own = [n for n, lane in enumerate(lanes) if lane in names]
+        scatter = max(usual[name].weight_scatter for name in names)
+        for cause, sizes in _of_scale([vehicles[n] for n in own], shifts[own], scatter).items():
+            for k in np.flatnonzero(sizes > 1):
+                checked[own[k]] = _marked(checked[own[k]], cause, sizes[k])
+    return checked
+
+
+def _of_scale(vehicles: Sequence[Event], shifts: Floats, usual_scatter: float) -> dict[str, Floats]:
     heavy = np.array([sum(v.axle_loads) > HEAVY for v in vehicles], bool)
     long = heavy & np.array([len(v.axle_loads) > 4 and v.spacings[0] > GROUP for v in vehicles], bool)
-    shift, scatter = _round_each(np.array(ratios) - usual.weight_shift, heavy)
+    shift, scatter = _round_each(shifts, heavy)
     steering, _ = _round_each(np.log([v.axle_loads[0] / _STEERING for v in vehicles]), long)
     return {
         "the gauges' scale has changed against the detectors'": (
-            np.abs(shift) / np.maximum(0.12, 1.5 * np.maximum(scatter, usual.weight_scatter))
+            np.abs(shift) / np.maximum(0.12, 1.5 * np.maximum(scatter, usual_scatter))
         ),
         "the lorries' steering axles show a wrong scale": np.abs(steering) / math.log(_STEERING_FACTOR),
     }
@@ -110,3 +117,11 @@ def _round_each(values: Floats, chosen: NDArray[np.bool_]) -> tuple[Floats, Floa
     deviations = np.median(np.abs(np.diff(windows)), axis=1)  # A step in the values does not widen this.
     nearest = (chosen.cumsum() - 1 - _NEAREST // 2).clip(0, len(windows) - 1)
     return medians[nearest], deviations[nearest]
+
+
+def _marked(vehicle: Event, cause: str, doubt: float) -> Event:
+    """The vehicle with a doubt that is over its limit, unless it has a greater one."""
+    if not confidence(doubt) < min(DOUBTFUL, vehicle.confidence or 0):
+        return vehicle
+    other = tuple((dict(vehicle.other) | {"doubt": cause}).items())
+    return replace(vehicle, confidence=confidence(doubt), other=other)

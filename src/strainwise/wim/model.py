@@ -16,7 +16,7 @@ from strainwise.plumbing.files import PathLike
 from strainwise.plumbing.provenance import traced
 from strainwise.recording import ChannelSpec, Recording
 from strainwise.results import Percent, Result, Table
-from strainwise.wim.doubts import HEAVY, gauges_over_detectors, marked, of_scale
+from strainwise.wim.doubts import HEAVY, gauges_over_detectors, with_scale_checked
 from strainwise.wim.evaluation import WeighingScores, known_vehicles, matched
 from strainwise.wim.lanes import SLOWEST, Influence, Lane
 from strainwise.wim.weighing import Scene
@@ -168,13 +168,8 @@ class Weigher(Result):
                 f"{missed[0][1]:.1f} s. They are outside the declared lanes, going the wrong way, cut off, "
                 f"or slower than {3.6 * SLOWEST:.0f} km/h, or an axle detector has failed."
             )
-        for lane in self.description.lanes:
-            own = [n for n, event in enumerate(events) if event.lane == lane.name]
-            found = of_scale([events[n] for n in own], [ratios[n] for n in own], lane.influence)
-            for cause, sizes in found.items():
-                for k in np.flatnonzero(sizes > 1):
-                    events[own[k]] = marked(events[own[k]], cause, sizes[k])
-        return Events(events)
+        usual = {lane.name: lane.influence for lane in self.description.lanes}
+        return Events(with_scale_checked(events, ratios, usual))
 
     @traced
     def evaluate(
