@@ -12,7 +12,8 @@ from strainwise.charts import chart, line, titled
 from strainwise.fatigue.assessment.joining import spell
 from strainwise.fatigue.charts import class_chart, spectrum_chart
 from strainwise.monitor.life import CONFIDENCE, Life, spell_years
-from strainwise.monitor.summary.results import ASSUMPTIONS, WHAT_IF, SpotSummary, Summary
+from strainwise.monitor.summary.results import ASSUMPTIONS, WHAT_IF, Summary
+from strainwise.monitor.summary.spot import SpotSummary
 from strainwise.plumbing.files import PathLike
 from strainwise.plumbing.provenance import InputFile, InputRecording, Provenance
 from strainwise.report import traffic

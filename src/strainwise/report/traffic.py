@@ -10,7 +10,8 @@ from strainwise.charts import COLOURS, GREY, chart, plain
 from strainwise.dsp.spans import runs
 from strainwise.fatigue.charts import class_colours
 from strainwise.fatigue.kernel import Indices, Values
-from strainwise.monitor.summary.results import SpotSummary, Summary
+from strainwise.monitor.summary.results import Summary
+from strainwise.monitor.summary.spot import SpotSummary
 from strainwise.monitor.summary.traffic import KN_PER_TONNE
 from strainwise.report.page import Grid, Headlines
 from strainwise.results import Percent, Table

@@ -5,8 +5,8 @@ A signal passes through `conditioning`, `estimator` and `network`, which `predic
 Fitting is in `training`.
 """
 
+from strainwise.sensor.account import Account
 from strainwise.sensor.evaluation import SensorEvaluation
 from strainwise.sensor.model import VirtualSensor
-from strainwise.sensor.prediction import Account
 
 __all__ = ["Account", "SensorEvaluation", "VirtualSensor"]

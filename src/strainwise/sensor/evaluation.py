@@ -16,8 +16,9 @@ from strainwise.events import Events
 from strainwise.plumbing import progress
 from strainwise.recording import Floats, Recording
 from strainwise.results import Percent, Result, Table
+from strainwise.sensor.account import Account
 from strainwise.sensor.channels import aligned
-from strainwise.sensor.prediction import Account, PiecewisePrediction, check_rates
+from strainwise.sensor.prediction import PiecewisePrediction, check_rates
 from strainwise.sensor.scores import SensorScores
 from strainwise.sensor.stages.conditioning import in_band, without_drift
 

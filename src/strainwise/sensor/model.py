@@ -28,8 +28,9 @@ from strainwise.plumbing.provenance import traced
 from strainwise.recording import ChannelSpec, Floats, Recording
 from strainwise.results import Result, Table
 from strainwise.sensor import storage
+from strainwise.sensor.account import Account
 from strainwise.sensor.evaluation import SensorEvaluation, evaluate
-from strainwise.sensor.prediction import Account, PiecewisePrediction, ahead
+from strainwise.sensor.prediction import PiecewisePrediction, ahead
 from strainwise.sensor.scores import Interval, SensorScores, Standing
 from strainwise.sensor.settings import Method, SensorSettings
 from strainwise.sensor.stages.estimator import Estimator

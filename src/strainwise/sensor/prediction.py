@@ -2,106 +2,31 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from strainwise.channel import Estimate, Verdict
-from strainwise.dsp.alignment.segments import LONGEST_HOLE, align_pieces
+from strainwise.channel import Estimate
+from strainwise.dsp.alignment.segments import align_pieces
 from strainwise.dsp.screening.flags import DEFAULT, Findings
 from strainwise.dsp.spans import runs
 from strainwise.errors import StrainwiseError, option
 from strainwise.events import Event, Events
-from strainwise.fatigue import rainflow
 from strainwise.plumbing.parallel import reuse_memory
 from strainwise.recording import Channel, ChannelSpec, Floats, Recording, same_rate
-from strainwise.results import Percent, Result, Table
+from strainwise.sensor.account import Account, DamageCount, PredictedDamage
 from strainwise.sensor.channels import faults_in_words
-from strainwise.sensor.holes import PAST, filled
-from strainwise.sensor.stages.predictor import Predictor, SensorStream
+from strainwise.sensor.holes import Run
 from strainwise.sensor.training_range import Watch
 
 if TYPE_CHECKING:
     from strainwise.sensor.model import VirtualSensor
-
-
-@dataclass(frozen=True)
-class PredictedDamage:
-    """An output's predicted pseudo-damage, a 90 % interval for the real one, and the flagged share."""
-
-    name: str
-    pseudo_damage: float
-    low: float
-    high: float
-    outside_share: float
-    verdict: Verdict
-
-
-@dataclass(frozen=True, repr=False)
-class Account(Result):
-    """How far to trust the prediction of one recording.
-
-    >>> predicted, account = sensor.assess("service.rsp")
-    >>> account.outside.counts(), account.damage[0].low, account.cautions()
-    """
-
-    rows: int
-    missing_rows: int
-    segments: int
-    outside: Events
-    """Spans outside the training range, labelled "amplitude", "slow", "combination" or "frequency"."""
-    outside_time_share: float
-    damage: tuple[PredictedDamage, ...]
-    screening: str = ""
-    """What the screening has left out of the inputs or found clipped, in words."""
-    unsettled_share: float = 0.0
-    """The share of the time that lies within the sensor's `settling` of a segment's start."""
-
-    def headline(self) -> str:
-        return f"{self.rows} rows, {self.outside_time_share:.1%} of the time outside the training range"
-
-    def as_table(self) -> Table:
-        rows = [
-            (d.name, d.pseudo_damage, d.low, d.high, Percent(d.outside_share), d.verdict) for d in self.damage
-        ]
-        return Table(("channel", "pseudo-damage", "90 % from", "to", "outside training", "verdict"), rows)
-
-    def as_dict(self) -> dict[str, Any]:
-        spans = [{"start": e.start, "end": e.end, "cause": e.label} for e in self.outside]
-        return {**vars(self), "outside": spans, "damage": [asdict(damage) for damage in self.damage]}
-
-    def cautions(self) -> list[str]:
-        """What a reader of the prediction must be told."""
-        notes = []
-        if self.missing_rows:
-            notes.append(
-                f"{self.missing_rows} of {self.rows} rows have a missing or dead input, and no prediction."
-            )
-        notes += filter(None, [self.screening])
-        if self.segments > 1:
-            notes.append(
-                f"There are {self.segments} unbroken segments, and the sensor starts anew in each. It is not "
-                f"yet settled for {self.unsettled_share:.1%} of the time, so the damage may be too low."
-            )
-        if self.outside:
-            shares = ", ".join(f"{d.outside_share:.1%} of the damage of {d.name!r}" for d in self.damage)
-            notes.append(
-                f"The inputs leave the training range {self.outside_time_share:.1%} of the time, first at "
-                f"{self.outside[0].start:g} s. That gives {shares}, and the sensor is not validated there."
-            )
-        if "slow" in self.outside.counts():
-            notes.append(
-                "An input has a slow swing or a step, which the sensor takes for drift. If it is load, fit "
-                "again on recordings that hold such loads, and widen the band if there is one."
-            )
-        return notes
 
 
 class PiecewisePrediction:
@@ -121,10 +46,10 @@ class PiecewisePrediction:
             for name, verdict in sensor.verdict.items()
         ]
         self._outside: list[Event] = []
-        self._run: _Run | None = None
+        self._run: Run | None = None
         slow, resting = sensor.predictor.slow_rows, sensor.predictor.resting
         self._watch = Watch(sensor.training_range, slow, slow if resting else 0)
-        self._counts = [_DamageCount(sensor.settings.slope, self._watch) for _ in sensor.outputs]
+        self._counts = [DamageCount(sensor.settings.slope, self._watch) for _ in sensor.outputs]
 
     def of(self, pieces: Iterable[Recording]) -> Iterator[Recording]:
         """The outputs for consecutive pieces of a recording, with a row for each of their rows."""
@@ -190,7 +115,7 @@ class PiecewisePrediction:
                 if not (self._run and self._run.reaches(now, 0 if sound else len(rows))):
                     yield from self._end_run()
                 if sound and not self._run:
-                    self._run = _Run(self._sensor.predictor, self._watch, now, clock.rate)
+                    self._run = Run(self._sensor.predictor, self._watch, now, clock.rate)
                 if not self._run:
                     yield np.full((len(rows), len(self._counts)), np.nan)
                 elif sound:
@@ -239,82 +164,6 @@ class PiecewisePrediction:
 
 def _usable(piece: Recording) -> NDArray[np.bool_]:
     return np.asarray(np.logical_and.reduce([np.isfinite(channel.values) for channel in piece.channels]))
-
-
-class _Run:
-    """A run under way, and where it began on the clock and in the watch's count of rows.
-
-    Its rows include those that a short gap in the clock lacks. `hole` waits for the next usable row.
-    """
-
-    def __init__(self, predictor: Predictor, watch: Watch, time: float, rate: float) -> None:
-        self.stream, self._mixing = SensorStream(predictor, watch.push), predictor.mixing
-        self.time, self.rate = time, rate
-        self.first_row, self.earlier_spans = watch.decided, len(watch.spans)
-        self.hole: Floats = np.empty((0, len(predictor.inputs.mean)))
-        self._past: Floats = self.hole
-        self._taken = self._given = 0
-        self._absent: list[int] = []
-
-    def reaches(self, time: float, missing: int) -> bool:
-        """Whether the run can go on at this time, with so many more rows missing."""
-        return 0 <= self._late(time) <= LONGEST_HOLE - len(self.hole) - missing
-
-    def hold(self, time: float, x: Floats) -> None:
-        """Take rows that are not usable."""
-        late = self._late(time)
-        self._absent += range(self._taken, self._taken + late)
-        self.hole = np.concatenate([self.hole, np.full((late, x.shape[1]), np.nan), x])
-        self._taken += late + len(x)
-
-    def push(self, time: float, x: Floats) -> Floats:
-        self.hold(time, x[:0])
-        self._taken += len(x)
-        if len(self.hole):
-            x = np.concatenate([filled(self._past, self.hole, x[0], self._mixing), x])
-        self.hole, self._past = self.hole[:0], np.concatenate([self._past, x[-PAST:]])[-PAST:]
-        return self.stream.push(x)
-
-    def own(self, y: Floats) -> Floats:
-        """The next outputs, without those for rows that the recording does not have."""
-        first, self._given = self._given, self._given + len(y)
-        due = bisect_left(self._absent, self._given)
-        absent, self._absent = self._absent[:due], self._absent[due:]
-        return np.delete(y, np.subtract(absent, first), axis=0) if absent else y
-
-    def _late(self, time: float) -> int:
-        return round((time - self.time) * self.rate) - self._taken
-
-
-class _DamageCount:
-    """A predicted channel's pseudo-damage, and the part from cycles that turn outside the training range."""
-
-    def __init__(self, slope: float, watch: Watch) -> None:
-        self._slope, self._watch, self._rows = slope, watch, 0
-        self._open, self._open_at = np.empty(0), np.empty(0, np.int64)
-        self._sums = np.zeros(2)
-        # Start, end and damage of the open half cycles, and of whole ones in rows not yet decided.
-        self._halves = self._waiting = np.empty((3, 0))
-
-    def push(self, y: Floats) -> None:
-        at = np.concatenate([self._open_at, self._rows + np.arange(len(y))])
-        cycles = rainflow(np.concatenate([self._open, y]))
-        self._open, self._open_at, self._rows = cycles.residue, at[cycles.residue_at], self._rows + len(y)
-        new = np.stack([at[cycles.start], at[cycles.end], cycles.count * cycles.range**self._slope])
-        whole = np.hstack([self._waiting, new[:, cycles.count == 1]])
-        ready = whole[1] < self._watch.decided
-        self._sums += self._added(whole[:, ready])
-        self._halves, self._waiting = new[:, cycles.count != 1], whole[:, ~ready]
-
-    def totals(self) -> tuple[float, float]:
-        """All damage so far, and the flagged part."""
-        damage, flagged = self._sums + self._added(np.hstack([self._waiting, self._halves]))
-        return float(damage), float(flagged)
-
-    def _added(self, cycles: Floats) -> Floats:
-        edges = [edge for span in self._watch.spans for edge in span[:2]]
-        flagged = (np.searchsorted(edges, cycles[:2], "right") % 2).any(0)
-        return np.array([cycles[2].sum(), cycles[2, flagged].sum()])
 
 
 def ahead(pieces: Iterator[Recording]) -> Iterator[Recording]:

@@ -13,14 +13,14 @@ import numpy as np
 from strainwise.fatigue.assessment import attribution
 from strainwise.fatigue.assessment.joining import spell
 from strainwise.fatigue.cycles import RULES
-from strainwise.fatigue.kernel import Indices, Values
+from strainwise.fatigue.kernel import Indices
 from strainwise.monitor.health import Alarm
-from strainwise.monitor.life import CONFIDENCE, Life, spell_years
+from strainwise.monitor.life import CONFIDENCE, spell_years
 from strainwise.monitor.period import Period
-from strainwise.monitor.site import HotSpot, Site
-from strainwise.monitor.summary.damage import Damage
+from strainwise.monitor.site import Site
+from strainwise.monitor.summary.spot import SpotSummary
 from strainwise.monitor.summary.traffic import KN_PER_TONNE, Traffic
-from strainwise.results import AtLeast, Percent, Result, Table
+from strainwise.results import Percent, Result, Table
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go
@@ -44,92 +44,6 @@ ASSUMPTIONS = (
 WHAT_IF = "It is assumed that they stay away from now on, and that no other vehicles carry their loads."
 _BANDS = (3.5, 7.5, 18, 26, 32, 40, 44, 60)  # tonnes
 _LISTED = 1000  # spans
-
-
-@dataclass(frozen=True)
-class WhatIf:
-    """The `life` under a `measure` that would have kept so many of the counted `vehicles` away."""
-
-    measure: str
-    vehicles: int
-    life: Life
-
-
-@dataclass(frozen=True, eq=False)
-class Worst:
-    """A passage with its damage, largest cycle and weight. `waveform` has rows of seconds and of stress."""
-
-    start: float
-    end: float
-    label: str
-    file: str
-    damage: float
-    range: float
-    tonnes: float
-    waveform: Values | None
-
-    @property
-    def own_range(self) -> float | None:
-        """The range within the passage. Its largest cycle may close later, and be larger."""
-        return (
-            None
-            if self.waveform is None
-            else float(np.nanmax(self.waveform[1]) - np.nanmin(self.waveform[1]))
-        )
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class SpotSummary:
-    """`factors` bound the true damage over the booked, and are (1, 1) for a measured channel.
-
-    The life is `withheld` if a doubt, and not just a lack of data, allows none. `left_out` has seconds by
-    kind, and `spans` the kind, start and end of the first few in each part.
-    """
-
-    settings: HotSpot
-    detail: Damage
-    damage: float
-    by_class: dict[str, float]
-    availability: float
-    factors: tuple[float, float]
-    life: Life
-    withheld: bool
-    what_if: WhatIf | None
-    left_out: dict[str, float]
-    spans: list[tuple[str, float, float]]
-    worst: list[Worst]
-
-    def __repr__(self) -> str:
-        return f"<SpotSummary {self.name}: damage {self.damage:.4g}, life {self.life}>"
-
-    @property
-    def name(self) -> str:
-        return self.settings.name
-
-    @property
-    def outside_share(self) -> float:
-        return self.detail.outside / self.damage if self.damage else 0.0
-
-    @property
-    def suspect_share(self) -> float:
-        return self.detail.suspect / self.damage if self.damage else 0.0
-
-    @property
-    def lower_bound(self) -> bool:
-        return self.suspect_share >= 0.01
-
-    @property
-    def largest_range(self) -> float:
-        return float(self.detail.ranges.max(initial=0))
-
-    @property
-    def years_gained(self) -> float | None:
-        if self.what_if is None or self.what_if.life.years is None or self.life.years is None:
-            return None
-        return self.what_if.life.years - self.life.years
-
-    def shown_damage(self) -> float:
-        return AtLeast(self.damage) if self.lower_bound else self.damage
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -23,7 +23,8 @@ from strainwise.monitor.life import Life, remaining_life
 from strainwise.monitor.logger import watched_hours
 from strainwise.monitor.site import HotSpot, Site
 from strainwise.monitor.summary.damage import Damage
-from strainwise.monitor.summary.results import SpotSummary, Summary, WhatIf, Worst
+from strainwise.monitor.summary.results import Summary
+from strainwise.monitor.summary.spot import SpotSummary, WhatIf, Worst
 from strainwise.monitor.summary.traffic import KN_PER_TONNE, Traffic, details
 from strainwise.plumbing.files import PathLike
 from strainwise.plumbing.provenance import note_file, traced
