@@ -111,6 +111,7 @@ class Channel(Result):
             raise StrainwiseError(f"Channel {self.name!r} has shape {frozen.shape}. Give one column.")
         frozen.flags.writeable = False
         object.__setattr__(self, "values", frozen)
+        object.__setattr__(self, "unit", self.unit or None)
 
     def stretches(self) -> list[tuple[int, int, float]]:
         """First index, index past the end and starting time of each stretch of unbroken clock.

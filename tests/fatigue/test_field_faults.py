@@ -321,3 +321,10 @@ def test_a_new_zero_may_take_a_few_samples(between):
     with pytest.raises(sw.StrainwiseError, match="steps to a new level"):
         counted(run)
     assert counted(run, exclude="step").damage == damage_of(*halves)
+
+
+@pytest.mark.parametrize("apart", range(2, 7))
+@pytest.mark.parametrize("heights", [(3000, 3000), (3000, -900), (900, 20_000)])
+def test_spikes_that_lie_close_together_are_all_left_out(apart, heights):
+    rows = [20_000, 20_000 + apart]
+    assert counted(record(changed(WELD, rows, heights))).damage == damage_of(np.delete(WELD, rows))

@@ -1,5 +1,6 @@
 """The monitor with a weighing model or with none, on simulated two-lane traffic."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -62,6 +63,21 @@ def test_the_gain_of_a_weight_limit_is_that_of_a_simulation_without_those_vehicl
     assert spot.years_gained == pytest.approx(
         summarise(lighter).hot_spots[0].life.years - spot.life.years, rel=0.05
     )
+
+
+def test_a_weight_limit_gives_no_life_from_doubtful_weights(weighed, cli, tmp_path):
+    for path in weighed[0].parent.glob("*.parquet"):
+        run = sw.read(path)
+        channels = (replace(c, values=1.3 * c.values) if c.name in BRIDGE.gauges else c for c in run.channels)
+        sw.write(replace(run, channels=tuple(channels)), tmp_path / path.name)
+    model = weighed[0].parents[1] / "w.model"
+    (site := tmp_path / "site.toml").write_text(f"files = '*.parquet'\nweighing = '{model}'\n{SPOT}")
+    monitor(site)
+    result = cli("report", site, "--weight-limit", 30, "--json")
+    spot = result.json["hot_spots"][0]
+    assert spot["life"]["years"] > 0
+    assert spot["what_if"]["years_gained"] is None
+    assert "doubtful weight" in result.err
 
 
 def test_a_measure_that_cannot_apply_is_refused(weighed, cli, tmp_path):

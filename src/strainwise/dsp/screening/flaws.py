@@ -110,9 +110,7 @@ def spikes(values: Floats, at: NDArray[np.intp], usual: Floats, least: float) ->
     A spike is at least `least` times the usual step.
     """
     last, shaped = len(values) - 1, []
-    for group in _together(at):
-        a, b = at[group[0]], at[group[-1]] + 1  # the sound samples on either side
-        step = usual[group].max()
+    for a, b, step, flank in _excursions(values, at, usual):
         if b - a == 1 and min(a, last - b) < WIDEST_SPIKE:  # The first or last samples have only one side.
             first, end = (0, b) if a < WIDEST_SPIKE else (b, last + 1)
             height = abs(values[b] - values[a])
@@ -121,7 +119,6 @@ def spikes(values: Floats, at: NDArray[np.intp], usual: Floats, least: float) ->
             heights = np.abs(values[a + 1 : b] - (values[a] + values[b]) / 2)
             first, end, height = a + 1, b, heights.max()
             square = min(heights[0], heights[-1]) >= (0.75 if len(heights) > 2 else 0.25) * height
-            flank = max(abs(values[a] - values[max(a - 1, 0)]), abs(values[min(b + 1, last)] - values[b]))
             plain = (
                 square and flank <= max(3 * step, height / 100) and abs(values[b] - values[a]) < height / 3
             )
@@ -137,6 +134,25 @@ def spikes(values: Floats, at: NDArray[np.intp], usual: Floats, least: float) ->
         near = _finite(others[max(first - AROUND, 0) : first], others[end : end + AROUND])
         if np.ptp(near) and height > max(1.5 * np.ptp(near), LEAP * _resolution(np.abs(np.diff(near)))):
             yield first, end
+
+
+def _excursions(
+    values: Floats, at: NDArray[np.intp], usual: Floats
+) -> Iterator[tuple[int, int, float, float]]:
+    """The sound samples on either side of each, the usual step, and the larger step beside its group.
+
+    A group is parted wherever the signal is back where it was, unless its leaps die away as ringing does.
+    """
+    for group in _together(at):
+        own, step = at[group], usual[group].max()
+        a, b = own[0], own[-1] + 1
+        flank = max(
+            abs(values[a] - values[max(a - 1, 0)]), abs(values[min(b + 1, len(values) - 1)] - values[b])
+        )
+        back = np.abs(values[own[:-1] + 1] - values[a]) <= LEAP * step
+        gross = np.abs(values[own + 1] - values[own]).min() > _GROSS / 2 * step
+        for part in np.split(own, np.flatnonzero(back & gross) + 1):
+            yield part[0], part[-1] + 1, step, flank
 
 
 def steps(values: Floats, at: NDArray[np.intp]) -> Iterator[int]:

@@ -30,6 +30,7 @@ from strainwise.plumbing.files import PathLike
 from strainwise.plumbing.provenance import note_file, traced
 
 WORST = 20
+_UNWEIGHED = 0.25  # of the vehicles' damage, above which a weight limit cannot be judged
 _DAY = 86400.0
 _LONG_GAP = 180 * _DAY
 
@@ -88,12 +89,18 @@ def summarise(
         return replace(found, notes=[*_notes(ledger, found)], unknown=[*_unknown(ledger, found)])
 
 
-def _measure(
-    traffic: Traffic, ban: Collection[str], limit: float | None
-) -> tuple[str, NDArray[np.bool_]] | None:
-    """A ban or a weight limit in words, and the passages that it keeps away."""
+@dataclass(frozen=True, eq=False)
+class _Measure:
+    """A ban or a weight limit, the passages that it keeps `away`, and those whose weight it would need."""
+
+    words: str
+    away: NDArray[np.bool_]
+    unweighed: NDArray[np.bool_]
+
+
+def _measure(traffic: Traffic, ban: Collection[str], limit: float | None) -> _Measure | None:
     passages, words = traffic.passages, []
-    away = np.zeros(len(passages), bool)
+    away, unweighed = np.zeros((2, len(passages)), bool)
     for name in ban:
         if name not in traffic.classes[1:]:
             raise StrainwiseError(
@@ -106,9 +113,10 @@ def _measure(
             raise StrainwiseError(f"Give {option('weight_limit')} in tonnes, above 0.")
         if np.isnan(passages["weight"]).all():
             raise StrainwiseError("No vehicle has been weighed. Name a weighing model in the site file.")
+        unweighed = ~away & (passages["doubtful"] | np.isnan(passages["weight"]))
         away |= passages["weight"] > limit * KN_PER_TONNE
         words.append(f"a weight limit of {limit:g} t")
-    return (" and ".join(words), away) if words else None
+    return _Measure(" and ".join(words), away, unweighed) if words else None
 
 
 @dataclass
@@ -134,15 +142,10 @@ class _Spot:
             bounds += by_part[parts["period"] == number].sum() * np.array(interval)
         self.factors = tuple((bounds / by_part.sum()).tolist()) if by_part.sum() else (1.0, 1.0)
 
-    def summary(self, measure: tuple[str, NDArray[np.bool_]] | None) -> SpotSummary:
+    def summary(self, measure: _Measure | None) -> SpotSummary:
         traffic, detail = self.traffic, self.detail
         by_class = dict(zip(traffic.classes, detail.by_part_and_class.sum(axis=0).tolist(), strict=True))
         by_class[UNATTRIBUTED] = by_class.pop(UNATTRIBUTED)
-        what_if = None
-        if measure:
-            words, away = measure
-            life = self._life(detail.spared(self.ledger, self.spot.name, away))
-            what_if = WhatIf(words, int(away[traffic.counted].sum()), life)
         left_out: Counter[str] = Counter()
         for part in self.doubts.evidence:
             left_out.update({kind: seconds for kind, (_, seconds) in part.left_out.items()})
@@ -157,11 +160,23 @@ class _Spot:
             factors=self.factors,
             life=self._life(),
             withheld=bool(self.doubts.reasons),
-            what_if=what_if,
+            what_if=self._what_if(measure) if measure else None,
             left_out=dict(left_out),
             spans=sorted(spans, key=lambda span: span[1]),
             worst=[*self._worst()],
         )
+
+    def _what_if(self, measure: _Measure) -> WhatIf:
+        damage = self.detail.by_passage
+        share = damage[measure.unweighed].sum() / (damage.sum() or 1)
+        if share > _UNWEIGHED:
+            life = Life(
+                why_none=f"Vehicles with a doubtful weight, or with none, do {share:.0%} of the traffic's "
+                "damage. Check the gauges, and calibrate the weighing model again."
+            )
+        else:
+            life = self._life(self.detail.spared(self.ledger, self.spot.name, measure.away))
+        return WhatIf(measure.words, int(measure.away[self.traffic.counted].sum()), life)
 
     def _watched(self) -> tuple[NDArray[np.int64], Values]:
         """Every hour of the record, and its seconds in which a load would have been counted."""
@@ -295,6 +310,8 @@ def _spot_notes(spot: SpotSummary, summary: Summary, recorded: float) -> Iterato
             f"{spot.outside_share:.0%} of the damage comes from spans outside the sensor's training range, "
             "where its interval does not hold. Fit it on such loads too."
         )
+    if spot.what_if and spot.what_if.life.years is None and spot.life.years is not None:
+        yield f"with {spot.what_if.measure}: {spot.what_if.life}"
     if spot.lower_bound:
         yield (
             f"{spot.suspect_share:.0%} of the damage comes from clipped peaks, so the damage is a lower "
