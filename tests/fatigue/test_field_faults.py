@@ -328,3 +328,8 @@ def test_a_new_zero_may_take_a_few_samples(between):
 def test_spikes_that_lie_close_together_are_all_left_out(apart, heights):
     rows = [20_000, 20_000 + apart]
     assert counted(record(changed(WELD, rows, heights))).damage == damage_of(np.delete(WELD, rows))
+
+
+def test_spikes_that_hide_each_other_are_found_in_turn():
+    rows = [20_000, 20_020, 20_030, 20_040]
+    assert counted(record(changed(WELD, rows, 5000))).damage == damage_of(np.delete(WELD, rows))

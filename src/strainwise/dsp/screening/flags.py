@@ -115,17 +115,17 @@ class Screening:
 DEFAULT = Screening()
 
 
-def _leap_flags(values: Floats, unit: str | None) -> Flags:
+def _leap_flags(values: Floats, unit: str | None, again: int = 2) -> Flags:
     flags = np.zeros(len(values), np.uint8)
     at, usual = flaws.leaps(values)
     if len(at):
         least = _LEAST_LEAP.get(units.quantity(unit) or "", 30)
         for first, end in flaws.spikes(values, at, usual, least):
             flags[first:end] = SPIKE
-        rows = np.flatnonzero(flags == 0)
-        # Switching to a new zero may make a spike, so the leap across one is judged too.
-        at = np.searchsorted(rows, at[(flags[at] == 0) & (at < rows[-1])])
-        flags[rows[list(flaws.steps(values[rows], at))]] = STEP
+        if flags.any() and again:  # Spikes hide their neighbours, and a new zero may come with one.
+            flags[flags == 0] = _leap_flags(values[flags == 0], unit, again - 1)
+        else:
+            flags[list(flaws.steps(values, at))] = STEP
     return flags
 
 
