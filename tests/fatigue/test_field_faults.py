@@ -330,6 +330,7 @@ def test_spikes_that_lie_close_together_are_all_left_out(apart, heights):
     assert counted(record(changed(WELD, rows, heights))).damage == damage_of(np.delete(WELD, rows))
 
 
-def test_spikes_that_hide_each_other_are_found_in_turn():
-    rows = [20_000, 20_020, 20_030, 20_040]
+@given(st.lists(st.integers(5, 40), min_size=2, max_size=12))
+def test_the_spikes_of_a_loose_connector_do_not_hide_each_other(apart):
+    rows = 20_000 + np.cumsum(apart)
     assert counted(record(changed(WELD, rows, 5000))).damage == damage_of(np.delete(WELD, rows))

@@ -90,7 +90,11 @@ def leaps(values: Floats) -> tuple[NDArray[np.intp], Floats]:
     largest = _block_extremes(size, 8, np.maximum)
     padded = np.pad(largest, 3, "reflect")
     calm = np.minimum(np.minimum(padded[:-2], padded[1:-1]), padded[2:])
-    blocks = np.flatnonzero(largest > LEAP / 2 * np.maximum(calm[:-4], calm[4:]))
+    # A loose connector gives spikes in every block, but the steps between them stay small.
+    between = _block_extremes(np.minimum(size, np.roll(size, 2)), 8, np.maximum)
+    blocks = np.flatnonzero(
+        (largest > LEAP / 2 * np.maximum(calm[:-4], calm[4:])) | (largest > _GROSS * between)
+    )
     if not len(blocks):
         return none
     at = (8 * blocks[:, None] + np.arange(8)).ravel()
@@ -98,7 +102,9 @@ def leaps(values: Floats) -> tuple[NDArray[np.intp], Floats]:
     at = at[size[at] > LEAP * _resolution(size)]
     around = sliding_window_view(np.pad(size, _SIDE, "reflect"), 2 * _SIDE + 1)[at]
     sides = np.stack([around[:, :_SIDE], around[:, -_SIDE:]])
-    usual = np.partition(sides, _SIDE - 6, axis=2)[..., _SIDE - 6].max(axis=0)  # leaves room for other leaps
+    # The sixth largest step leaves room for other leaps. A gross leap may have more of them beside it.
+    middle, usual = np.sort(sides, axis=2)[..., [_SIDE // 2, _SIDE - 6]].max(axis=0).T
+    usual = np.where((middle > 0) & (size[at] > 4 * _GROSS * middle), np.minimum(usual, 4 * middle), usual)
     found = size[at] > LEAP * usual
     return at[found], usual[found]
 
