@@ -249,9 +249,8 @@ def _cut_off(near: Floats, length: NDArray[np.intp]) -> NDArray[np.bool_]:
     level, size = near[:, AROUND, None], np.abs(np.diff(near))
     below = np.where(near < level, near, -np.inf)
     at_level, next_level = (near == level).sum(1), below.max(1, keepdims=True)
-    at_next = (below >= next_level - 1e-6 * (level - next_level)).sum(
-        1
-    )  # A computed sine has rounding errors.
+    # A computed sine has rounding errors.
+    at_next = (below >= next_level - 1e-6 * (level - next_level)).sum(1)
     resolution = np.where(size > 0, size, np.inf).min(1)
     edge = np.fmax(size[:, AROUND - 1], size[np.arange(len(near)), AROUND + length - 1])
     repeats = (size == 0).sum(1) - at_level > AROUND / 2  # as in a channel that a faster clock samples

@@ -125,7 +125,13 @@ def _runs(
 def _clipped(run: KnownRun, gauges: int) -> list[int]:
     """The polarities are not known yet. A signal with few levels has flat tops from rounding alone."""
     under = run.values[:gauges, slice(*run.rough(1.0))]
-    flat = clipped_at_top(under, run.rate) + clipped_at_top(-under, run.rate)
+    resting = np.median(run.values[:gauges], axis=1)  # which is flat in a computed signal
+    flat = [
+        gauge
+        for sign in (1, -1)
+        for gauge in clipped_at_top(sign * under, run.rate)
+        if (sign * under[gauge]).max() > sign * resting[gauge]
+    ]
     return [gauge for gauge in flat if len(np.unique(under[gauge])) > _LEVELS]
 
 
