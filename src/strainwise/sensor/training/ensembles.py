@@ -29,6 +29,7 @@ from strainwise.sensor.training.linear import Linear
 _TUNED = Plan(0, "soap", 0.012, checks=12, weight_decay=0.01, spikes=1.5, holding=0, patience=0.002)
 _PAPER = Plan(0, "rmsprop", 0.001, checks=20)
 _STRONG_DECAY = 1.5
+_FULL_RATE_STEPS = 20_000  # A longer training at the full learning rate ends worse than a short one.
 _JUDGED_AT = 2 / 3  # of a full training
 
 
@@ -165,7 +166,8 @@ class Trainer:
     def _plan(
         self, variant: Variant, learner: Learner, steps: int, seconds: float | None, share: float
     ) -> Plan:
-        settings, plan = self._settings, _TUNED
+        settings = self._settings
+        plan = replace(_TUNED, learning_rate=_TUNED.learning_rate * min(1, _FULL_RATE_STEPS / steps) ** 0.5)
         if isinstance(learner.batches, Subsequences):
             plan, steps = _PAPER, sys.maxsize if seconds else steps
             steps = (
