@@ -28,7 +28,15 @@ def test_a_folder_that_holds_anything_is_left_as_it_is(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def demo(tmp_path_factory):
+def short_frfs():
+    """With few training steps, the search among long FRFs would take most of a fit's time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("strainwise.sensor.training.linear._LONGEST", 256)
+        yield
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory, short_frfs):
     """The folder in which a shortened demo ran, and what it printed."""
     home = tmp_path_factory.mktemp("demo")
     with pytest.MonkeyPatch.context() as patch, redirect_stdout(io.StringIO()) as printed:
