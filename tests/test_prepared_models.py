@@ -54,9 +54,10 @@ def test_a_sensor_stores_its_formulas(cli, files, tmp_path):
         assert np.allclose(sensor.assess(given)[0]["twice"], sensor.assess(raw)[0]["twice"])
     with pytest.raises(sw.StrainwiseError, match="no channel 'right'"):
         sensor.predict(raw.select(["left", "z"]))
-    for given in (raw, files[1]):
+    other = sw.prepare(raw, "net = left")
+    for given in (other.select(["net", "z"]), other, sw.prepare(files[1], "net = left")):
         with pytest.raises(sw.StrainwiseError, match="is needed"):
-            sensor.predict(sw.prepare(given, "net = left"))
+            sensor.predict(given)
 
 
 def test_streams_and_onnx_files_take_the_raw_channels(tmp_path):

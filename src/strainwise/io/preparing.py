@@ -37,7 +37,7 @@ def prepare(
     Args:
         recordings: Recordings, files, folders or patterns.
         derive: Formulas such as "net [kN] = left - 0.5 * right". Each may use the ones before it.
-        keep: Kinds to take as load: "marker", "spike", "dead", "step".
+        keep: Kinds to take as load: "marker", "spike", "dead", "step", "clipped".
         exclude: Kinds to leave out: "clipped", "step".
         missing_values: The logger's own no-value markers.
         rate: In Hz, for files without a clock. Only `critical_plane` needs it here.

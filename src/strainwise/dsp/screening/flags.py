@@ -97,11 +97,12 @@ class Screening:
         # Only a plateau that the signal leaps to can lie far outside it.
         entry = np.abs(np.diff(values[np.maximum(spans[:, :1] - np.arange(32), 0)]))
         sudden = ~(entry[:, 0] <= np.fmax.reduce(entry[:, 1:], axis=1)) | (spans[:, 0] == 0)
-        for first, end in spans[sudden | (lengths(spans) >= min(flat, flaws.AROUND))]:
+        wide = min(flat, flaws.AROUND)  # Shorter tops have been judged above.
+        for first, end in spans[sudden | (lengths(spans) >= wide)]:
             long = end - first >= shortest
             dead, no_load = flaws.is_dead(values, first, end, long)
             held = self.holds and long and end - first < len(values)
-            cut = end - first >= min(flat, flaws.AROUND) and not held and flaws.at_limit(values, first, end)
+            cut = end - first >= wide and not held and flaws.at_limit(values, first, end)
             if end - first >= _LONGEST_HOLD * shortest or (dead and not held):
                 # The end samples of what may be a held peak stay, so that its cycle counts.
                 flags[first:end] = CLIPPED * cut

@@ -143,10 +143,11 @@ def _sensor(
     ) -> tuple[SensorScores, dict[str, Interval]]:
         guess = [scaling.undo(y) for y in data.validated(members, restoring)]
         scores = SensorScores.of(measured.outputs, guess, target, raw if band else None, slope)
-        lows, highs = damage_interval(guess, raw if band else target, slope).T
-        return scores, dict(
-            zip(names, zip(lows.tolist(), (highs * hidden_peaks).tolist(), strict=True), strict=True)
-        )
+        intervals = damage_interval(guess, raw if band else target, slope)
+        intervals[:, 1] *= hidden_peaks
+        return scores, {
+            name: (low, high) for name, (low, high) in zip(names, intervals.tolist(), strict=True)
+        }
 
     plain = validated(judged, None)
     delivered = validated(judged, restoring) if restoring else plain
