@@ -2,6 +2,7 @@
 
 import mimetypes
 import re
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
@@ -32,6 +33,29 @@ def drag(page, start, end):
     page.mouse.down()
     page.mouse.move(x[1], y, steps=2)
     page.mouse.up()
+
+
+@contextmanager
+def no_answer(page, what):
+    """The next such request waits until the block ends, and then fails.
+
+    Not by `page.route`: on a busy machine, a request can pass a route that has only just been set.
+    """
+    page.evaluate(
+        """(what) => {
+            const real = fetch;
+            window.fail = null;
+            window.fetch = (address, options) => {
+                if (address !== `api/${what}`) return real(address, options);
+                window.fetch = real;
+                return new Promise((_, reject) => { window.fail = reject; });
+            };
+        }""",
+        what,
+    )
+    yield
+    page.wait_for_function("() => Boolean(window.fail)")
+    page.evaluate("() => fail(new TypeError())")
 
 
 def counts(page, *numbers):
@@ -140,20 +164,16 @@ def test_no_action_labels_what_the_user_has_not_seen(tab, serve, table, passages
     expect(page.locator("#message")).to_contain_text("out of view")
     assert saved(table) == passages[:1]
 
-    held = []  # The first of two keys fails, so the second would meet the wrong proposal.
-    page.route("**/api/change", lambda route: held.append(route), times=1)
-    with page.expect_request("**/api/change"):
-        press(page, "1", "2")
-    page.wait_for_timeout(50)
-    held[0].abort()
+    with no_answer(page, "change"):
+        press(page, "1", "2")  # The first of two keys fails, so the second would meet the wrong proposal.
     expect(page.locator("#message")).to_contain_text("does not answer")
     expect(page.locator("#status")).to_have_text("The last change was not saved")
     press(page, "1")
     at(page, 25)
     assert saved(table) == [passages[0], passages[2]]
 
-    page.route("**/api/revert", lambda route: route.abort(), times=1)
-    press(page, "z")
+    with no_answer(page, "revert"):
+        press(page, "z")
     expect(page.locator("#message")).to_contain_text("does not answer")
     press(page, "z")
     at(page, 18)
