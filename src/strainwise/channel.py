@@ -22,6 +22,15 @@ if TYPE_CHECKING:
 
 Floats = NDArray[np.floating[Any]]
 Verdict = Literal["fit for fatigue", "marginal", "unfit"]
+Doubt = Literal["outside training", "input clipped", "many gaps"]
+MOSTLY_OUTSIDE = 0.5
+"""The share outside a sensor's training range at which a prediction is unfit, and gives no life."""
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    return max(verdicts, key=get_args(Verdict).index)
+
+
 POINTS = 4000  # in a plotted line
 _MOST_PLOTTED = 32
 
@@ -45,10 +54,11 @@ class Derivation:
 
 @dataclass(frozen=True)
 class Estimate:
-    """Marks a channel as a sensor's prediction, with the sensor's `verdict`.
+    """Marks a channel as a sensor's prediction, with a `verdict`.
 
-    Nine times in ten, the real damage at `slope` lies from `low` to `high` times the channel's. Files hold
-    this as the line that `str` gives.
+    Nine times in ten, the real damage at `slope` lies from `low` to `high` times the channel's. With a
+    `doubt` about the inputs, that interval does not hold, and the verdict may be worse than the sensor's own.
+    Files hold this as the line that `str` gives.
 
     Example: `sw.read("forces.parquet").channel("force_z").estimate.verdict`
     """
@@ -57,24 +67,25 @@ class Estimate:
     low: float
     high: float
     slope: float
+    doubt: Doubt | None = None
 
     def __str__(self) -> str:
-        return (
-            f"predicted, {self.verdict}, damage x {self.low:.4g} to {self.high:.4g} at slope {self.slope:g}"
-        )
+        interval = f"damage x {self.low:.4g} to {self.high:.4g} at slope {self.slope:g}"
+        return ", ".join(filter(None, ["predicted", self.verdict, interval, self.doubt]))
 
     @classmethod
     def parse(cls, text: str) -> Estimate | None:
         """None for any other text."""
-        number, verdicts = r"(\d+(?:\.\d+)?(?:e[+-]\d+)?|inf)", "|".join(get_args(Verdict))
+        number = r"(\d+(?:\.\d+)?(?:e[+-]\d+)?|inf)"
+        verdicts, doubts = ("|".join(get_args(words)) for words in (Verdict, Doubt))
         found = re.fullmatch(
-            rf"predicted, ({verdicts}), damage x {number} to {number} at slope {number}", text
+            rf"predicted, ({verdicts}), damage x {number} to {number} at slope {number}(?:, ({doubts}))?",
+            text,
         )
-        return (
-            cls(cast(Verdict, found[1]), *map(float, found.groups()[1:]))
-            if found and float(found[4])
-            else None
-        )
+        if not (found and float(found[4])):
+            return None
+        low, high, slope = map(float, found.group(2, 3, 4))
+        return cls(cast(Verdict, found[1]), low, high, slope, cast(Doubt | None, found[5]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

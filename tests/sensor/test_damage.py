@@ -153,8 +153,30 @@ def test_fatigue_shows_the_verdict_and_interval_of_a_predicted_file(partial, cli
     steeper = cli(*count, "m=10,range=1,cycles=1e6", "--json").json["channels"][0]
     assert steeper["predicted"]["high"] == pytest.approx(steeper["damage"] * interval[1] ** 2, rel=1e-3)
     printed = cli(*count, "m=5,range=1,cycles=1e6")
-    assert "sensor's verdict" in printed.out
+    assert "verdict" in printed.out
     assert "y: the sensor that predicted it is marginal" in printed.err
+
+
+@pytest.mark.parametrize(
+    ("fault", "suffix", "verdict", "doubt"),
+    [
+        (lambda x: np.append(x[:-500], 3 * x[-500:]), ".parquet", "unfit", "outside training"),
+        (lambda x: np.append(x[:-500], 3 * x[-500:]), ".rsp", "unfit", "outside training"),
+        (lambda x: x.clip(-1.5, 1.5), ".rsp", "marginal", "input clipped"),
+        (lambda x: np.where(np.arange(len(x)) % 300 < 140, np.nan, x), ".parquet", "marginal", "many gaps"),
+    ],
+)
+def test_a_predicted_file_is_not_called_fit_if_its_inputs_are_in_doubt(
+    partial, cli, tmp_path, monkeypatch, fault, suffix, verdict, doubt
+):
+    # In several pieces, so that the file has been begun when the fault comes.
+    monkeypatch.setitem(sw.io.read_pieces.__kwdefaults__, "rows", 2000)
+    source, target = tmp_path / "in.parquet", tmp_path / f"out{suffix}"
+    sw.write(sw.Recording.from_arrays({"x": fault(run(1, samples=9000)["x"])}, 100), source)
+    own = partial.predict_file(source, target).damage[1]
+    assert (partial.verdict["clean"], own.verdict, own.doubt) == ("fit for fatigue", verdict, doubt)
+    printed = cli("fatigue", target, "--curve", "m=5,range=1,cycles=1e6")
+    assert f"clean: the prediction is {verdict} ({doubt})" in printed.err
 
 
 def test_a_measured_file_has_no_verdict(tmp_path):

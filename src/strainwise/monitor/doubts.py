@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from strainwise.channel import MOSTLY_OUTSIDE
 from strainwise.errors import option
 from strainwise.fatigue.assessment.counting import MATERIAL, spikes_in_doubt
 from strainwise.fatigue.kernel import Values
@@ -72,7 +73,7 @@ def _from_evidence(site: Site, sound: list[Evidence], seconds: float) -> Iterato
         (total("outside") / (damage or 1), "damage"),
         (total("outside_seconds") / (seconds or 1), "time"),
     ):
-        if share > 0.5:
+        if share > MOSTLY_OUTSIDE:
             yield (
                 f"For {share:.0%} of the {what}, the sensor's inputs are outside its training range. Check "
                 f"the gauges, or fit it on such loads too and run the monitor with {option('rebook', True)}."

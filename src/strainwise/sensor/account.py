@@ -7,17 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from strainwise.channel import Verdict
+from strainwise.channel import MOSTLY_OUTSIDE, Doubt, Verdict, worst
 from strainwise.events import Events
 from strainwise.fatigue import rainflow
 from strainwise.recording import Floats
 from strainwise.results import Percent, Result, Table
 from strainwise.sensor.training_range import Watch
 
+_NOTABLE = 0.1  # a share of the damage or the time
+
 
 @dataclass(frozen=True)
 class PredictedDamage:
-    """An output's predicted pseudo-damage, a 90 % interval for the real one, and the flagged share."""
+    """An output's predicted pseudo-damage, a 90 % interval for the real one, and the flagged share.
+
+    `verdict` is the sensor's, or a worse one if there is a `doubt` about this recording's inputs.
+    """
 
     name: str
     pseudo_damage: float
@@ -25,6 +30,16 @@ class PredictedDamage:
     high: float
     outside_share: float
     verdict: Verdict
+    doubt: Doubt | None = None
+
+
+def judged(verdict: Verdict, outside: float, clipped: bool, unsettled: float) -> tuple[Verdict, Doubt | None]:
+    """The verdict on a recording, by the shares of flagged damage and of time soon after a gap."""
+    if outside > _NOTABLE:
+        return worst([verdict, "unfit" if outside > MOSTLY_OUTSIDE else "marginal"]), "outside training"
+    if clipped or unsettled > _NOTABLE:
+        return worst([verdict, "marginal"]), "input clipped" if clipped else "many gaps"
+    return verdict, None
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,7 +67,9 @@ class Account(Result):
 
     def as_table(self) -> Table:
         rows = [
-            (d.name, d.pseudo_damage, d.low, d.high, Percent(d.outside_share), d.verdict) for d in self.damage
+            (d.name, d.pseudo_damage, d.low, d.high, Percent(d.outside_share), verdict)
+            for d in self.damage
+            for verdict in [f"{d.verdict} ({d.doubt})" if d.doubt else d.verdict]
         ]
         return Table(("channel", "pseudo-damage", "90 % from", "to", "outside training", "verdict"), rows)
 

@@ -20,7 +20,7 @@ from strainwise.errors import StrainwiseError, option
 from strainwise.events import Event, Events
 from strainwise.plumbing.parallel import reuse_memory
 from strainwise.recording import Channel, ChannelSpec, Floats, Recording, same_rate
-from strainwise.sensor.account import Account, DamageCount, PredictedDamage
+from strainwise.sensor.account import Account, DamageCount, PredictedDamage, judged
 from strainwise.sensor.channels import faults_in_words
 from strainwise.sensor.holes import Run
 from strainwise.sensor.training_range import Watch
@@ -41,10 +41,6 @@ class PiecewisePrediction:
         self._sensor, self._name = sensor, "The recording"
         self._rows = self._missing = self._segments = self._unsettled = 0
         self._found: dict[str, Findings] = {}
-        self._estimates = [
-            Estimate(verdict, *sensor.damage_interval[name], sensor.settings.slope)
-            for name, verdict in sensor.verdict.items()
-        ]
         self._outside: list[Event] = []
         self._run: Run | None = None
         slow, resting = sensor.predictor.slow_rows, sensor.predictor.resting
@@ -52,7 +48,10 @@ class PiecewisePrediction:
         self._counts = [DamageCount(sensor.settings.slope, self._watch) for _ in sensor.outputs]
 
     def of(self, pieces: Iterable[Recording]) -> Iterator[Recording]:
-        """The outputs for consecutive pieces of a recording, with a row for each of their rows."""
+        """The outputs for consecutive pieces of a recording, with a row for each of their rows.
+
+        Only the last piece has an `estimate`, as that depends on the whole recording.
+        """
         return self.of_aligned(self.aligned(pieces))
 
     def aligned(self, pieces: Iterable[Recording]) -> Iterator[Recording]:
@@ -71,7 +70,7 @@ class PiecewisePrediction:
             self._name = piece.name
             waiting.append(piece)
             ready += self._advance(piece)
-            while waiting and sum(map(len, ready)) >= len(waiting[0].channels[0].values):
+            while len(waiting) > 1 and sum(map(len, ready)) >= len(waiting[0].channels[0].values):
                 yield self._filled(waiting.pop(0), ready)
         ready += self._end_run()
         if self._rows == self._missing:
@@ -79,18 +78,20 @@ class PiecewisePrediction:
                 f"{self._name} has no row in which every input is usable. See `strainwise info` for missing "
                 f"and dead spans. If an input only holds its level, fit with {option('keep_flat')}."
             )
-        for piece in waiting:
+        for piece in waiting[:-1]:
             yield self._filled(piece, ready)
+        yield self._with_estimates(self._filled(waiting[-1], ready))
 
     @property
     def account(self) -> Account:
         damage, verdict = [], self._sensor.verdict
+        clipped = any(own.clipped for own in self._found.values())
+        unsettled = self._unsettled / self._watch.decided
         for spec, count in zip(self._sensor.outputs, self._counts, strict=True):
             (total, outside), (low, high) = count.totals(), self._sensor.damage_interval[spec.name]
             share = outside / (total or 1)
-            damage.append(
-                PredictedDamage(spec.name, total, total * low, total * high, share, verdict[spec.name])
-            )
+            found = judged(verdict[spec.name], share, clipped, unsettled * (self._segments > 1))
+            damage.append(PredictedDamage(spec.name, total, total * low, total * high, share, *found))
         flagged = sum(end - first for first, end, _ in self._watch.spans) / self._watch.decided
         return Account(
             self._rows,
@@ -100,7 +101,7 @@ class PiecewisePrediction:
             flagged,
             tuple(damage),
             faults_in_words(self._found),
-            self._unsettled / self._watch.decided,
+            unsettled,
         )
 
     def _advance(self, piece: Recording) -> Iterator[Floats]:
@@ -149,15 +150,16 @@ class PiecewisePrediction:
         ready[:] = [y[rows:].copy()]
         y[np.flatnonzero(~_usable(piece))] = np.nan
         channels = tuple(
-            Channel(
-                spec.name,
-                np.ascontiguousarray(column),
-                clock.rate,
-                spec.unit,
-                clock.starts,
-                estimate=estimate,
-            )
-            for spec, column, estimate in zip(self._sensor.outputs, y[:rows].T, self._estimates, strict=True)
+            Channel(spec.name, np.ascontiguousarray(column), clock.rate, spec.unit, clock.starts)
+            for spec, column in zip(self._sensor.outputs, y[:rows].T, strict=True)
+        )
+        return replace(piece, channels=channels)
+
+    def _with_estimates(self, piece: Recording) -> Recording:
+        intervals, slope = self._sensor.damage_interval, self._sensor.settings.slope
+        channels = tuple(
+            replace(channel, estimate=Estimate(own.verdict, *intervals[own.name], slope, own.doubt))
+            for channel, own in zip(piece.channels, self.account.damage, strict=True)
         )
         return replace(piece, channels=channels)
 

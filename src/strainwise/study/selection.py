@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 
-from strainwise.channel import Verdict
+from strainwise.channel import Verdict, worst
 from strainwise.dsp.alignment.segments import split
 from strainwise.dsp.fir import band_pass
 from strainwise.errors import StrainwiseError, collected_warnings, option, warn
@@ -49,7 +49,7 @@ class InputSet:
     @property
     def verdict(self) -> Verdict:
         """That of the worst output."""
-        return max(self.sensor.verdict.values(), key=get_args(Verdict).index)
+        return worst(self.sensor.verdict.values())
 
     def as_dict(self) -> dict[str, Any]:
         """The mean NRMSE, and the damage ratio of the output that is furthest from 1."""

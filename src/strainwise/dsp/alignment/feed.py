@@ -56,6 +56,7 @@ class Feed:
         return math.ceil(64 / self.band)
 
     def push(self, channel: Channel, final: bool) -> None:
+        self.estimate = channel.estimate
         for time, values in self._usable(channel, final):
             old = self.newest
             if not len(values):

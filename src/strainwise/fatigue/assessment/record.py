@@ -8,12 +8,11 @@ from collections.abc import Collection, Mapping, Sequence, Sized
 from dataclasses import replace
 from functools import partial
 from itertools import chain, repeat
-from typing import get_args
 
 import numpy as np
 
 from strainwise import io
-from strainwise.channel import Derivation, Estimate, Verdict
+from strainwise.channel import Derivation, Estimate, worst
 from strainwise.dsp.screening.flags import DEFAULT
 from strainwise.errors import StrainwiseError, nearest, option, warn
 from strainwise.events import BACKGROUND, Events
@@ -168,7 +167,8 @@ def _estimate(
     slope = max(curve.slope, curve.slope2 or 0)
     factors = np.array([np.power([own.low, own.high], max(slope / own.slope, 1)) for own in found])
     low, high = (math.nan, math.nan) if name in derived else (float(factors.min()), float(factors.max()))
-    return Estimate(max((own.verdict for own in found), key=get_args(Verdict).index), low, high, slope)
+    doubt = next((own.doubt for own in found if own.doubt), None)
+    return Estimate(worst(own.verdict for own in found), low, high, slope, doubt)
 
 
 def _check_counted(counted: Sized, skipped: dict[str, str]) -> None:

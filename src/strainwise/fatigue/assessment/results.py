@@ -214,7 +214,9 @@ class Assessment(Result):
         """What a reader must know before trusting the figures."""
         yield from (f"{c.name}: {note}" for c in self.channels for note in c.notes(self.curve))
         yield from (
-            f"{name}: the sensor that predicted it is {own.verdict}, so the damage may be far off."
+            f"{name}: the prediction is {own.verdict} ({own.doubt}), and its interval does not hold."
+            if own.doubt
+            else f"{name}: the sensor that predicted it is {own.verdict}, so the damage may be far off."
             for name, own in self.estimates.items()
             if own.verdict != "fit for fatigue"
         )
@@ -236,7 +238,7 @@ class Assessment(Result):
         """The main table, and those of the comparison, the life, the events, the files and the classes."""
         yield self.as_table()
         if predicted := [(name, *self._predicted(name).values()) for name in self.estimates]:
-            yield Table(("predicted channel", "sensor's verdict", "real damage, 90 % from", "to"), predicted)
+            yield Table(("predicted channel", "verdict", "real damage, 90 % from", "to"), predicted)
         if self.against:
             yield Table(("channel", "damage", "damage against", "relative damage"), [*self._compared()])
         if duties := [(c, c.duty) for c in self.channels if c.duty]:

@@ -74,10 +74,7 @@ def arrow_group(schema: Any, batches: Batches) -> Group:
             series = {name: pl.Series(batch[fields[c.index].name]) for name, c in wanted.items()}
             yield {n: _times(s, wanted[n]) if n == TIME else _values(s) for n, s in series.items()}
 
-    told = {
-        n: (fields[c.index].metadata or {}).get(b"note", b"").decode("latin-1") for n, c in channels.items()
-    }
-    table = Group({name: column.unit for name, column in channels.items()}, load, skipped=skipped, notes=told)
+    table = Group({name: column.unit for name, column in channels.items()}, load, skipped=skipped)
     if clock is None:
         return table
     check_unstacked(columns, clock, lambda column: head(column.index).to_list(), "The table")

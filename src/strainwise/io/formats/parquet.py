@@ -1,7 +1,9 @@
 """Parquet, as Strainwise, pandas and others write it. A unit is the `unit` entry of a field's metadata."""
 
+import json
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ from strainwise.io.columns.group import Array, Group
 from strainwise.io.columns.timeline import needs_unit
 from strainwise.recording import Recording
 
+_NOTES = b"strainwise.notes"  # Not in the schema, which is written before the last piece is known.
+
 
 def groups(path: Path) -> Iterator[list[Group]]:
     with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20, page_checksum_verification=True) as file:
@@ -23,7 +27,8 @@ def groups(path: Path) -> Iterator[list[Group]]:
                 return [file.read(columns, use_threads=False)]
             return file.iter_batches(rows, columns=columns, use_threads=False)
 
-        yield [arrow_group(file.schema_arrow, batches)]
+        notes = json.loads((file.metadata.metadata or {}).get(_NOTES, b"{}"))
+        yield [replace(arrow_group(file.schema_arrow, batches), notes=notes)]
 
 
 def write(pieces: Iterator[tuple[Array, Recording]], path: Path) -> None:
@@ -35,12 +40,7 @@ def write(pieces: Iterator[tuple[Array, Recording]], path: Path) -> None:
                 clock = clock.dt.replace_time_zone("UTC")
             table = pl.DataFrame([clock, *(pl.Series(c.name, c.values) for c in piece.channels)]).to_arrow()
             if writer is None:
-                fields = [
-                    table.field(c.name).with_metadata(
-                        {"unit": c.unit or ""} | ({"note": str(c.estimate)} if c.estimate else {})
-                    )
-                    for c in piece.channels
-                ]
+                fields = [table.field(c.name).with_metadata({"unit": c.unit or ""}) for c in piece.channels]
                 schema = pa.schema(
                     [
                         table.field("time").with_metadata(
@@ -52,3 +52,5 @@ def write(pieces: Iterator[tuple[Array, Recording]], path: Path) -> None:
                 options = {"compression": "zstd", "use_dictionary": False, "write_page_checksum": True}
                 writer = stack.enter_context(pq.ParquetWriter(path, schema, **options))
             writer.write_table(table.cast(writer.schema))
+        if writer and (notes := {c.name: str(c.estimate) for c in piece.channels if c.estimate}):
+            writer.add_key_value_metadata({_NOTES: json.dumps(notes)})

@@ -116,14 +116,14 @@ def _scale(header: dict[str, str], number: int, path: Path) -> float:
 def write(pieces: Iterator[Recording], path: Path, *, int16: bool, drive: bool) -> None:
     """The header needs the length and the peaks, so the samples first go to a scratch file."""
     with tempfile.TemporaryFile(dir=path.parent) as spool:
-        first, length, lowest, highest = _spool(pieces, spool)
+        last, length, lowest, highest = _spool(pieces, spool)
         peaks, errors = np.maximum(-lowest, highest), np.zeros(len(lowest))
         scales = np.where(peaks > 0, peaks, 1.0) / _FULL_SCALE if int16 else np.ones(len(peaks))
         header: dict[str, object] = {
             "FILE_TYPE": "TIME_HISTORY",
             "TIME_TYPE": "DRIVE" if drive else "RESPONSE",
             "DATA_TYPE": "SHORT_INTEGER" if int16 else "FLOATING_POINT",
-            "DELTA_T": f"{1 / first.rate:.15E}",
+            "DELTA_T": f"{1 / last.rate:.15E}",
             "CHANNELS": len(peaks),
             "PTS_PER_FRAME": _FRAME,
             "PTS_PER_GROUP": _GROUP,
@@ -138,7 +138,7 @@ def write(pieces: Iterator[Recording], path: Path, *, int16: bool, drive: bool) 
             "PART.CHAN_1": 1,
             "PART.NCHAN_1": len(peaks),
         }
-        for n, (channel, scale) in enumerate(zip(first.channels, scales, strict=True), 1):
+        for n, (channel, scale) in enumerate(zip(last.channels, scales, strict=True), 1):
             told = {
                 "DESC": channel.name,
                 "UNITS": (channel.unit or "").replace("μ", "µ").replace("µε", "µm/m"),
@@ -166,7 +166,7 @@ def write(pieces: Iterator[Recording], path: Path, *, int16: bool, drive: bool) 
                 stored = np.round(group).astype("<i2") if int16 else group.astype("<f4")
                 errors = np.maximum(errors, np.abs(stored - group).max(axis=1) * scales)
                 file.write(stored.tobytes())
-    for channel, error, span in zip(first.channels, errors, highest - lowest, strict=True):
+    for channel, error, span in zip(last.channels, errors, highest - lowest, strict=True):
         if error > _MOST_ROUNDING * span > 0:
             warn(
                 f"{channel.name!r} lies so far from zero that RPC III rounds it by up to {error / span:.1%} "
@@ -175,7 +175,7 @@ def write(pieces: Iterator[Recording], path: Path, *, int16: bool, drive: bool) 
 
 
 def _spool(pieces: Iterator[Recording], spool: BinaryIO) -> tuple[Recording, int, Array, Array]:
-    """The first piece, the length, and each channel's lowest and highest value."""
+    """The last piece, the length, and each channel's lowest and highest value."""
     first, length, lowest, highest = None, 0, np.full(1, np.inf), np.full(1, -np.inf)
     for piece in pieces:
         first = first or piece
@@ -195,7 +195,7 @@ def _spool(pieces: Iterator[Recording], spool: BinaryIO) -> tuple[Recording, int
     assert first is not None
     if first.start:
         warn(f"RPC III counts time from zero: the start of {first.name}, {first.start}, is not written.")
-    return first, length, lowest, highest
+    return piece, length, lowest, highest
 
 
 def _record(key: str, value: str) -> bytes:
