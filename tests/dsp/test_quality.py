@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from strainwise import Channel, Recording
 from strainwise.dsp.screening.quality import survey
@@ -48,6 +50,39 @@ def test_each_flaw_is_found_where_it_is():
     ]
     assert (quality.samples, quality.missing, quality.min, quality.max) == (200_000, 10, -999, 3000)
     assert quality.mean == pytest.approx(np.nanmean(flawed()))
+
+
+@pytest.mark.parametrize("length", [10, 40, 128])
+@pytest.mark.parametrize("lowest", [-30_000, 0])
+def test_a_corrupt_packet_is_left_out(length, lowest):
+    values = WAVE[:5000].copy()
+    values[2000 : 2000 + length] = np.random.default_rng(length).uniform(lowest, 30_000, length)
+    assert spans(look(values)) == [("spike", 2000, 2000 + length)]
+
+
+@given(
+    st.sampled_from(["ringing", "half sine", "sine", "square"]),
+    st.floats(4.5, 60),
+    st.floats(0.01, 0.4),
+    st.floats(1.5, 5),
+)
+def test_a_real_impact_is_no_corrupt_packet(shape, width, damping, exponent):
+    phase = (np.arange(1000) + 0.4) / width
+    impact = {
+        "ringing": np.exp(-4 * np.pi * damping * phase) * np.sin(4 * np.pi * phase),
+        "half sine": np.sin(np.pi * phase) * (phase < 1),
+        "sine": np.sin(2 * np.pi * phase) * (phase < 1),
+        "square": phase < 1,
+    }[shape]
+    values = np.random.default_rng(0).normal(size=3000) + 10**exponent * np.pad(impact, 1000)
+    assert "spike" not in look(values).findings.counts
+
+
+@pytest.mark.parametrize("frozen", [10, 600, 2000])
+def test_a_new_zero_is_found_after_the_logger_has_frozen(frozen):
+    values = WAVE[:10_000] + 1500 * (np.arange(10_000) >= 5000)
+    values[5000 - frozen : 5000] = values[5000 - frozen]
+    assert ("step", 5000, 5001) in spans(look(values))
 
 
 def test_clipping():

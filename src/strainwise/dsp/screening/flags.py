@@ -118,15 +118,16 @@ DEFAULT = Screening()
 
 def _leap_flags(values: Floats, unit: str | None, again: int = 2) -> Flags:
     flags = np.zeros(len(values), np.uint8)
-    at, usual = flaws.leaps(values)
-    if len(at):
-        least = _LEAST_LEAP.get(units.quantity(unit) or "", 30)
-        for first, end in flaws.spikes(values, at, usual, least):
-            flags[first:end] = SPIKE
-        if flags.any() and again:  # Spikes hide their neighbours, and a new zero may come with one.
-            flags[flags == 0] = _leap_flags(values[flags == 0], unit, again - 1)
-        else:
-            flags[list(flaws.steps(values, at))] = STEP
+    if len(values) < flaws.FEWEST:
+        return flags
+    at, usual = flaws.leaps(moves := flaws.Moves(values))
+    spikes = [*flaws.spikes(moves, at, usual, _LEAST_LEAP.get(units.quantity(unit) or "", 30))]
+    for first, end in spikes:
+        flags[first:end] = SPIKE
+    if spikes and again:  # Spikes hide their neighbours, and a new zero may come with one.
+        flags[flags == 0] = _leap_flags(values[flags == 0], unit, again - 1)
+    else:
+        flags[list(flaws.steps(values, at))] = STEP
     return flags
 
 

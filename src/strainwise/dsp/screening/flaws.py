@@ -17,13 +17,14 @@ from strainwise.dsp.spans import Spans, lengths, runs
 
 AROUND = 512
 WIDEST_SPIKE = 3
+_WIDEST_BURST = 128
 _NINES = (99.99, 999, 999.9, 999.99, 6999, 7999, 9999, 9999.9, 9999.99, 99999, 999999, 9999999)
 MARKERS = (*_NINES, *(-value for value in _NINES), -1e6, 32767, -32767, -32768, 65535, 2**31 - 1, -(2**31))
 _OVERFLOW = 1e30  # Instruments write 9.9e37 or the largest float.
 LEAP = 6  # times the large steps on either side
 _GROSS = 50
 _SIDE = 32  # steps on either side of a leap that it is compared with
-_FEWEST = 64  # samples from which the nature of a signal can be told
+FEWEST = 64  # samples from which the nature of a signal can be told
 _RECURS = 5  # peaks that are no coincidence
 
 
@@ -68,8 +69,8 @@ def is_dead(values: Floats, first: int, end: int, long: bool) -> tuple[bool, boo
 def has_noise(values: Floats, evenness: float = 1.0) -> bool:
     """Whether the spectrum ends in a floor above the signal's resolution. A white floor has `evenness` 1."""
     # A triggered logger leaves few samples. They are enough where little must show.
-    orders = (8, 32) if len(values) >= _FEWEST else (2, 8)
-    if len(values) < (_FEWEST if evenness == 1 else _FEWEST // 4) or not np.ptp(values):
+    orders = (8, 32) if len(values) >= FEWEST else (2, 8)
+    if len(values) < (FEWEST if evenness == 1 else FEWEST // 4) or not np.ptp(values):
         return False
     x = values.astype(np.float64)
     # A difference of high order passes only the top of the spectrum, and these are scaled to white noise.
@@ -81,13 +82,17 @@ def has_noise(values: Floats, evenness: float = 1.0) -> bool:
     return bool(4 * bend > top > 0.5 * max(wide * evenness, resolution))
 
 
-def leaps(values: Floats) -> tuple[NDArray[np.intp], Floats]:
-    """Each i whose step to i + 1 dwarfs the steps on both sides, and the size of those. No value is NaN."""
-    none = np.empty(0, np.intp), np.empty(0)
-    if len(values) < _FEWEST:
-        return none
-    size = np.abs(np.diff(values))
-    largest = _block_extremes(size, 8, np.maximum)
+class Moves:
+    """Values without NaN, the `size` of each step between them, and the `largest` of each eight steps."""
+
+    def __init__(self, values: Floats) -> None:
+        self.values, self.size = values, np.abs(np.diff(values))
+        self.largest = _block_extremes(self.size, 8, np.maximum)
+
+
+def leaps(moves: Moves) -> tuple[NDArray[np.intp], Floats]:
+    """Each i whose step to i + 1 dwarfs the steps on both sides, and the size of those."""
+    size, largest = moves.size, moves.largest
     padded = np.pad(largest, 3, "reflect")
     calm = np.minimum(np.minimum(padded[:-2], padded[1:-1]), padded[2:])
     # A loose connector gives spikes in every block, but the steps between them stay small.
@@ -96,7 +101,7 @@ def leaps(values: Floats) -> tuple[NDArray[np.intp], Floats]:
         (largest > LEAP / 2 * np.maximum(calm[:-4], calm[4:])) | (largest > _GROSS * between)
     )
     if not len(blocks):
-        return none
+        return blocks, size[:0]
     at = (8 * blocks[:, None] + np.arange(8)).ravel()
     at = at[at < len(size)]
     at = at[size[at] > LEAP * _resolution(size)]
@@ -109,13 +114,14 @@ def leaps(values: Floats) -> tuple[NDArray[np.intp], Floats]:
     return at[found], usual[found]
 
 
-def spikes(values: Floats, at: NDArray[np.intp], usual: Floats, least: float) -> Iterator[tuple[int, int]]:
-    """Up to three samples that leap out of the signal's range and back, and leave it undisturbed.
+def spikes(moves: Moves, at: NDArray[np.intp], usual: Floats, least: float) -> Iterator[tuple[int, int]]:
+    """Up to three samples, or a burst, that leap out of the signal's range and back and leave it undisturbed.
 
     A real impact has flanks or rings on, and a pulse on a signal that never moves has nothing against it.
     A spike is at least `least` times the usual step.
     """
-    last, shaped = len(values) - 1, []
+    values, last = moves.values, len(moves.size)
+    shaped = [*_bursts(moves, max(least, _GROSS / 2))]
     for a, b, step, flank in _excursions(values, at, usual):
         if b - a == 1 and min(a, last - b) < WIDEST_SPIKE:  # The first or last samples have only one side.
             first, end = (0, b) if a < WIDEST_SPIKE else (b, last + 1)
@@ -138,8 +144,36 @@ def spikes(values: Floats, at: NDArray[np.intp], usual: Floats, least: float) ->
             others[first:end] = np.nan
     for first, end, height, _ in shaped:
         near = _finite(others[max(first - AROUND, 0) : first], others[end : end + AROUND])
-        if np.ptp(near) and height > max(1.5 * np.ptp(near), LEAP * _resolution(np.abs(np.diff(near)))):
+        span = float(np.ptp(near))
+        if span and height > max(1.5 * span, LEAP * _resolution(np.abs(np.diff(near)))):
             yield first, end
+
+
+def _bursts(moves: Moves, least: float) -> Iterator[tuple[int, int, float, float]]:
+    """The first sample, end, height and usual step of each run of wild values, as a corrupt packet gives.
+
+    It ends at once, where ringing dies away. It jumps about, where a pulse is smooth or level.
+    """
+    values, size, largest = moves.values, moves.size, moves.largest
+    before = np.maximum(np.maximum(largest[:-4], largest[1:-3]), largest[2:-2])
+    onsets = np.flatnonzero(
+        (largest[3:-1] > LEAP * before) & (np.maximum(largest[3:-1], largest[4:]) > least / 2 * before)
+    )
+    for block in onsets.tolist():
+        begin = 8 * (block + 3)
+        ahead = size[begin : begin + 8 + _WIDEST_BURST + _SIDE]
+        step = max(before[block].item(), _resolution(size[begin - 24 : begin + len(ahead)]))
+        wild = np.flatnonzero(ahead > LEAP * step)
+        ends = wild[np.diff(wild, append=len(ahead)) > _SIDE // 2]
+        if not len(ends) or ends[0] - wild[0] <= WIDEST_SPIKE:
+            continue
+        a, b = begin + wild[0], begin + ends[0] + 1
+        heights = np.abs(values[a + 1 : b] - (values[a] + values[b]) / 2)
+        height, turns = heights.max(), np.count_nonzero(np.diff(np.diff(values[a : b + 1]) > 0))
+        abrupt = size[b - 1] > max(2 * LEAP * size[b : b + _SIDE // 2].max(), least * step)
+        jagged = turns >= max(3, len(heights) / 3) and size[a + 1 : b - 1].sum() > heights.sum() / 4
+        if abrupt and jagged and abs(values[b] - values[a]) < height / 10:
+            yield a + 1, b, height, step
 
 
 def _excursions(
@@ -167,8 +201,10 @@ def steps(values: Floats, at: NDArray[np.intp]) -> Iterator[int]:
         first, last = at[group[0]] + 1, at[group[-1]] + 1
         before, after = values[max(first - AROUND, 0) : first], values[last : last + AROUND]
         leap = abs(after[0] - before[-1])
-        clear = all(len(side) > WIDEST_SPIKE and 0 < np.ptp(side) < leap for side in (before, after))
-        if clear and abs(np.median(after) - np.median(before)) > leap / 2:
+        clear = all(len(side) > WIDEST_SPIKE and np.ptp(side) < leap for side in (before, after))
+        # A computed load may leap to a hold. A gauge's logger may freeze while it takes the new zero.
+        moving = (np.ptp(before) and np.ptp(after)) or has_noise(before) or has_noise(after)
+        if clear and moving and abs(np.median(after) - np.median(before)) > leap / 2:
             yield from at[group] + 1
 
 
@@ -207,9 +243,7 @@ def at_limit(values: Floats, first: int, end: int) -> bool:
     if not (level and len(near)) or near.min() < level < near.max():
         return False
     # The signal may also stop at the opposite limit, which would hide its noise.
-    flanks = (
-        side[(near.min() < side) & (side < near.max())][: 2 * _FEWEST] for side in (before[::-1], after)
-    )
+    flanks = (side[(near.min() < side) & (side < near.max())][: 2 * FEWEST] for side in (before[::-1], after))
     # Rounding alone bends a ramp by one digit.
     return any(
         has_noise(x) and np.median(np.abs(np.diff(x, 2))) > 1.5 * np.diff(np.unique(x)).min() for x in flanks
