@@ -57,7 +57,7 @@ def fit(
     with one_blas_thread():
         measured = Measured.of(recordings, validate, inputs, outputs, settings)
         likeliest, *others = mixings(measured.x[: measured.training], measured.y[: measured.training])
-        effort = Effort.of(settings, measured.samples, len(measured.inputs))
+        effort = Effort.of(settings, measured.samples, len(measured.inputs), len(measured.outputs))
         best = _baseline(measured, likeliest, settings, effort.networks)
         for mixing in others:
             tried = _baseline(measured, mixing, settings, best.linear.data.folds)

@@ -32,7 +32,7 @@ class Effort:
     steps: int
 
     @classmethod
-    def of(cls, settings: SensorSettings, samples: int, inputs: int) -> Effort:
+    def of(cls, settings: SensorSettings, samples: int, inputs: int, outputs: int) -> Effort:
         paper = settings.recipe == "paper"
         layers = settings.layers or (1 if paper else 2)
         batch = PAPER_ROWS * settings.length // 3 if paper else ROWS * UNROLL
@@ -45,8 +45,8 @@ class Effort:
             """Steps for all networks together. A cell's gates cost as much as 40 more weights."""
             return time * _BUDGET / (batch * (weights(cells) + 40 * cells * layers))
 
-        # The largest network that has three samples for each weight, and the time to converge.
-        larger = [n for n in (32, 64) if samples > 3 * weights(n) and affordable(n) > 15_000]
+        # The largest network that has three measured values for each weight, and the time to converge.
+        larger = [n for n in (32, 64) if samples * outputs > 3 * weights(n) and affordable(n) > 15_000]
         cells = settings.cells or (32 if paper else max([16, *larger]))
         # Beyond so many steps, a further network gains more than further steps do.
         enough = (1500 + samples / 2) * math.sqrt(min(max(time, 1), 9))
