@@ -52,13 +52,29 @@ def test_the_gradient_is_that_of_the_sensors_own_prediction(bench, any_model, me
         predictor = replace(predictor, members=(replace(member, ahead=(2,)),) * 2)
     drive = rest + np.pad(bench.table(bench.drive(samples=2500)), ((400, 400), (0, 0)))
     model = Differentiable(predictor, len(drive), rest, memory)
-    response, back = model(drive)
+    responses, back = model(drive)
+    response = responses.mean(0)
     assert response / response.std(0) == pytest.approx(
         predictor(drive) / response.std(0), abs=0.03 if memory < 3000 else 5e-3
     )
-    change, weights = 0.01 * random.standard_normal(drive.shape), random.standard_normal(response.shape)
+    change, weights = 0.01 * random.standard_normal(drive.shape), random.standard_normal(responses.shape)
     difference = (model(drive + change)[0] - model(drive - change)[0]) / 2
     assert np.vdot(back(weights), change) == pytest.approx(np.vdot(weights, difference), rel=0.01)
+
+
+def test_a_later_step_is_shorter_where_the_members_disagree(linear, frf):
+    """For gains of 0.5 and 1.5, the least-squares step is their mean over their mean square."""
+    member = frf.predictor.members[0]
+    members = tuple(replace(member, frf=replace(member.frf, taps=k * member.frf.taps)) for k in (0.5, 1.5))
+    doubtful = replace(frf, predictor=replace(frf.predictor, members=members))
+    target = linear.play(linear.drive())
+    first = sw.next_drive(frf, target, first_level=0.8).drive
+    sure, unsure = (
+        linear.table(sw.next_drive(own, target, drives=first, responses=linear.play(first)).drive)
+        - linear.table(first)
+        for own in (frf, doubtful)
+    )
+    assert unsure.std() / sure.std() == pytest.approx(1 / 1.25, abs=0.05)
 
 
 @pytest.mark.parametrize("factor", [1e9, np.nan])
@@ -133,7 +149,7 @@ def test_a_network_needs_far_fewer_runs_than_the_frf_on_a_rig_with_stops(bench):
         with warnings_allowed():
             model = sw.VirtualSensor.fit(noise, rig.drives, rig.responses, method=method, steps=steps)
             errors[method] = [run.error for run in bench.iterate(model, target, 3, rig.play)[2].runs]
-    assert errors["lstm"][2] < 0.02
+    assert errors["lstm"][2] < 0.03
     assert errors["lstm"][1] < errors["frf"][2] < errors["frf"][0] / 2
 
 

@@ -42,20 +42,20 @@ class Differentiable:
         self._members = [_Member(member, rows, self._level) for member in predictor.members]
 
     def __call__(self, drive: Floats) -> tuple[Floats, Callable[[Floats], Floats]]:
-        """`[sample, output]` in the outputs' units, and the way back."""
+        """`[member, sample, output]` in the outputs' units, and the way back. The prediction is the mean."""
         x = np.zeros((self._before + len(drive), len(self._rest)), np.float32)
         x[self._before :] = (drive - self._rest) @ self._matrix
         x = self._band.forward(x) if self._band else x
         ys, backs = zip(*(member(x) for member in self._members), strict=True)
-        scale = self._predictor.outputs.deviation / len(ys)
+        scale = self._predictor.outputs.deviation
 
         def back(dy: Floats) -> Floats:
-            padded = np.zeros((len(x), len(scale)), np.float32)
-            padded[self._before :] = dy * scale
-            dx = reduce(np.add, (own(padded) for own in backs))
+            padded = np.zeros((len(ys), len(x), len(scale)), np.float32)
+            padded[:, self._before :] = dy * scale
+            dx = reduce(np.add, (own(part) for own, part in zip(backs, padded, strict=True)))
             return np.asarray((self._band.back(dx) if self._band else dx)[self._before :] @ self._matrix.T)
 
-        return reduce(np.add, ys)[self._before :] * scale + self._predictor.outputs.mean, back
+        return np.stack(ys)[:, self._before :] * scale + self._predictor.outputs.mean, back
 
 
 class _Filter:

@@ -59,7 +59,7 @@ class Inversion:
 
     def solve(self, drive: Floats, wanted: Floats, doubt: Floats, first: bool) -> Floats:
         """The changed drive. NaN in `wanted` leaves the response free there. `doubt` is the model's error."""
-        change = partial(self._change, *self._inverse_frf(doubt))
+        change = partial(self._change, first, *self._inverse_frf(doubt))
         if self._limits.chosen_band:  # Otherwise the ramps would be misused to reach beyond it.
             lines = fft.rfft(np.nan_to_num(wanted), axis=0) * self._limits.inside(len(drive)).any(
                 1, keepdims=True
@@ -115,6 +115,7 @@ class Inversion:
 
     def _change(
         self,
+        first: bool,
         inverse: Complexes,
         linear: Complexes,
         costs: Floats,
@@ -143,14 +144,16 @@ class Inversion:
 
         def weighted(difference: Floats) -> Floats:
             error = difference * weights
-            return np.asarray(error - error.mean(0) * ~self._static)
+            return np.asarray(error - error.mean(-2, keepdims=True) * ~self._static)
 
         def loss(free: Floats) -> tuple[float, Floats]:
-            response, back = model(tried := drive + change(free))
-            error, (beyond, slope) = weighted(response - goal), self._beyond(tried)
-            spectrum = fft.rfft(window * (back(error * weights) + slope), size, axis=0, norm="ortho")
+            responses, back = model(tried := drive + change(free))
+            errors, (beyond, slope) = weighted(responses - goal), self._beyond(tried)
+            # A later change must suit each network, or it would use a way that only their mean has.
+            pull = (np.broadcast_to(errors.mean(0), errors.shape) if first else errors) / len(errors)
+            spectrum = fft.rfft(window * (back(pull * weights) + slope), size, axis=0, norm="ortho")
             gradient = np.einsum("fdk,fd->fk", unshaping, spectrum[lines], order="C").view(float).ravel()
-            value = (np.vdot(error, error) + beyond + free @ (cost * free)) / 2
+            value = (np.vdot(errors, pull) + beyond + free @ (cost * free)) / 2
             if not gradient @ gradient <= _STEEPEST**2 * value:
                 return value + unchanged, free  # Turn back from a drive on which a network is unstable.
             return value, gradient + cost * free

@@ -85,10 +85,10 @@ class Step:
         gain = np.maximum(1, response.std(0) / (run.predicted.std(0) + 0.02 * target.scale))
         aim = response + share * _by_error(_GAIN, target) / gain * (aim - response)
         doubt = np.minimum(target.size(correction), 2 * target.doubt)
-        # The longer the step, the less is known of the damage at its end.
-        most_damage = _MOST_DAMAGE / (
-            1 + 2 * np.clip(min(share * ranks[best][1], doubt.mean()) - 0.05, 0, 0.3)
-        )
+        # The longer the step, the less is known of the damage at its end. A run below the target may not
+        # have reached the loads at which the model errs.
+        unknown = min(share * ranks[best][1], np.maximum(doubt, target.doubt).mean())
+        most_damage = _MOST_DAMAGE / (1 + 2 * np.clip(unknown - 0.05, 0, 0.3))
         return cls(run.drive, correction, aim, doubt, most_damage, share, best, believed)
 
 
