@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from strainwise import Channel, Recording
 from strainwise.dsp.screening.quality import survey
+from strainwise.simulate import bridge
 
 RNG = np.random.default_rng(0)
 TIMES = np.arange(200_000) / 100
@@ -53,10 +54,9 @@ def test_each_flaw_is_found_where_it_is():
 
 
 @pytest.mark.parametrize("length", [10, 40, 128])
-@pytest.mark.parametrize("lowest", [-30_000, 0])
-def test_a_corrupt_packet_is_left_out(length, lowest):
+def test_a_corrupt_packet_is_left_out(length):
     values = WAVE[:5000].copy()
-    values[2000 : 2000 + length] = np.random.default_rng(length).uniform(lowest, 30_000, length)
+    values[2000 : 2000 + length] = np.random.default_rng(length).uniform(-32_000, 32_000, length)
     assert spans(look(values)) == [("spike", 2000, 2000 + length)]
 
 
@@ -76,6 +76,12 @@ def test_a_real_impact_is_no_corrupt_packet(shape, width, damping, exponent):
     }[shape]
     values = np.random.default_rng(0).normal(size=3000) + 10**exponent * np.pad(impact, 1000)
     assert "spike" not in look(values).findings.counts
+
+
+@pytest.mark.parametrize("order", [0, 1], ids=["strain", "its change"])
+def test_axles_on_a_coarse_clock_are_no_corrupt_packet(order):
+    deck = bridge.traffic(1800, rate=50, vehicles_per_hour=100)[0]["deck_a"]
+    assert spans(look(np.diff(deck, order), 50)) == []
 
 
 @pytest.mark.parametrize("frozen", [10, 600, 2000])

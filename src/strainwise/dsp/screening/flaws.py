@@ -22,7 +22,7 @@ _NINES = (99.99, 999, 999.9, 999.99, 6999, 7999, 9999, 9999.9, 9999.99, 99999, 9
 MARKERS = (*_NINES, *(-value for value in _NINES), -1e6, 32767, -32767, -32768, 65535, 2**31 - 1, -(2**31))
 _OVERFLOW = 1e30  # Instruments write 9.9e37 or the largest float.
 LEAP = 6  # times the large steps on either side
-_GROSS = 50
+_GROSS, _WILD = 50, 1000
 _SIDE = 32  # steps on either side of a leap that it is compared with
 FEWEST = 64  # samples from which the nature of a signal can be told
 _RECURS = 5  # peaks that are no coincidence
@@ -121,7 +121,7 @@ def spikes(moves: Moves, at: NDArray[np.intp], usual: Floats, least: float) -> I
     A spike is at least `least` times the usual step.
     """
     values, last = moves.values, len(moves.size)
-    shaped = [*_bursts(moves, max(least, _GROSS / 2))]
+    shaped = []
     for a, b, step, flank in _excursions(values, at, usual):
         if b - a == 1 and min(a, last - b) < WIDEST_SPIKE:  # The first or last samples have only one side.
             first, end = (0, b) if a < WIDEST_SPIKE else (b, last + 1)
@@ -142,22 +142,23 @@ def spikes(moves: Moves, at: NDArray[np.intp], usual: Floats, least: float) -> I
     for first, end, height, step in shaped:
         if height > _GROSS * step:  # Lesser ones vouch for each other, as a car's axles do on a coarse clock.
             others[first:end] = np.nan
-    for first, end, height, _ in shaped:
+    for first, end, height, _ in [*shaped, *_bursts(moves)]:
         near = _finite(others[max(first - AROUND, 0) : first], others[end : end + AROUND])
         span = float(np.ptp(near))
         if span and height > max(1.5 * span, LEAP * _resolution(np.abs(np.diff(near)))):
             yield first, end
 
 
-def _bursts(moves: Moves, least: float) -> Iterator[tuple[int, int, float, float]]:
+def _bursts(moves: Moves) -> Iterator[tuple[int, int, float, float]]:
     """The first sample, end, height and usual step of each run of wild values, as a corrupt packet gives.
 
-    It ends at once, where ringing dies away. It jumps about, where a pulse is smooth or level.
+    It ends at once, where ringing dies away. It jumps about, where a pulse is smooth. It lies on both sides
+    of the signal and never rests, unlike a vehicle's axles on a coarse clock.
     """
     values, size, largest = moves.values, moves.size, moves.largest
     before = np.maximum(np.maximum(largest[:-4], largest[1:-3]), largest[2:-2])
     onsets = np.flatnonzero(
-        (largest[3:-1] > LEAP * before) & (np.maximum(largest[3:-1], largest[4:]) > least / 2 * before)
+        (largest[3:-1] > LEAP * before) & (np.maximum(largest[3:-1], largest[4:]) > _GROSS * before)
     )
     for block in onsets.tolist():
         begin = 8 * (block + 3)
@@ -168,11 +169,12 @@ def _bursts(moves: Moves, least: float) -> Iterator[tuple[int, int, float, float
         if not len(ends) or ends[0] - wild[0] <= WIDEST_SPIKE:
             continue
         a, b = begin + wild[0], begin + ends[0] + 1
-        heights = np.abs(values[a + 1 : b] - (values[a] + values[b]) / 2)
-        height, turns = heights.max(), np.count_nonzero(np.diff(np.diff(values[a : b + 1]) > 0))
-        abrupt = size[b - 1] > max(2 * LEAP * size[b : b + _SIDE // 2].max(), least * step)
-        jagged = turns >= max(3, len(heights) / 3) and size[a + 1 : b - 1].sum() > heights.sum() / 4
-        if abrupt and jagged and abs(values[b] - values[a]) < height / 10:
+        own = values[a + 1 : b] - (values[a] + values[b]) / 2
+        height, turns = np.abs(own).max(), np.count_nonzero(np.diff(np.diff(values[a : b + 1]) > 0))
+        abrupt = size[b - 1] > _GROSS * max(size[b : b + _SIDE // 2].max(), step)
+        scattered = min(own.max(), -own.min()) > height / 3 and np.quantile(np.abs(own), 0.3) > height / 15
+        jagged = turns >= max(3, len(own) / 2) and height > _WILD * step
+        if abrupt and scattered and jagged and abs(values[b] - values[a]) < height / 10:
             yield a + 1, b, height, step
 
 
