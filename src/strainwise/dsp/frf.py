@@ -103,16 +103,16 @@ def refined_h1(
     def h1_of(correlations: Floats) -> Floats:
         """Divide by the input spectra, among the filters that have only these taps."""
         normal, guess = partial(by_frequency, matrix=spectra), partial(by_frequency, matrix=inverse)
-        return _solve(lambda taps: normal(taps) + penalty * taps, correlations, guess, 60)
+        return _solve(lambda taps: normal(taps) + penalty * taps, correlations, guess, 60, 1e-4)
 
     def exact(taps: Floats) -> Floats:
         return np.asarray(correlated(blocks.convolve(blocks.transform(taps))) + penalty * taps)
 
-    taps = _solve(exact, correlated(target), h1_of, 8)
+    taps = _solve(exact, correlated(target), h1_of, 8, 1e-7)
     return Fir(taps, lead, (share.T @ (target - blocks.convolve(blocks.transform(taps))))[0].astype(float))
 
 
-def _solve(matrix: Operator, right: Floats, guess: Operator, iterations: int) -> Floats:
+def _solve(matrix: Operator, right: Floats, guess: Operator, iterations: int, tolerance: float) -> Floats:
     """Conjugate gradients for all outputs at once, in the flexible form that allows an inexact `guess`."""
     solution, left, direction, image = np.zeros_like(right), right, np.zeros_like(right), np.zeros_like(right)
     gained = np.zeros((right.shape[1], 1))
@@ -123,7 +123,7 @@ def _solve(matrix: Operator, right: Floats, guess: Operator, iterations: int) ->
         size = _dot(direction, left) / (_dot(direction, image) + 1e-300)
         gain = size * _dot(direction, left)
         solution, left, gained = solution + size * direction, left - size * image, gained + gain
-        if np.all(gain <= 1e-7 * gained):
+        if np.all(gain <= tolerance * gained):
             break
     return solution
 

@@ -71,6 +71,8 @@ class Linear:
             return _first_good(shapes, lambda shape: tried(shape)[0], patience)
 
         longest = min(_LONGEST, _MOST_TAPS // data.inputs**2, max(map(len, data.x)) // 2)
+        # Far more taps than samples cannot be estimated, and take the longest to try.
+        longest = min(longest, max(2 * sum(map(len, data.x)) // data.inputs, 64))
         lengths = [2**k for k in range(3, longest.bit_length())]
         if paper:
             return tried(best([Shape(length, plain=True) for length in lengths], patience=4))[1].on(data)
