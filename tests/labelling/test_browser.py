@@ -301,10 +301,9 @@ def test_thirteen_classes_in_two_lanes_are_renamed_merged_and_removed(tab, serve
     assert beside.end > first.start + 0.3
 
     before = table.read_text()
-    rename(page, "class a", "car")
-    rename(page, "class m", "Car")
-    rename(page, "class b", None)
-    expect(page.locator("#classes")).not_to_contain_text("class b")  # The counts are the same before it goes.
+    for name, to in (("class a", "car"), ("class m", "Car"), ("class b", None)):
+        rename(page, name, to)
+        expect(page.locator("#classes")).not_to_contain_text(name)  # A click during the redrawing is lost.
     counts(page, 4, *[1] * 11)
     assert list(sw.read_events(table).counts()) == ["car", *names[2:12], "unknown"]
     rename(page, "fast", "slow")
