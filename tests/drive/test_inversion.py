@@ -149,7 +149,7 @@ def test_a_network_needs_far_fewer_runs_than_the_frf_on_a_rig_with_stops(bench):
         with warnings_allowed():
             model = sw.VirtualSensor.fit(noise, rig.drives, rig.responses, method=method, steps=steps)
             errors[method] = [run.error for run in bench.iterate(model, target, 3, rig.play)[2].runs]
-    assert errors["lstm"][2] < 0.03
+    assert errors["lstm"][2] < 0.02
     assert errors["lstm"][1] < errors["frf"][2] < errors["frf"][0] / 2
 
 

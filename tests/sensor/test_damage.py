@@ -153,7 +153,7 @@ def test_fatigue_shows_the_verdict_and_interval_of_a_predicted_file(partial, cli
     steeper = cli(*count, "m=10,range=1,cycles=1e6", "--json").json["channels"][0]
     assert steeper["predicted"]["high"] == pytest.approx(steeper["damage"] * interval[1] ** 2, rel=1e-3)
     printed = cli(*count, "m=5,range=1,cycles=1e6")
-    assert "verdict" in printed.out
+    assert "predicted channel  verdict" in printed.out
     assert "y: the sensor that predicted it is marginal" in printed.err
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
@@ -82,7 +83,7 @@ class PiecewisePrediction:
             yield self._filled(piece, ready)
         yield self._with_estimates(self._filled(waiting[-1], ready))
 
-    @property
+    @cached_property
     def account(self) -> Account:
         damage, verdict = [], self._sensor.verdict
         clipped = any(own.clipped for own in self._found.values())

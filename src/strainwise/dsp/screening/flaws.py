@@ -142,15 +142,15 @@ def spikes(moves: Moves, at: NDArray[np.intp], usual: Floats, least: float) -> I
     for first, end, height, step in shaped:
         if height > _GROSS * step:  # Lesser ones vouch for each other, as a car's axles do on a coarse clock.
             others[first:end] = np.nan
-    for first, end, height, _ in [*shaped, *_bursts(moves)]:
+    for first, end, height in [*(own[:3] for own in shaped), *_bursts(moves)]:
         near = _finite(others[max(first - AROUND, 0) : first], others[end : end + AROUND])
         span = float(np.ptp(near))
         if span and height > max(1.5 * span, LEAP * _resolution(np.abs(np.diff(near)))):
             yield first, end
 
 
-def _bursts(moves: Moves) -> Iterator[tuple[int, int, float, float]]:
-    """The first sample, end, height and usual step of each run of wild values, as a corrupt packet gives.
+def _bursts(moves: Moves) -> Iterator[tuple[int, int, float]]:
+    """The first sample, end and height of each run of wild values, as a corrupt packet gives.
 
     It ends at once, where ringing dies away. It jumps about, where a pulse is smooth. It lies on both sides
     of the signal and never rests, unlike a vehicle's axles on a coarse clock.
@@ -173,9 +173,10 @@ def _bursts(moves: Moves) -> Iterator[tuple[int, int, float, float]]:
         height, turns = np.abs(own).max(), np.count_nonzero(np.diff(np.diff(values[a : b + 1]) > 0))
         abrupt = size[b - 1] > _GROSS * max(size[b : b + _SIDE // 2].max(), step)
         scattered = min(own.max(), -own.min()) > height / 3 and np.quantile(np.abs(own), 0.3) > height / 15
-        jagged = turns >= max(3, len(own) / 2) and height > _WILD * step
-        if abrupt and scattered and jagged and abs(values[b] - values[a]) < height / 10:
-            yield a + 1, b, height, step
+        jagged = turns >= max(3, len(own) / 2)
+        outsized = height > max(_WILD * step, 10 * abs(values[b] - values[a]))
+        if abrupt and scattered and jagged and outsized:
+            yield a + 1, b, height
 
 
 def _excursions(
@@ -204,9 +205,10 @@ def steps(values: Floats, at: NDArray[np.intp]) -> Iterator[int]:
         before, after = values[max(first - AROUND, 0) : first], values[last : last + AROUND]
         leap = abs(after[0] - before[-1])
         clear = all(len(side) > WIDEST_SPIKE and np.ptp(side) < leap for side in (before, after))
+        if not (clear and abs(np.median(after) - np.median(before)) > leap / 2):
+            continue
         # A computed load may leap to a hold. A gauge's logger may freeze while it takes the new zero.
-        moving = (np.ptp(before) and np.ptp(after)) or has_noise(before) or has_noise(after)
-        if clear and moving and abs(np.median(after) - np.median(before)) > leap / 2:
+        if (np.ptp(before) and np.ptp(after)) or has_noise(before) or has_noise(after):
             yield from at[group] + 1
 
 
